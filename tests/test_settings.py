@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from wake_daemon.errors import ConfigError
-from wake_daemon.settings import VARIABLES, load_settings
+from wake_daemon.runtime.settings import VARIABLES, load_settings
 
 ROOT = Path(__file__).parents[1]
 

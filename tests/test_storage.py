@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from wake_daemon.errors import ConfigError
-from wake_daemon.storage import Format
+from wake_daemon.runtime.storage import Format
 
 FIRST = "CREATE TABLE t (a); INSERT INTO t VALUES (1)"
 

@@ -2,8 +2,9 @@
 
 from wake_daemon.core.freshness import MESSAGE_WAKE_MAX_AGE_MS, is_message_wake_fresh
 from wake_daemon.core.heartbeat import HeartbeatTargets, resolve_swarm_heartbeat_targets
-from wake_daemon.core.verify import Digest, verify_wake
 from wake_daemon.errors import InvalidWake, WakeDaemonError
+from wake_daemon.wire.digest import Digest
+from wake_daemon.wire.verify import verify_wake
 
 __all__ = [
     "MESSAGE_WAKE_MAX_AGE_MS",

@@ -11,8 +11,8 @@ from types import SimpleNamespace
 from tests.benchmarks.sink import sink
 from tests.support.graph import GraphWriter
 from tests.support.processes import Machine, eventually, free_port
-from wake_daemon.clock import wall_clock
-from wake_daemon.core.times import format_time
+from wake_daemon.runtime.clock import wall_clock
+from wake_daemon.times import format_time
 
 PEER = shutil.which("prometheus-alertmanager")
 

@@ -10,8 +10,8 @@ from wake_daemon.core.matching import mail_events
 from wake_daemon.core.networks import address_objection
 from wake_daemon.core.pacing import Answer, Outcome, Pacing, after_refusal, read_answer
 from wake_daemon.core.routes import read_subscription
-from wake_daemon.core.times import format_time, parse_time
 from wake_daemon.graph.log import MESSAGE_FIELDS
+from wake_daemon.times import format_time, parse_time
 
 NOW = parse_time("2026-08-10T20:09:25.453Z")
 ANY_JSON = st.recursive(

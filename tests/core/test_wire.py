@@ -9,12 +9,12 @@ from standardwebhooks import Webhook
 
 from tests.support.graph import SAMPLES, URL
 from wake_daemon import InvalidWake, verify_wake
-from wake_daemon.core.digest import MAX_BODY_BYTES, build_wake
 from wake_daemon.core.events import Claim, Entry
 from wake_daemon.core.matching import mail_events, pulse_event
 from wake_daemon.core.routes import read_subscription
-from wake_daemon.core.signing import signed_headers
-from wake_daemon.core.times import MINUTE, parse_time
+from wake_daemon.core.wakes import MAX_BODY_BYTES, build_wake
+from wake_daemon.times import MINUTE, parse_time
+from wake_daemon.wire.signing import signed_headers
 
 SAMPLE = json.loads((SAMPLES / "signed-digest.json").read_text())
 BODY, HEADERS, KEY = SAMPLE["body"].encode(), SAMPLE["headers"], SAMPLE["signingKey"]

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.graph import SHAPES
 from tests.support.rig import FAILED, START
-from wake_daemon.core.times import HOUR, format_time
+from wake_daemon.times import HOUR, format_time
 
 pytestmark = pytest.mark.parametrize("shape", SHAPES)
 

@@ -5,8 +5,8 @@ import pytest
 
 from tests.support.processes import free_port
 from tests.support.sink import hang, hang_up, reply
-from wake_daemon.core.digest import Wake
 from wake_daemon.core.pacing import Answer, Outcome
+from wake_daemon.core.wakes import Wake
 from wake_daemon.daemon.dispatcher import Dispatcher
 
 WAKE = Wake("id", b"{}", {"Content-Type": "application/json"}, [])

@@ -7,7 +7,7 @@ import pytest
 from tests.support.rig import FAILED, OK
 from wake_daemon.daemon.health import Health
 from wake_daemon.daemon.heartbeat import Heartbeat
-from wake_daemon.settings import load_settings
+from wake_daemon.runtime.settings import load_settings
 
 
 def ask_state(rig, query):

@@ -4,9 +4,9 @@ import pytest
 
 from tests.support.graph import SHAPES
 from wake_daemon import resolve_swarm_heartbeat_targets
-from wake_daemon.core.times import format_time
 from wake_daemon.daemon.heartbeat import Heartbeat
-from wake_daemon.settings import load_settings
+from wake_daemon.runtime.settings import load_settings
+from wake_daemon.times import format_time
 
 KNOWN = {"self_identity": "own", "active_team": ["@a", "@b"], "active_subscribers": ["@b", "@own"]}
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.graph import SHAPES, WIDEN_LOG
 from tests.support.rig import START
-from wake_daemon.core.times import DAY, format_time
+from wake_daemon.times import DAY, format_time
 
 every_shape = pytest.mark.parametrize("shape", SHAPES)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from wake_daemon.diagnosis.scene import look
-from wake_daemon.settings import load_settings
+from wake_daemon.runtime.settings import load_settings
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ from contextlib import closing
 import pytest
 
 from tests.support.rig import START, TIMERS, Rig
-from wake_daemon.core.times import parse_time
 from wake_daemon.diagnosis.tune import candidates, tune
 from wake_daemon.graph.connection import open_graph
+from wake_daemon.times import parse_time
 
 
 @pytest.mark.parametrize("row", [0, 2, 4, 6])

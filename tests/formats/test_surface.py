@@ -9,7 +9,7 @@ from typer.main import get_command
 import wake_daemon
 from wake_daemon.cli import app
 from wake_daemon.mcp.tools import Tools
-from wake_daemon.settings import VARIABLES
+from wake_daemon.runtime.settings import VARIABLES
 
 
 def parameters(kind, name, function):

@@ -3,11 +3,11 @@ import json
 
 import pytest
 
-from wake_daemon.core.times import format_time
 from wake_daemon.errors import Refused
 from wake_daemon.mailbox.marking import retract
 from wake_daemon.mailbox.tasks import STATES, expire_overdue, transition
 from wake_daemon.mailbox.trust import grant
+from wake_daemon.times import format_time
 
 
 def logged(team):

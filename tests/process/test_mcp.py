@@ -10,7 +10,7 @@ from mcp.client.streamable_http import streamable_http_client
 from tests.support.graph import GraphWriter
 from tests.support.processes import PROGRAM
 from wake_daemon import verify_wake
-from wake_daemon.clock import wall_clock
+from wake_daemon.runtime.clock import wall_clock
 
 
 @pytest.fixture

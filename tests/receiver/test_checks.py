@@ -10,8 +10,8 @@ import pytest
 from tests.support.desk import ACCEPTED, DUPLICATE, FAILED, TEXT, signed_wake
 from tests.support.graph import KEY
 from tests.support.sink import hang, reply
-from wake_daemon.core.signing import signed_headers
-from wake_daemon.core.times import DAY, MINUTE
+from wake_daemon.times import DAY, MINUTE
+from wake_daemon.wire.signing import signed_headers
 
 
 @pytest.fixture(autouse=True)

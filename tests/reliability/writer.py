@@ -4,11 +4,11 @@ import random
 import sys
 import time
 
-from wake_daemon.clock import wall_clock
-from wake_daemon.core.times import DAY
 from wake_daemon.mailbox.caller import Caller, acting_as
 from wake_daemon.mailbox.sending import Draft, send
-from wake_daemon.settings import load_settings
+from wake_daemon.runtime.clock import wall_clock
+from wake_daemon.runtime.settings import load_settings
+from wake_daemon.times import DAY
 
 dice, seats, settings = random.Random(sys.argv[1]), sys.argv[2:], load_settings()
 while True:

@@ -6,9 +6,9 @@ import sqlite3
 import uuid
 from pathlib import Path
 
-from wake_daemon.clock import wall_clock
-from wake_daemon.core.times import format_time
 from wake_daemon.graph.connection import create_graph
+from wake_daemon.runtime.clock import wall_clock
+from wake_daemon.times import format_time
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 SHAPES = ["ours", "neo-3", "neo-5"]

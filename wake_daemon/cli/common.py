@@ -11,7 +11,7 @@ import typer
 from wake_daemon.core.fields import Json, printable
 from wake_daemon.graph.connection import Graph, open_graph
 from wake_daemon.mailbox.caller import Caller, acting_as
-from wake_daemon.settings import load_settings
+from wake_daemon.runtime.settings import load_settings
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Actor = Annotated[

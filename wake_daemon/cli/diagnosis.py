@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from wake_daemon.cli.common import AsJson, columns, graph, show
-from wake_daemon.clock import wall_clock
 from wake_daemon.core.fields import Json, counted
 from wake_daemon.errors import Refused
-from wake_daemon.settings import load_settings
+from wake_daemon.runtime.clock import wall_clock
+from wake_daemon.runtime.settings import load_settings
 
 app = typer.Typer()
 

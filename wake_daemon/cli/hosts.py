@@ -9,12 +9,12 @@ from typing import Annotated
 import typer
 
 from wake_daemon.cli.common import AsJson, Manifest, Window, acting, graph, show
-from wake_daemon.config_files import default_manifest, read_text
 from wake_daemon.core.fields import counted, printable
 from wake_daemon.core.identities import normalise
 from wake_daemon.errors import Refused
 from wake_daemon.receiver import waiting
-from wake_daemon.settings import RECEIVER_ADDRESS, load_settings
+from wake_daemon.runtime.config_files import default_manifest, read_text
+from wake_daemon.runtime.settings import RECEIVER_ADDRESS, load_settings
 
 app = typer.Typer()
 

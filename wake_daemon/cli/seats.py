@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from wake_daemon.cli.common import Actor, AsJson, acting, columns, graph, show
-from wake_daemon.clock import wall_clock
 from wake_daemon.mailbox import presence, seats, tokens, trust
-from wake_daemon.settings import load_settings
+from wake_daemon.runtime.clock import wall_clock
+from wake_daemon.runtime.settings import load_settings
 
 app = typer.Typer()
 seat_app = typer.Typer(help="Register, list, pause and resume seats.", no_args_is_help=True)

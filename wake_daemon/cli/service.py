@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 
 from wake_daemon.cli.common import Actor, Manifest
-from wake_daemon.clock import wall_clock
 from wake_daemon.errors import Refused
 from wake_daemon.graph.connection import create_graph, open_graph
-from wake_daemon.listening import listen_option
-from wake_daemon.settings import RECEIVER_ADDRESS, Settings, load_settings
+from wake_daemon.runtime.clock import wall_clock
+from wake_daemon.runtime.listening import listen_option
+from wake_daemon.runtime.settings import RECEIVER_ADDRESS, Settings, load_settings
 
 app = typer.Typer()
 
@@ -23,9 +23,10 @@ _MCP_ADDRESS = "127.0.0.1:8788"
 def run() -> None:
     """Tail the graph and send wakes, until stopped."""
     settings = _start_service()
-    from wake_daemon.daemon import service
+    from wake_daemon.daemon.service import running_daemon
+    from wake_daemon.runtime.lifecycle import run_until_signalled
 
-    service.run(settings)
+    run_until_signalled(running_daemon(settings))
 
 
 @app.command()
@@ -35,9 +36,10 @@ def receive(
 ) -> None:
     """Hand wakes to this machine's agents, until stopped."""
     settings = _start_service()
-    from wake_daemon.receiver import service
+    from wake_daemon.receiver.service import running_receiver
+    from wake_daemon.runtime.lifecycle import run_until_signalled
 
-    service.run(settings, manifest, listen_option(listen))
+    run_until_signalled(running_receiver(settings, manifest, listen_option(listen)))
 
 
 @app.command()
@@ -85,7 +87,7 @@ def units(
     ),
 ) -> None:
     """Print or install the systemd units."""
-    from wake_daemon import units as systemd
+    from wake_daemon.team import units as systemd
 
     for file in systemd.system_files() if system else systemd.user_files():
         print(file.install(root) if install else f"# {file.path}\n{file.text}")
@@ -101,17 +103,17 @@ def units(
 @app.command()
 def demo() -> None:
     """Watch the real daemon wake a seat, in a scratch folder."""
-    from wake_daemon.demo import run_demo
+    from wake_daemon.team.demo import run_demo
 
     run_demo()
 
 
 def _start_service() -> Settings:
-    from wake_daemon.lifecycle import exit_quietly_on_signals
+    from wake_daemon.runtime.lifecycle import exit_quietly_on_signals
 
     exit_quietly_on_signals()
     settings = load_settings()
-    from wake_daemon.telemetry.logs import configure_logs
+    from wake_daemon.runtime.logs import configure_logs
 
     configure_logs(settings.log_level, settings.log_format)
     return settings

@@ -10,8 +10,8 @@ from pathlib import Path
 from wake_daemon.core.fields import Json
 from wake_daemon.errors import Refused
 from wake_daemon.mailbox.limits import check_choice
-from wake_daemon.program import own_command
 from wake_daemon.receiver.manifest import HostRoute
+from wake_daemon.runtime.program import own_command
 
 _ADAPTER_OF = {
     "tmux": "tmux",

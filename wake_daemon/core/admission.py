@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from wake_daemon.core.events import Bucket, Entry, Event
 from wake_daemon.core.freshness import is_stale
-from wake_daemon.core.times import DAY
+from wake_daemon.times import DAY
 
 GIVE_UP_AFTER = 7 * DAY
 

@@ -7,7 +7,7 @@ from wake_daemon.core.events import Entry, Event
 from wake_daemon.core.freshness import is_stale, stale_from
 from wake_daemon.core.pacing import Pacing
 from wake_daemon.core.routes import Subscription
-from wake_daemon.core.times import SECOND
+from wake_daemon.times import SECOND
 
 # Long enough for the rest of a sender's burst to ride along with an urgent message.
 URGENT_DELAY = 50

@@ -1,7 +1,7 @@
 """How long mail may wake a seat, and how long an event must be remembered."""
 
 from wake_daemon.core.events import Bucket, Entry, Event
-from wake_daemon.core.times import DAY, HOUR, parse_time
+from wake_daemon.times import DAY, HOUR, parse_time
 
 MESSAGE_WAKE_MAX_AGE_MS = HOUR
 LEGACY_TRANSITION_MAX_AGE = DAY

@@ -15,7 +15,7 @@ from wake_daemon.core.fields import (
     strings,
 )
 from wake_daemon.core.freshness import LEGACY_TRANSITION_MAX_AGE
-from wake_daemon.core.times import format_time, parse_time
+from wake_daemon.times import format_time, parse_time
 
 MAIL_EDGES = ("SENT_TO", "DELIVERED_TO")
 GRANT_EDGES = ("CAN_REPLY_TO", "CAN_READ_INBOX_OF", "CAN_READ_MEMORIES_OF")

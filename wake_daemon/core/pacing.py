@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from enum import StrEnum
 
-from wake_daemon.core.times import HOUR, MINUTE, SECOND, epoch_ms
+from wake_daemon.times import HOUR, MINUTE, SECOND, epoch_ms
 
 DEGRADED_AFTER = 3
 

@@ -10,11 +10,11 @@ from typing import Any, Self
 
 import aiohttp
 
-from wake_daemon.clock import Clock
-from wake_daemon.core.digest import Wake
 from wake_daemon.core.fields import Unreadable, load, mapping
 from wake_daemon.core.networks import Network, address_objection
 from wake_daemon.core.pacing import Answer, Outcome, read_answer
+from wake_daemon.core.wakes import Wake
+from wake_daemon.runtime.clock import Clock
 
 _MAX_REPLY_BYTES = 4096
 _ERROR_CODE = re.compile(r"[a-z][a-z-]{0,39}")

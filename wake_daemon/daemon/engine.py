@@ -4,21 +4,21 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice
 
-from wake_daemon.clock import Clock
 from wake_daemon.core import pacing as rules
 from wake_daemon.core.admission import Facts, Reason, has_vanished, objection
 from wake_daemon.core.coalescing import Timers, due_at, next_batch
-from wake_daemon.core.digest import Wake, build_wake
 from wake_daemon.core.events import Entry
 from wake_daemon.core.freshness import may_ripen, stale_from
 from wake_daemon.core.pacing import Answer, Outcome
 from wake_daemon.core.routes import Route
-from wake_daemon.core.times import SECOND
+from wake_daemon.core.wakes import Wake, build_wake
 from wake_daemon.daemon.queues import Queue, Queues
 from wake_daemon.daemon.report import Report
 from wake_daemon.graph.lookups import read_facts
 from wake_daemon.graph.reader import GRAPH_ERRORS, GraphReader
+from wake_daemon.runtime.clock import Clock
 from wake_daemon.state.store import StateStore
+from wake_daemon.times import SECOND
 
 # Routes flushed in one step. Between steps answers come in, and their connections are used again.
 _BATCH = 64

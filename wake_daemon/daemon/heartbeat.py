@@ -4,20 +4,20 @@ import sqlite3
 import uuid
 from contextlib import closing
 
-from wake_daemon.clock import Clock
 from wake_daemon.core.heartbeat import HeartbeatTargets
 from wake_daemon.core.matching import PULSE_PREFIX
 from wake_daemon.core.routes import Subscription
-from wake_daemon.core.times import SECOND
 from wake_daemon.graph import rows
 from wake_daemon.graph.connection import Graph, open_graph
 from wake_daemon.graph.trimming import trim_log
 from wake_daemon.mailbox import presence, tasks
-from wake_daemon.settings import Settings
+from wake_daemon.runtime.clock import Clock
+from wake_daemon.runtime.logs import log
+from wake_daemon.runtime.settings import Settings
 from wake_daemon.state import nudges
 from wake_daemon.state.saved import read_durable_cursor
 from wake_daemon.state.schema import STATE, STATE_FILE
-from wake_daemon.telemetry.logs import log
+from wake_daemon.times import SECOND
 
 
 class Heartbeat:

@@ -8,19 +8,19 @@ import random
 import sqlite3
 from collections.abc import Callable
 
-from wake_daemon.clock import Clock
 from wake_daemon.core.coalescing import Timers
 from wake_daemon.core.pacing import Answer
-from wake_daemon.core.times import MINUTE, SECOND
 from wake_daemon.daemon.engine import Attempt, Engine
 from wake_daemon.daemon.intake import Intake
 from wake_daemon.daemon.pump import Pump
 from wake_daemon.daemon.queues import Queues
 from wake_daemon.daemon.report import Report
 from wake_daemon.graph.reader import GRAPH_ERRORS, GraphReader
+from wake_daemon.runtime.clock import Clock
+from wake_daemon.runtime.logs import log
 from wake_daemon.state.saved import Saved
 from wake_daemon.state.store import RecallFailed, StateStore
-from wake_daemon.telemetry.logs import log
+from wake_daemon.times import MINUTE, SECOND
 
 _PRUNE_EVERY = 10 * MINUTE
 _RETRY_STORAGE = SECOND // 4

@@ -1,6 +1,5 @@
 """Following the graph's log: one bounded page a step."""
 
-from wake_daemon.clock import Clock
 from wake_daemon.core.cursor import Cursor, Loss, relocate
 from wake_daemon.core.events import Bucket, Event
 from wake_daemon.daemon.engine import Engine
@@ -12,6 +11,7 @@ from wake_daemon.graph.changes import Changes, sort_rows
 from wake_daemon.graph.log import Page, holds, log_bounds, read_page
 from wake_daemon.graph.reader import GraphReader
 from wake_daemon.graph.sieve import Sieve
+from wake_daemon.runtime.clock import Clock
 from wake_daemon.state.saved import Saved
 from wake_daemon.state.store import StateStore
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 from wake_daemon.core.admission import Reason
 from wake_daemon.core.cursor import Cursor, Loss
-from wake_daemon.core.digest import Wake
 from wake_daemon.core.events import Event
 from wake_daemon.core.freshness import provable_age
 from wake_daemon.core.pacing import DEGRADED_AFTER, Answer, Outcome, Pacing
 from wake_daemon.core.routes import Route, Subscription
-from wake_daemon.core.times import HOUR, SECOND
-from wake_daemon.telemetry.logs import Trouble, log
+from wake_daemon.core.wakes import Wake
+from wake_daemon.runtime.logs import Trouble, log
+from wake_daemon.times import HOUR, SECOND
 
 if TYPE_CHECKING:
     from wake_daemon.daemon.metrics import Metrics

@@ -11,7 +11,6 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
-from wake_daemon.config_files import default_manifest, find_env_file, read_env_file
 from wake_daemon.core.admission import graph_objection
 from wake_daemon.core.fields import Json, counted
 from wake_daemon.core.matching import mail_events
@@ -22,7 +21,8 @@ from wake_daemon.diagnosis.words import START_THE_DAEMON, held_because, missing_
 from wake_daemon.errors import ConfigError
 from wake_daemon.graph import mail, rows, surveys
 from wake_daemon.receiver.manifest import load_manifest
-from wake_daemon.settings import VARIABLES
+from wake_daemon.runtime.config_files import default_manifest, find_env_file, read_env_file
+from wake_daemon.runtime.settings import VARIABLES
 from wake_daemon.state import history
 from wake_daemon.state.saved import read_cursor
 

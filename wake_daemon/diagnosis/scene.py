@@ -13,7 +13,7 @@ from wake_daemon.core.pacing import Pacing, RouteState
 from wake_daemon.core.routes import Route, Subscription, group_routes, read_subscription
 from wake_daemon.graph import lookups, rows, surveys
 from wake_daemon.graph.connection import Graph, open_graph
-from wake_daemon.settings import Settings
+from wake_daemon.runtime.settings import Settings
 from wake_daemon.state import history
 from wake_daemon.state.saved import Saved, read_saved
 

@@ -1,9 +1,9 @@
 """`status`: the daemon and every route, at a glance."""
 
 from wake_daemon.core.fields import Json, counted
-from wake_daemon.core.times import format_time
 from wake_daemon.diagnosis.scene import RouteView, Scene
 from wake_daemon.diagnosis.words import ago, soon
+from wake_daemon.times import format_time
 
 HEADS = ("SEAT", "STATE", "QUEUE", "NEXT", "LAST WAKE", "PROBLEM")
 

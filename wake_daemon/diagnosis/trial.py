@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from contextlib import closing
 from urllib.parse import urlsplit
 
-from wake_daemon.clock import wall_clock
-from wake_daemon.core.digest import build_wake
 from wake_daemon.core.events import Entry
 from wake_daemon.core.fields import Json
 from wake_daemon.core.matching import PULSE_PREFIX, pulse_event
 from wake_daemon.core.pacing import Answer, Outcome
 from wake_daemon.core.routes import Route, group_routes
+from wake_daemon.core.wakes import build_wake
 from wake_daemon.daemon.dispatcher import Dispatcher
 from wake_daemon.diagnosis.advice import Stage, advise, no_route_remedy, paused_remedy
 from wake_daemon.graph.connection import open_graph
 from wake_daemon.graph.rows import identities
 from wake_daemon.mailbox import presence
 from wake_daemon.mailbox.seats import require_seat
-from wake_daemon.settings import Settings
+from wake_daemon.runtime.clock import wall_clock
+from wake_daemon.runtime.settings import Settings
 
 _PASSED = {
     Stage.CONNECTION: "the receiver answers",

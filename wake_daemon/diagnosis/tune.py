@@ -10,11 +10,11 @@ from wake_daemon.core.fields import Json, Unreadable
 from wake_daemon.core.matching import fan_out, mail_events
 from wake_daemon.core.replay import Predicted, replay
 from wake_daemon.core.routes import Route, group_routes
-from wake_daemon.core.times import DAY, HOUR, SECOND, format_time, parse_time
 from wake_daemon.graph import rows, surveys
 from wake_daemon.graph.changes import read_message
 from wake_daemon.graph.connection import Graph
 from wake_daemon.mailbox import presence
+from wake_daemon.times import DAY, HOUR, SECOND, format_time, parse_time
 
 LEFT_OUT = (
     "Left out: busy spells, outages, mail that is read before its wake, and events other than mail."

@@ -7,7 +7,6 @@ from wake_daemon.core.events import BROADCAST
 from wake_daemon.core.fields import Json, clip, counted
 from wake_daemon.core.matching import mail_events
 from wake_daemon.core.pacing import Outcome
-from wake_daemon.core.times import format_time, parse_time
 from wake_daemon.diagnosis import verdicts
 from wake_daemon.diagnosis.scene import Scene
 from wake_daemon.diagnosis.status import describe
@@ -18,6 +17,7 @@ from wake_daemon.graph import mail, rows
 from wake_daemon.mailbox.access import require_message
 from wake_daemon.mailbox.seats import require_seat
 from wake_daemon.state import history
+from wake_daemon.times import format_time, parse_time
 
 _FLUSHES = 6
 _ORPHAN = Verdict("no-route", "It has no SENT_TO edge, so it is in no inbox.", "Send it again.")

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from wake_daemon.core.pacing import RouteState
-from wake_daemon.core.times import DAY, HOUR, MINUTE, SECOND
 from wake_daemon.diagnosis.advice import advise, no_route_remedy, paused_remedy
 from wake_daemon.diagnosis.scene import RouteView, Scene
 from wake_daemon.state.history import Past
+from wake_daemon.times import DAY, HOUR, MINUTE, SECOND
 
 START_THE_DAEMON = "Start the daemon: `wake-daemon run`, or its systemd unit."
 

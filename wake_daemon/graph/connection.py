@@ -10,10 +10,10 @@ from pathlib import Path
 
 from wake_daemon.core.events import BROADCAST
 from wake_daemon.core.fields import compact
-from wake_daemon.core.times import format_time
 from wake_daemon.errors import ConfigError
 from wake_daemon.graph import schema
-from wake_daemon.storage import make_private_folder
+from wake_daemon.runtime.storage import make_private_folder
+from wake_daemon.times import format_time
 
 _REQUIRED = {
     "Nodes": {"id", "data"},

@@ -10,11 +10,11 @@ from wake_daemon.core.fields import Unreadable, compact
 from wake_daemon.core.freshness import MESSAGE_WAKE_MAX_AGE_MS, is_stale
 from wake_daemon.core.matching import GRANT_EDGES, mail_events
 from wake_daemon.core.routes import SUBSCRIPTION_PREFIX
-from wake_daemon.core.times import format_time
 from wake_daemon.graph.changes import Changes, read_message
 from wake_daemon.graph.log import MESSAGE_JSON
 from wake_daemon.graph.reader import GraphReader
 from wake_daemon.graph.schema import is_set, prop
+from wake_daemon.times import format_time
 
 _ROSTER = f"SELECT id, data FROM Nodes WHERE id GLOB '{SUBSCRIPTION_PREFIX}*' OR id GLOB '@*'"
 

@@ -10,9 +10,9 @@ from typing import Any, Self, cast
 import aiosqlite
 import anyio
 
-from wake_daemon.async_sqlite import on_own_thread
 from wake_daemon.errors import ConfigError
 from wake_daemon.graph.connection import open_graph
+from wake_daemon.runtime.async_sqlite import on_own_thread
 
 # All that reading a graph can raise. Any of it may pass, so the daemon keeps trying.
 GRAPH_ERRORS = (sqlite3.Error, ConfigError, OSError)

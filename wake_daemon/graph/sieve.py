@@ -10,9 +10,9 @@ import sqlite3
 from wake_daemon.core.fields import compact
 from wake_daemon.core.freshness import MESSAGE_WAKE_MAX_AGE_MS
 from wake_daemon.core.matching import GRANT_EDGES, MAIL_EDGES
-from wake_daemon.core.times import format_time
 from wake_daemon.graph.reader import GraphReader
 from wake_daemon.graph.schema import prop
+from wake_daemon.times import format_time
 
 SIFT_FROM = 50_000  # rows of lag
 EDGES_A_STEP = 50_000

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-from wake_daemon.clock import Clock, wall_clock
-from wake_daemon.core.times import format_time
 from wake_daemon.errors import Refused
 from wake_daemon.graph.connection import Graph, open_graph
 from wake_daemon.mailbox.seats import require_seat
-from wake_daemon.settings import Settings
+from wake_daemon.runtime.clock import Clock, wall_clock
+from wake_daemon.runtime.settings import Settings
+from wake_daemon.times import format_time
 
 
 @dataclass(frozen=True, slots=True)

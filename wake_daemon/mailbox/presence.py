@@ -3,10 +3,10 @@
 from wake_daemon.core.heartbeat import HeartbeatTargets, resolve_swarm_heartbeat_targets
 from wake_daemon.core.matching import HANDOVER_TAG
 from wake_daemon.core.routes import Subscription, read_subscription
-from wake_daemon.core.times import parse_time
 from wake_daemon.graph import mail, rows
 from wake_daemon.graph.connection import Graph
-from wake_daemon.settings import Settings
+from wake_daemon.runtime.settings import Settings
+from wake_daemon.times import parse_time
 
 
 def active_subscriptions(db: Graph) -> dict[str, list[Subscription]]:

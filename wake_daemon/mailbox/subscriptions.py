@@ -13,12 +13,12 @@ from wake_daemon.core.routes import (
     is_webhook_url,
     read_subscription,
 )
-from wake_daemon.core.times import format_time, parse_time
 from wake_daemon.errors import Refused
 from wake_daemon.graph import rows
 from wake_daemon.mailbox import limits
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.seats import require_seat
+from wake_daemon.times import format_time, parse_time
 
 _METADATA = "harnessTargetMetadata"
 _LIST_FILTERS = ("senderFilter", "inReplyToFilter", "taggedConcepts")

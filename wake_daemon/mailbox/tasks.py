@@ -6,7 +6,6 @@ from wake_daemon.core.events import BROADCAST
 from wake_daemon.core.fields import Json, mapping
 from wake_daemon.core.identities import unseated_label
 from wake_daemon.core.matching import TASK_AUTHORITY, TASK_SCHEMA
-from wake_daemon.core.times import SECOND, epoch_ms, format_time, parse_time
 from wake_daemon.errors import Refused
 from wake_daemon.graph import mail, rows
 from wake_daemon.graph.connection import Graph
@@ -14,6 +13,7 @@ from wake_daemon.mailbox.access import Access, access
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.limits import check_choice
 from wake_daemon.mailbox.trust import check_not_blocked
+from wake_daemon.times import SECOND, epoch_ms, format_time, parse_time
 
 STATES = (
     "Submitted",

@@ -4,11 +4,11 @@ import hashlib
 import secrets
 
 from wake_daemon.core.fields import Json, clip
-from wake_daemon.core.times import format_time
 from wake_daemon.errors import Refused
 from wake_daemon.graph import rows
 from wake_daemon.graph.connection import Graph
 from wake_daemon.mailbox.seats import require_seat
+from wake_daemon.times import format_time
 
 _LABEL = "MCP_TOKEN"
 _PREFIX = f"{_LABEL}:"

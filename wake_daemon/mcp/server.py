@@ -18,13 +18,13 @@ from mcp.types import CallToolResult, TextContent
 
 from wake_daemon.errors import Refused, WakeDaemonError
 from wake_daemon.graph.connection import open_graph
-from wake_daemon.listening import Address, address_of, listen
 from wake_daemon.mailbox import tokens
 from wake_daemon.mailbox.caller import Caller, acting_as
 from wake_daemon.mailbox.limits import BODY_BYTES
 from wake_daemon.mcp.tools import Tools
-from wake_daemon.settings import Settings
-from wake_daemon.telemetry.logs import log
+from wake_daemon.runtime.listening import Address, address_of, listen
+from wake_daemon.runtime.logs import log
+from wake_daemon.runtime.settings import Settings
 
 _INSTRUCTIONS = (
     "Mail between the agents of one team. When you are woken, list your unread messages, get each,"

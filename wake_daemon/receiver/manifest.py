@@ -13,12 +13,12 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
-from wake_daemon.config_files import read_text
 from wake_daemon.core.fields import Json
 from wake_daemon.errors import ConfigError
 from wake_daemon.receiver.adapters import ADAPTERS
 from wake_daemon.receiver.adapters.base import Adapter
-from wake_daemon.storage import make_private_folder
+from wake_daemon.runtime.config_files import read_text
+from wake_daemon.runtime.storage import make_private_folder
 
 VERSION = 1
 

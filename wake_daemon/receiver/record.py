@@ -8,12 +8,12 @@ from pathlib import Path
 import aiosqlite
 import anyio
 
-from wake_daemon.async_sqlite import Rows, on_own_thread, write_all
-from wake_daemon.clock import Clock
 from wake_daemon.core.fields import compact
-from wake_daemon.core.times import DAY
-from wake_daemon.storage import Format
-from wake_daemon.telemetry.logs import Trouble
+from wake_daemon.runtime.async_sqlite import Rows, on_own_thread, write_all
+from wake_daemon.runtime.clock import Clock
+from wake_daemon.runtime.logs import Trouble
+from wake_daemon.runtime.storage import Format
+from wake_daemon.times import DAY
 
 RECORD_FILE = "receiver.sqlite"
 KEEP_FOR = 8 * DAY  # a day longer than the daemon keeps trying

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from wake_daemon.errors import ConfigError
 from wake_daemon.receiver.manifest import HostRoute, load_manifest
-from wake_daemon.telemetry.logs import log
+from wake_daemon.runtime.logs import log
 
 
 class Routes:

@@ -7,16 +7,16 @@ import anyio
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from wake_daemon.clock import Clock
-from wake_daemon.core.digest import MAX_BODY_BYTES, SUBSCRIPTION_HEADER
-from wake_daemon.core.times import SECOND
-from wake_daemon.core.verify import Digest, verify_wake
 from wake_daemon.errors import InvalidWake
 from wake_daemon.receiver.adapters.base import Busy, Failed, Handover, Host
 from wake_daemon.receiver.manifest import HostRoute
 from wake_daemon.receiver.routes import Routes
 from wake_daemon.receiver.text import wake_text
-from wake_daemon.telemetry.logs import log
+from wake_daemon.runtime.clock import Clock
+from wake_daemon.runtime.logs import log
+from wake_daemon.times import SECOND
+from wake_daemon.wire.digest import MAX_BODY_BYTES, SUBSCRIPTION_HEADER, Digest
+from wake_daemon.wire.verify import verify_wake
 
 READ_DEADLINE_SECONDS = 3.0
 

@@ -9,44 +9,64 @@ import aiohttp
 import anyio
 from aiohttp import web
 
-from wake_daemon.clock import Clock, wall_clock
-from wake_daemon.config_files import default_manifest
-from wake_daemon.lifecycle import run_until_signalled
-from wake_daemon.listening import Address, address_of, listen
 from wake_daemon.receiver.adapters.base import Host
 from wake_daemon.receiver.record import open_record
 from wake_daemon.receiver.routes import Routes
 from wake_daemon.receiver.server import WakeHandler
 from wake_daemon.receiver.waiters import serve_waiters
-from wake_daemon.settings import Settings
-from wake_daemon.storage import make_private_folder, take_lock
-from wake_daemon.telemetry.logs import log
-from wake_daemon.telemetry.systemd import Notifier
+from wake_daemon.runtime.clock import Clock, wall_clock
+from wake_daemon.runtime.config_files import default_manifest
+from wake_daemon.runtime.lifecycle import in_background
+from wake_daemon.runtime.listening import Address, address_of, listen
+from wake_daemon.runtime.locks import holding_lock
+from wake_daemon.runtime.logs import log
+from wake_daemon.runtime.settings import Settings
+from wake_daemon.runtime.storage import make_private_folder
 
 # Hand-overs under way at a stop get this long to be recorded: a command's default grace, and a bit.
 _GRACE_SECONDS = 1.1
 
 
-def run(settings: Settings, manifest: Path | None, address: Address) -> None:
+class Receiver:
+    """A running receiver, as its process sees it."""
+
+    is_stalled = False  # it has no loop of its own that could stall while the process answers
+
+    def __init__(self, routes: Routes, address: Address) -> None:
+        self._routes, self.address = routes, address
+
+    async def wait_until_ready(self) -> None:
+        """It listens from the moment that it is opened."""
+
+    @property
+    def status(self) -> str:
+        return f"Routes: {len(self._routes.current())}"
+
+
+@asynccontextmanager
+async def running_receiver(
+    settings: Settings, manifest: Path | None, address: Address
+) -> AsyncIterator[Receiver]:
     path, folder = (manifest or default_manifest()).absolute(), settings.receiver_dir
     routes = Routes(path, required=manifest is not None)
     make_private_folder(folder)
-    take_lock(folder / "receiver.lock", "receiver")
-
-    async def serve(stop: anyio.Event, notifier: Notifier) -> None:
-        with listen(address) as listener:
-            async with receiving(routes, folder, listener, wall_clock):
-                where = {"listen": str(address_of(listener)), "manifest": str(path)}
-                log.info("receiver.ready", **where, routes=len(routes.current()))
-                notifier.ready(f"Routes: {len(routes.current())}")
-                while not stop.is_set():
-                    with anyio.move_on_after(notifier.interval):
-                        await stop.wait()
-                    # Looking at the manifest also reports a bad edit when it is made.
-                    notifier.tick(f"Routes: {len(routes.current())}")
-
-    run_until_signalled(serve)
+    with holding_lock(folder / "receiver.lock", "receiver"), listen(address) as listener:
+        async with (
+            receiving(routes, folder, listener, wall_clock),
+            in_background(lambda: _follow_manifest(routes)),
+        ):
+            receiver = Receiver(routes, address_of(listener))
+            where = {"listen": str(receiver.address), "manifest": str(path)}
+            log.info("receiver.ready", **where, routes=len(routes.current()))
+            yield receiver
     log.info("receiver.stopped")
+
+
+async def _follow_manifest(routes: Routes) -> None:
+    """A request looks at the manifest too. This reports a bad edit when it is made."""
+    while True:
+        await anyio.sleep(1)
+        routes.current()
 
 
 @asynccontextmanager

@@ -2,7 +2,7 @@
 
 from wake_daemon.core.fields import counted, printable
 from wake_daemon.core.identities import SEAT_NAME
-from wake_daemon.core.verify import Digest, MailSummary
+from wake_daemon.wire.digest import Digest, MailSummary
 
 # Within single quotes, these are all that any shell still reads.
 _DISARMED = str.maketrans({"'": "\N{RIGHT SINGLE QUOTATION MARK}", "\\": "/", "!": "."})

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from wake_daemon.core.coalescing import Timers
 from wake_daemon.errors import Refused
-from wake_daemon.program import own_command
+from wake_daemon.runtime.locks import is_locked
+from wake_daemon.runtime.program import own_command
 from wake_daemon.state.schema import LOCK_FILE, STATE, STATE_FILE
 
 
@@ -61,17 +62,7 @@ def open_history(state_dir: Path) -> sqlite3.Connection | None:
 
 
 def daemon_is_running(state_dir: Path) -> bool:
-    """Asks about its lock without taking it, which could make a starting daemon give up."""
-    try:
-        lock = (state_dir / LOCK_FILE).open("rb")
-    except FileNotFoundError:
-        return False
-    with lock:
-        try:
-            os.lockf(lock.fileno(), os.F_TEST, 0)
-        except (BlockingIOError, PermissionError):
-            return True
-    return False
+    return is_locked(state_dir / LOCK_FILE)
 
 
 def read_started(db: sqlite3.Connection) -> Started | None:

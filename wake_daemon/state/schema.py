@@ -1,6 +1,6 @@
 """The state file's format. To change it, append a migration."""
 
-from wake_daemon.storage import Format
+from wake_daemon.runtime.storage import Format
 
 STATE_FILE = "state.sqlite"
 LOCK_FILE = "daemon.lock"

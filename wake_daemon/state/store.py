@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import aiosqlite
 
-from wake_daemon.async_sqlite import on_own_thread, write_all
 from wake_daemon.core.coalescing import Timers
 from wake_daemon.core.cursor import Cursor
 from wake_daemon.core.events import Claim, Entry, Event
 from wake_daemon.core.fields import clip, compact
 from wake_daemon.core.pacing import Pacing
-from wake_daemon.core.times import DAY
+from wake_daemon.runtime.async_sqlite import on_own_thread, write_all
 from wake_daemon.state.saved import RouteRecord, Saved, read_claim, read_saved
 from wake_daemon.state.schema import STATE, STATE_FILE
+from wake_daemon.times import DAY
 
 HISTORY_AGE = 7 * DAY
 HISTORY_ROWS = 100_000

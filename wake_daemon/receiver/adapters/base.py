@@ -9,10 +9,10 @@ import aiohttp
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from wake_daemon.clock import Clock
 from wake_daemon.core.routes import is_webhook_url
 from wake_daemon.receiver.record import Record
 from wake_daemon.receiver.waiters import Waiters
+from wake_daemon.runtime.clock import Clock
 
 
 class Busy(Exception):

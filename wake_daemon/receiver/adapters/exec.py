@@ -10,9 +10,9 @@ from pathlib import Path
 
 from pydantic import Field, field_validator
 
-from wake_daemon.core.times import SECOND
 from wake_daemon.receiver.adapters.base import Adapter, Argument, Busy, Failed, Handover, Host
-from wake_daemon.telemetry.logs import log
+from wake_daemon.runtime.logs import log
+from wake_daemon.times import SECOND
 
 PLACEHOLDER = "{text}"
 

@@ -6,8 +6,8 @@ import secrets
 import anyio
 from pydantic import Field
 
-from wake_daemon.core.times import SECOND
 from wake_daemon.receiver.adapters.base import Adapter, Argument, Busy, Failed, Handover, Host
+from wake_daemon.times import SECOND
 
 _SHELL = re.compile(r"-?(.*/)?((a|ba|c|da|fi|k|mk|pw|tc|xon|z)?sh|elvish|nu)")
 _TYPING_SECONDS = 5

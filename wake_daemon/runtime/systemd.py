@@ -2,11 +2,12 @@
 
 import os
 import socket
-import time
 from contextlib import suppress
 
 
 class Notifier:
+    """Tells systemd that this process is ready, alive or stopping."""
+
     def __init__(self) -> None:
         # Taken out of the environment, so that the agents we start do not speak for us.
         address, period, pid = (
@@ -15,8 +16,7 @@ class Notifier:
         self._address = "\0" + address[1:] if address.startswith("@") else address
         self._watched = period.isdecimal() and int(period) > 0 and pid in ("", str(os.getpid()))
         self._status = ""
-        self._due = 0.0
-        # The longest that a working loop may go without a `tick`.
+        # The seconds between two calls of `alive`: a quarter of the watchdog's period, or less.
         self.interval = min(1.0, int(period) / 4e6) if self._watched else 1.0
 
     def ready(self, status: str) -> None:
@@ -26,12 +26,12 @@ class Notifier:
     def stopping(self) -> None:
         self._send("STOPPING=1")
 
-    def is_due(self) -> bool:
-        return bool(self._address) and time.monotonic() >= self._due
+    @property
+    def has_listener(self) -> bool:
+        return bool(self._address)
 
-    def tick(self, status: str) -> None:
-        """Call this from the loop that does the work, so that its stall starves the watchdog."""
-        self._due = time.monotonic() + self.interval / 2
+    def alive(self, status: str) -> None:
+        """Feed the watchdog, and pass on a status that has changed."""
         if self._watched:
             self._send("WATCHDOG=1")
         if status != self._status:

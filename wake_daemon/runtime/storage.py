@@ -1,12 +1,11 @@
 """Opening the SQLite files that are ours alone: private, versioned and migrated."""
 
-import os
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wake_daemon.errors import ConfigError, WakeDaemonError
+from wake_daemon.errors import ConfigError
 
 _NO_DATABASE = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
 
@@ -64,19 +63,3 @@ def make_private_folder(path: Path) -> None:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise ConfigError(f"cannot create the folder {path}: {error.strerror}") from None
-
-
-def take_lock(path: Path, holder: str) -> None:
-    """Hold `path` until this process ends, however it ends."""
-    try:
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-    except OSError as error:
-        raise ConfigError(f"cannot write in {path.parent}: {error.strerror}") from None
-    try:
-        os.lockf(descriptor, os.F_TLOCK, 0)
-    except (BlockingIOError, PermissionError):
-        os.close(descriptor)
-        raise WakeDaemonError(
-            f"another {holder} is already running on the state folder {path.parent};"
-            " stop it, or set another WAKE_STATE_DIR"
-        ) from None

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from wake_daemon.core.events import PRIORITIES, Bucket, Entry, Event
 from wake_daemon.core.fields import Json, compact
 from wake_daemon.core.routes import Subscription
-from wake_daemon.core.signing import signed_headers
-from wake_daemon.core.times import format_time
-
-SCHEMA_VERSION = "1.0"
-EVENT_TYPE = "wake/digest"
-MAX_BODY_BYTES = 256 * 1024
-
-EVENT_ID_HEADER = "X-Neo-Wake-Event-Id"
-SUBSCRIPTION_HEADER = "X-Neo-Wake-Subscription-Id"
-SCHEMA_HEADER = "X-Neo-Wake-Schema-Version"
+from wake_daemon.times import format_time
+from wake_daemon.wire.digest import (
+    EVENT_ID_HEADER,
+    EVENT_TYPE,
+    MAX_BODY_BYTES,
+    SCHEMA_HEADER,
+    SCHEMA_VERSION,
+    SUBSCRIPTION_HEADER,
+)
+from wake_daemon.wire.signing import signed_headers
 
 # A first attempt leaves room for `windowMs` to grow, so that its repeats hold the same events.
 _HEADROOM = 16

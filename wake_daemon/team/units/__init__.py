@@ -11,8 +11,8 @@ from pathlib import Path
 
 import platformdirs
 
-from wake_daemon.config_files import ENV_FILE_NAME, SYSTEM_CONFIG_DIR
-from wake_daemon.program import own_command
+from wake_daemon.runtime.config_files import ENV_FILE_NAME, SYSTEM_CONFIG_DIR
+from wake_daemon.runtime.program import own_command
 
 _SYSTEM = {
     "wake-daemon.service": Path("/etc/systemd/system/wake-daemon.service"),

@@ -8,7 +8,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.hmac import HMAC
 
-from wake_daemon.core.times import SECOND
+from wake_daemon.times import SECOND
 
 SIGNATURE_HEADER = "X-Neo-Wake-Signature"
 

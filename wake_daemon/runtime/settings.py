@@ -19,12 +19,12 @@ from pydantic import (
 from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from wake_daemon.config_files import APP, find_env_file, read_env_file
 from wake_daemon.core.coalescing import Timers
 from wake_daemon.core.networks import Network
-from wake_daemon.core.times import SECOND
 from wake_daemon.errors import ConfigError
-from wake_daemon.listening import Address, parse_address
+from wake_daemon.runtime.config_files import APP, find_env_file, read_env_file
+from wake_daemon.runtime.listening import Address, parse_address
+from wake_daemon.times import SECOND
 
 RECEIVER_ADDRESS = "127.0.0.1:8787"
 

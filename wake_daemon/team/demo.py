@@ -15,10 +15,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from wake_daemon.clock import wall_clock
 from wake_daemon.core.fields import Json, counted
-from wake_daemon.core.times import DAY, HOUR
-from wake_daemon.core.verify import Digest, verify_wake
 from wake_daemon.errors import InvalidWake, WakeDaemonError
 from wake_daemon.graph.connection import Graph, create_graph, open_graph
 from wake_daemon.mailbox.caller import Caller
@@ -26,6 +23,10 @@ from wake_daemon.mailbox.seats import add_seat
 from wake_daemon.mailbox.sending import Draft, send
 from wake_daemon.mailbox.subscriptions import subscribe
 from wake_daemon.mailbox.trust import grant
+from wake_daemon.runtime.clock import wall_clock
+from wake_daemon.times import DAY, HOUR
+from wake_daemon.wire.digest import Digest
+from wake_daemon.wire.verify import verify_wake
 
 _WINDOW_SECONDS = 1.5
 _PATIENCE_SECONDS = 10

@@ -1,0 +1,1 @@
+"""What any service needs: the clock, settings, logs, signals, sockets and SQLite files."""

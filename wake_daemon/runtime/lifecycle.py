@@ -1,0 +1,100 @@
+"""The owner of a process: it opens services, speaks to systemd for them, and closes them."""
+
+import asyncio
+import gc
+import os
+import resource
+import signal
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from typing import Any, Protocol
+
+import anyio
+
+from wake_daemon.runtime.systemd import Notifier
+
+# Stored state is safe at any instant, so a stop that something holds up is simply cut short.
+_STOP_WITHIN_SECONDS = 1.5
+
+
+class Service(Protocol):
+    """What a service's context manager yields. It runs until that context is left."""
+
+    async def wait_until_ready(self) -> None: ...
+
+    @property
+    def status(self) -> str:
+        """One line for `systemctl status`."""
+
+    @property
+    def is_stalled(self) -> bool:
+        """Whether it has stopped working in a way that a restart might mend."""
+
+
+def run_until_signalled(*services: AbstractAsyncContextManager[Service]) -> None:
+    """Open the services in order, and close them in reverse at SIGTERM or SIGINT."""
+    # Each hung peer holds a socket, so the process takes as many descriptors as it may.
+    with suppress(ValueError, OSError):
+        _, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (ceiling, ceiling))
+    # Queues are many long-lived objects in no cycle. Searching them often stalls wakes for nothing.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    anyio.run(_run, services)
+
+
+@asynccontextmanager
+async def in_background(
+    work: Callable[[], Coroutine[Any, Any, None]], stop: Callable[[], None] | None = None
+) -> AsyncIterator[None]:
+    """Run `work` beside the block. At its end, call `stop` and wait, or else cancel the work."""
+    failure = None
+    async with anyio.create_task_group() as group:
+        group.start_soon(work)
+        try:
+            yield
+        except Exception as error:
+            # A task group would wrap the error, and the command line would then show a traceback
+            # where it should show one line, as when the next service's port is taken.
+            failure = error
+        (stop or group.cancel_scope.cancel)()
+    if failure:
+        raise failure
+
+
+def exit_quietly_on_signals() -> None:
+    """For the moments of start-up, before there is anything to finish."""
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: os._exit(0))
+
+
+async def _run(services: Sequence[AbstractAsyncContextManager[Service]]) -> None:
+    # aiohttp looks names up on asyncio's own thread pool, where each hung lookup holds a thread.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(max_workers=128))
+    notifier = Notifier()
+    async with AsyncExitStack() as stack:
+        signals = stack.enter_context(anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT))
+        running = [await stack.enter_async_context(each) for each in services]
+        async with anyio.create_task_group() as reporting:
+            reporting.start_soon(_report_to_systemd, running, notifier)
+            await anext(signals)
+            reporting.cancel_scope.cancel()
+        notifier.stopping()
+        deadline = threading.Timer(_STOP_WITHIN_SECONDS, os._exit, [0])
+        deadline.daemon = True
+        deadline.start()
+
+
+async def _report_to_systemd(services: Sequence[Service], notifier: Notifier) -> None:
+    def status() -> str:
+        return "; ".join(service.status for service in services)
+
+    for service in services:
+        await service.wait_until_ready()
+    notifier.ready(status())
+    while notifier.has_listener:
+        await anyio.sleep(notifier.interval)
+        if not any(service.is_stalled for service in services):
+            notifier.alive(status())

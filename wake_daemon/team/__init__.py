@@ -1,0 +1,1 @@
+"""Running the services together: the systemd units and the demo."""

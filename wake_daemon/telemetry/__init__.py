@@ -1,1 +1,0 @@
-"""What the services say about themselves."""

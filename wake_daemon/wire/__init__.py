@@ -1,0 +1,1 @@
+"""The digest and its signatures, defined once for the sender and the receiver."""
