@@ -14,7 +14,7 @@ from wake_daemon.daemon.engine import Attempt
 from wake_daemon.daemon.health import Health
 from wake_daemon.daemon.heartbeat import Heartbeat
 from wake_daemon.daemon.loop import Daemon
-from wake_daemon.graph.connection import create_graph, open_graph
+from wake_daemon.graph.connection import create_graph, migrate_if_allowed
 from wake_daemon.graph.reader import GraphReader
 from wake_daemon.graph.watch import CommitWatch
 from wake_daemon.runtime.clock import wall_clock
@@ -141,5 +141,5 @@ def _prepare_files(settings: Settings) -> None:
     # A wrong path is refused before the state folder is created. A graph that is only locked is
     # no mistake, and the loop waits for it.
     with suppress(sqlite3.OperationalError):
-        open_graph(settings.graph_path, patience=0).close()
+        migrate_if_allowed(settings.graph_path)
     make_private_folder(settings.state_dir)

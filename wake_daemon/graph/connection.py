@@ -1,19 +1,19 @@
-"""Creating a graph, and opening one after checking that it is a graph."""
+"""Creating a graph, and opening one after checking that it is a graph.
+
+Commands that must start fast import this module, so what only creation needs is imported there.
+"""
 
 import os
 import sqlite3
 import stat
-import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from wake_daemon.core.events import BROADCAST
 from wake_daemon.core.fields import compact
 from wake_daemon.errors import ConfigError
 from wake_daemon.graph import schema
-from wake_daemon.runtime.storage import make_private_folder
-from wake_daemon.times import format_time
+from wake_daemon.runtime.storage import Format, make_private_folder
 
 _REQUIRED = {
     "Nodes": {"id", "data"},
@@ -23,7 +23,10 @@ _REQUIRED = {
 
 
 class Graph(sqlite3.Connection):
-    ours: bool  # we created it, so it has the mail index and we may tidy it
+    """A connection to a graph, with what was learned about the graph when it was opened."""
+
+    ours: bool  # we created it, so we may migrate and tidy it
+    has_mail_index: bool  # it is ours and in the newest format; otherwise `Mail` is a view
     typed_log: bool  # its log has the five columns
     identity: str  # empty unless it is ours
     schema_cookie: int  # changes with its tables, and when a backup is restored into it
@@ -37,7 +40,11 @@ class Graph(sqlite3.Connection):
 
 
 def open_graph(path: Path, *, write: bool = False, patience: float = 30) -> Graph:
-    """Raises `ConfigError` if this is no graph we can use, `sqlite3.Error` if it may be later."""
+    """Open a graph. One of ours in an older format is migrated if it is opened for writing.
+
+    Raises `ConfigError` if this is no graph we can use, and `sqlite3.Error` if it may be later.
+    `patience` is how many seconds a statement waits for a lock.
+    """
     try:
         path.stat()
     except (FileNotFoundError, NotADirectoryError):
@@ -58,7 +65,7 @@ def open_graph(path: Path, *, write: bool = False, patience: float = 30) -> Grap
             factory=Graph,
         )
         try:
-            _prepare(db, path)
+            _prepare(db, path, write)
         except BaseException:
             db.close()
             raise
@@ -69,6 +76,11 @@ def open_graph(path: Path, *, write: bool = False, patience: float = 30) -> Grap
 
 def create_graph(path: Path, now: int) -> bool:
     """Create an empty graph unless a file is there. It appears whole or not at all."""
+    import tempfile
+
+    from wake_daemon.core.events import BROADCAST
+    from wake_daemon.times import format_time
+
     if os.path.lexists(path):
         return False
     make_private_folder(path.parent)
@@ -82,7 +94,8 @@ def create_graph(path: Path, now: int) -> bool:
         with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".new-graph-") as draft:
             os.fchmod(draft.fileno(), 0o660 if shared else 0o600)
             with closing(sqlite3.connect(draft.name, isolation_level=None)) as db:
-                db.executescript(f"BEGIN; {schema.SCHEMA}")
+                _our_format().migrate(db, path)
+                db.execute("BEGIN")
                 version = (schema.SCHEMA_VERSION, format_time(now))
                 db.execute("INSERT INTO SchemaVersion VALUES ('graph', ?, ?)", version)
                 db.execute("INSERT INTO Nodes VALUES (?, NULL, ?)", (BROADCAST, compact(sentinel)))
@@ -96,9 +109,20 @@ def create_graph(path: Path, now: int) -> bool:
     return True
 
 
-def _prepare(db: Graph, path: Path) -> None:
-    db.text_factory = lambda raw: raw.decode(errors="replace")
-    db.schema_cookie = db.execute("PRAGMA schema_version").fetchone()[0]
+def migrate_if_allowed(path: Path) -> None:
+    """Check a graph, and migrate it if it is ours. Neo's graph is never opened for writing."""
+    with closing(open_graph(path, patience=0)) as db:
+        is_outdated = db.ours and not db.has_mail_index
+    if is_outdated:
+        with suppress(ConfigError):  # an account that may only read the graph reads it as it is
+            open_graph(path, write=True, patience=5).close()
+
+
+def _our_format() -> Format:
+    return Format("graph", schema.APPLICATION_ID, schema.MIGRATIONS)
+
+
+def _inspect_tables(db: Graph, path: Path) -> None:
     columns = {
         table: {row[1] for row in db.execute(f"PRAGMA table_info({table})")}
         for table in (*_REQUIRED, "SchemaVersion")
@@ -113,16 +137,30 @@ def _prepare(db: Graph, path: Path) -> None:
     for table, required in _REQUIRED.items():
         if not required <= columns[table]:
             raise ConfigError(f"{path} is not a graph: it has no usable {table} table")
+    db.typed_log = {"event_id", "event_payload"} <= columns["GraphLog"]
+
+
+def _prepare(db: Graph, path: Path, write: bool) -> None:
+    db.text_factory = lambda raw: raw.decode(errors="replace")
+    db.schema_cookie = db.execute("PRAGMA schema_version").fetchone()[0]
+    _inspect_tables(db, path)
     owner, version = db.execute(
         "SELECT * FROM pragma_application_id, pragma_user_version"
     ).fetchone()
     db.ours = owner == schema.APPLICATION_ID
-    db.typed_log = {"event_id", "event_payload"} <= columns["GraphLog"]
-    if db.ours and version > schema.FORMAT_VERSION:
+    newest = len(schema.MIGRATIONS)
+    if db.ours and version > newest:
         raise ConfigError(f"the graph {path} has format version {version}; upgrade wake-daemon")
-    db.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL")
+    db.execute("PRAGMA synchronous = FULL")
+    if db.ours and version < newest and write:
+        _our_format().migrate(db, path)
+        _prepare(db, path, write=False)  # what was learned above is out of date
+        return
+    db.execute("PRAGMA foreign_keys = ON")
     db.identity = db.execute("SELECT id FROM GraphIdentity").fetchone()[0] if db.ours else ""
-    if not db.ours:
+    db.has_mail_index = db.ours and version == newest
+    if not db.has_mail_index:
+        # SQLite looks among temporary names first, so this also hides an older format's table.
         db.execute(f"CREATE TEMP VIEW Mail AS {schema.MAIL_ROWS}")
 
 

@@ -11,6 +11,8 @@ from wake_daemon.graph.schema import is_set, json_of, prop
 
 @dataclass(frozen=True, slots=True)
 class Selection:
+    """Which of a seat's mail to list or count. A field left at its default narrows nothing."""
+
     seat: str
     box: str = "inbox"  # inbox, outbox or all
     status: str = "all"  # all, read or unread
@@ -18,10 +20,12 @@ class Selection:
     sender: str | None = None
     thread: str | None = None
     tags: tuple[str, ...] = ()
-    archived: bool = False
+    archived: bool = False  # whether archived mail is included
 
 
 class Listed(NamedTuple):
+    """One row of a listing: the seat's marks, and the message's fields without its body."""
+
     message_id: str
     read_at: str | None
     archived_at: str | None
@@ -74,7 +78,7 @@ def has_written(db: Graph, sender: str, reader: str) -> bool:
 
 
 def last_sent_at(db: Graph, seat: str) -> object:
-    if db.ours:
+    if db.has_mail_index:
         query = "SELECT max(sent_at) FROM Mail WHERE type = 'SENT_TO' AND sender = ?"
     else:
         query = (

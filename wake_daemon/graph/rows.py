@@ -1,20 +1,25 @@
-"""Nodes, edges and log rows, one at a time and in Neo's shapes."""
+"""Nodes, edges and log rows, one at a time and in Neo's shapes.
+
+Commands that must start fast import this module, so the core's models are imported where used.
+"""
 
 import json
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 from wake_daemon.core.fields import Json, Unreadable, clip, compact, load, mapping
-from wake_daemon.core.identities import Identity
-from wake_daemon.core.routes import SUBSCRIPTION_PREFIX, is_paused
 from wake_daemon.graph.connection import Graph
 from wake_daemon.graph.schema import prop
 
+if TYPE_CHECKING:
+    from wake_daemon.core.identities import Identity
 
-@dataclass(frozen=True, slots=True)
-class Row:
+
+class Row(NamedTuple):
+    """A node or an edge with its JSON parsed, ready to be amended or deleted."""
+
     table: str
     id: str
     data: Json
@@ -25,6 +30,7 @@ class Row:
 
 
 def owner(seat: str) -> str:
+    """The `userId` that Neo gives to a seat's rows."""
     return seat.removeprefix("@")
 
 
@@ -41,7 +47,10 @@ def nodes_with_prefix(db: Graph, prefix: str, label: str) -> list[Row]:
     return list(_labelled(found, label))
 
 
-def identities(db: Graph) -> list[Identity]:
+def identities(db: Graph) -> list["Identity"]:
+    from wake_daemon.core.identities import Identity
+    from wake_daemon.core.routes import is_paused
+
     return [
         Identity(
             row.id,
@@ -56,6 +65,8 @@ def identities(db: Graph) -> list[Identity]:
 
 
 def subscription_rows(db: Graph, seat: str | None = None) -> list[Row]:
+    from wake_daemon.core.routes import SUBSCRIPTION_PREFIX
+
     found = db.execute(
         f"SELECT id, data FROM Nodes n WHERE id GLOB '{SUBSCRIPTION_PREFIX}*'"
         f" AND (?1 IS NULL OR {prop('n', 'agentIdentity')} = ?1)"

@@ -1,17 +1,18 @@
-"""Opening the SQLite files that are ours alone: private, versioned and migrated."""
+"""Opening our SQLite files, which are private, versioned and migrated."""
 
 import sqlite3
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from wake_daemon.errors import ConfigError
 
 _NO_DATABASE = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
 
 
-@dataclass(frozen=True, slots=True)
-class Format:
+class Format(NamedTuple):
+    """One kind of SQLite file, and the scripts that build it or bring an old one up to date."""
+
     name: str
     application_id: int
     migrations: Sequence[str]  # the format's version is their number; released ones never change
@@ -47,15 +48,34 @@ class Format:
         try:
             found = self.version_of(db, path)
             db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
-            for version, script in enumerate(self.migrations[found:], start=found + 1):
-                db.executescript(
-                    f"BEGIN IMMEDIATE; {script}; PRAGMA application_id = {self.application_id};"
-                    f" PRAGMA user_version = {version}; COMMIT"
-                )
+            if found < len(self.migrations):
+                self.migrate(db, path)
         except BaseException:
             db.close()
             raise
         return db
+
+    def migrate(self, db: sqlite3.Connection, path: Path) -> None:
+        """Run the scripts that the file lacks, all of them or none."""
+        db.execute("BEGIN IMMEDIATE")
+        with db:
+            # Another process may have migrated the file while this one waited for the write lock.
+            for script in self.migrations[self.version_of(db, path) :]:
+                for statement in _statements(script):
+                    db.execute(statement)
+            db.execute(f"PRAGMA application_id = {self.application_id}")
+            db.execute(f"PRAGMA user_version = {len(self.migrations)}")
+
+
+def _statements(script: str) -> Iterator[str]:
+    """Split a script, because `executescript` would first commit and so give up the write lock."""
+    statement = ""
+    for piece in script.split(";"):
+        statement += f"{piece};"
+        if sqlite3.complete_statement(statement):  # not so within a string, comment or trigger
+            yield statement
+            statement = ""
+    yield statement
 
 
 def make_private_folder(path: Path) -> None:
