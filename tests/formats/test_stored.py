@@ -39,15 +39,15 @@ def test_the_graph_opens_whole_and_takes_more_mail(stored):
     with closing(open_graph(stored / "graph.sqlite", write=True)) as db:
         ann, bob = (Caller(db, seat, lambda: SAVED_AT) for seat in ("@ann", "@bob"))
         sending.send(ann, sending.Draft("@bob", "New"))
-        inbox = reading.list_messages(bob, Selection("@bob"))["messages"]
-        assert [(each["subject"], bool(each["readAt"])) for each in inbox] == [
+        inbox = reading.list_messages(bob, Selection("@bob")).messages
+        assert [(each.subject, bool(each.read_at)) for each in inbox] == [
             ("New", False),
             ("Queued", False),
             ("Read", True),
             ("Delivered", False),
         ]
-        assert reading.get_message(bob, inbox[2]["messageId"])["task"]["state"] == "Working"
-        assert reading.get_message(bob, DELIVERED)["body"] == "Grüße\n"
+        assert reading.get_message(bob, inbox[2].message_id).task["state"] == "Working"
+        assert reading.get_message(bob, DELIVERED).body == "Grüße\n"
         assert tokens.seat_of(db, TOKEN) == "@bob"
 
 

@@ -7,6 +7,7 @@ from tests.support.graph import SAMPLES, SHAPES
 from wake_daemon.graph.mail import Selection
 from wake_daemon.mailbox import marking, reading, trust
 from wake_daemon.mailbox.caller import Caller
+from wake_daemon.mailbox.replies import to_json
 
 every_shape = pytest.mark.parametrize("shape", SHAPES)
 
@@ -18,7 +19,7 @@ def test_what_neo_wrote_reads_as_it_should(team):
 
     def subjects(seat, **selection):
         page = reading.list_messages(Caller(team.db, seat), Selection(seat, **selection))
-        return [message["subject"] for message in page["messages"]]
+        return [message.subject for message in page.messages]
 
     assert subjects("@builder", status="unread") == ["FYI: notes archived", "Schema draft is ready"]
     assert subjects("@reviewer")[:2] == ["[retracted by sender]", "Review the migration"]
@@ -51,8 +52,8 @@ def test_boxes_and_filters(team):
 def test_pages_say_where_the_next_begins(team):
     sent = [team.send(team.ann, "@bob") for _ in range(5)]
     pages = [reading.list_messages(team.bob, Selection("@bob"), 2, start) for start in (0, 2, 4)]
-    assert [m["messageId"] for page in pages for m in page["messages"]] == sent[::-1]
-    assert [(p["totalCount"], p["truncated"], p["nextOffset"]) for p in pages] == [
+    assert [m.message_id for page in pages for m in page.messages] == sent[::-1]
+    assert [(p["totalCount"], p["truncated"], p["nextOffset"]) for p in map(to_json, pages)] == [
         (5, True, 2),
         (5, True, 4),
         (5, False, None),
@@ -72,7 +73,7 @@ def test_who_may_read_mark_and_retract(team):
     assert team.listed(team.cat, to="@bob") == [message]
     for caller in (team.ann, team.bob, team.cat):
         got = reading.get_message(caller, message)
-        assert (got["body"], got["readAt"]) == ("The plan", None)
+        assert (got.body, got.summary.read_at) == ("The plan", None)
     for caller in (team.ann, team.cat):
         with team.refused("only a recipient"):
             marking.archive(caller, message)

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.graph import SAMPLES, SHAPES
 from wake_daemon.mailbox import seats, trust
+from wake_daemon.mailbox.replies import to_json
 from wake_daemon.mailbox.sending import Draft, send
 
 
@@ -87,8 +88,8 @@ def test_a_seat_that_another_connection_just_added_passes(team):
 @pytest.mark.parametrize(("address", "label"), [("role:qa", "ROLE"), ("human:owner", "HUMAN")])
 def test_mail_to_no_seat_is_kept_with_a_warning(team, address, label):
     result = send(team.ann, Draft(address, "Hello"))
-    assert "wakes nobody" in result["warning"]
-    assert ("SENT_TO", address) in edges(team, result["messageId"])
+    assert "wakes nobody" in result.warning
+    assert ("SENT_TO", address) in edges(team, result.message_id)
     assert team.raw.find(address)[1]["label"] == label
 
 
@@ -113,7 +114,7 @@ class TestTrust:
     def test_a_revoked_grant_closes_the_way(self, team):
         for _ in range(2):
             trust.grant(team.bob, "@ann", "can_reply_to")
-        held = trust.list_permissions(team.ann)["capabilities"]
+        held = to_json(trust.list_permissions(team.ann))["capabilities"]
         assert held == [{"target": "@bob", "scope": "CAN_REPLY_TO"}]
         trust.revoke(team.bob, "@ann", "CAN_REPLY_TO")
         with team.refused("Cannot send"):
@@ -167,7 +168,7 @@ def test_input_at_the_limits_is_kept_whole(team):
 
 def test_a_tag_cannot_take_a_future_seats_name(team):
     team.send(team.ann, "@bob", tags=["@dan"])
-    assert seats.add_seat(team.db, "@dan", "gpt")["status"] == "added"
+    assert seats.add_seat(team.db, "@dan", "gpt").status == "added"
 
 
 @pytest.mark.parametrize("name", ["@me", "@-x", "@a b", "@" + "x" * 65, "role:x", "@é", "@a\nb"])

@@ -2,12 +2,13 @@ import pytest
 
 from tests.support.graph import URL
 from wake_daemon.mailbox import subscriptions as subs
+from wake_daemon.mailbox.replies import to_json
 
 HERE, THERE = {"url": URL}, {"url": f"{URL}/there"}
 
 
 def key(team, result):
-    return team.raw.properties(result["subscriptionId"])["harnessTargetMetadata"]["signingKey"]
+    return team.raw.properties(result.subscription_id)["harnessTargetMetadata"]["signingKey"]
 
 
 def test_a_route_has_one_key_that_is_shown_once_and_rotates_whole(team):
@@ -15,15 +16,15 @@ def test_a_route_has_one_key_that_is_shown_once_and_rotates_whole(team):
     again = subs.subscribe(team.ann, "SENT_TO_ME", {}, HERE)
     tasks = subs.subscribe(team.ann, "TASK_STATE_CHANGED", None, HERE)
     other = subs.subscribe(team.ann, "SENT_TO_ME", None, THERE)
-    assert again == {"subscriptionId": mail["subscriptionId"], "status": "existing"}
-    assert "signingKey" not in tasks
-    assert key(team, tasks) == mail["signingKey"] != other["signingKey"]
-    assert mail["signingKey"] not in str(subs.list_subscriptions(team.ann))
-    rotated = subs.rotate_key(team.ann, tasks["subscriptionId"])["signingKey"]
+    assert to_json(again) == {"subscriptionId": mail.subscription_id, "status": "existing"}
+    assert "signingKey" not in to_json(tasks)
+    assert key(team, tasks) == mail.signing_key != other.signing_key
+    assert mail.signing_key not in str(subs.list_subscriptions(team.ann))
+    rotated = subs.rotate_key(team.ann, tasks.subscription_id).signing_key
     assert [key(team, each) for each in (mail, tasks, other)] == [
         rotated,
         rotated,
-        other["signingKey"],
+        other.signing_key,
     ]
 
 
@@ -31,21 +32,21 @@ def test_an_update_keeps_its_key_unless_it_joins_a_route(team):
     first = subs.subscribe(team.ann, "SENT_TO_ME", None, HERE)
     moved = subs.subscribe(team.ann, "SENT_TO_ME", None, THERE)
     subs.update(
-        team.ann, moved["subscriptionId"], None, {"senderFilter": ["bob"]}, {"url": f"{URL}/3"}
+        team.ann, moved.subscription_id, None, {"senderFilter": ["bob"]}, {"url": f"{URL}/3"}
     )
-    assert key(team, moved) == moved["signingKey"]
-    assert team.raw.properties(moved["subscriptionId"])["filters"] == {"senderFilter": ["@bob"]}
-    subs.update(team.ann, moved["subscriptionId"], None, None, HERE)
-    assert key(team, moved) == first["signingKey"]
+    assert key(team, moved) == moved.signing_key
+    assert team.raw.properties(moved.subscription_id)["filters"] == {"senderFilter": ["@bob"]}
+    subs.update(team.ann, moved.subscription_id, None, None, HERE)
+    assert key(team, moved) == first.signing_key
 
 
 def test_a_seat_manages_only_its_own(team):
-    node_id = subs.subscribe(team.ann, "SENT_TO_ME", None, HERE)["subscriptionId"]
+    node_id = subs.subscribe(team.ann, "SENT_TO_ME", None, HERE).subscription_id
     for action in (subs.unsubscribe, subs.resume, subs.rotate_key):
         with team.refused("@bob has no subscription"):
             action(team.bob, node_id)
     subs.unsubscribe(team.ann, node_id)
-    assert subs.list_subscriptions(team.ann) == {"subscriptions": []}
+    assert subs.list_subscriptions(team.ann) == []
     assert team.db.execute("SELECT * FROM Edges").fetchall() == []
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from wake_daemon.errors import Refused
 from wake_daemon.mailbox.marking import retract
+from wake_daemon.mailbox.replies import to_json
 from wake_daemon.mailbox.tasks import STATES, expire_overdue, transition
 from wake_daemon.mailbox.trust import grant
 from wake_daemon.times import format_time
@@ -36,10 +37,10 @@ def test_exactly_these_moves_are_allowed(team):
 
 def test_a_move_is_a_compare_and_set_with_a_log_row(team):
     task = team.send(team.ann, "@bob", task={"assignee": "@cat", "note": "kept"})
-    assert transition(team.bob, task, "Completed", "Working")["success"] is False
+    assert to_json(transition(team.bob, task, "Completed", "Working"))["success"] is False
     with team.refused("Unauthorized"):
         transition(team.cat, task, "Working")
-    assert transition(team.bob, task, "Working", "Submitted") == {
+    assert to_json(transition(team.bob, task, "Working", "Submitted")) == {
         "success": True,
         "task": {"state": "Working", "assignee": "@bob", "note": "kept"},
     }
@@ -63,10 +64,10 @@ def test_the_first_claim_on_a_broadcast_holds(team):
     task = team.send(team.ann, "AGENT:*", task={})
     with team.refused("Unauthorized"):
         transition(team.ann, task, "Working")
-    assert transition(team.cat, task, "Working")["task"]["assignee"] == "@cat"
-    assert transition(team.bob, task, "Completed")["reason"] == "@cat has claimed the task"
+    assert transition(team.cat, task, "Working").task["assignee"] == "@cat"
+    assert transition(team.bob, task, "Completed").lost_because == "@cat has claimed the task"
     claimed = team.raw.properties(task)["lastModifiedAt"]
-    assert transition(team.cat, task, "Completed")["success"]
+    assert transition(team.cat, task, "Completed").lost_because is None
     assert team.raw.properties(task)["lastModifiedAt"] > claimed
 
 

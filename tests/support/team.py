@@ -20,7 +20,7 @@ class Team:
         self.db = open_graph(path, write=True)
         self.db.execute("PRAGMA synchronous = OFF")
         self.ann, self.bob, self.cat = (
-            Caller(self.db, seats.add_seat(self.db, name, family)["seat"], lambda: self.now)
+            Caller(self.db, seats.add_seat(self.db, name, family).seat, lambda: self.now)
             for name, family in (("@ann", "claude"), ("@bob", "gpt"), ("@cat", "gpt"))
         )
 
@@ -33,12 +33,12 @@ class Team:
 
     def send(self, caller, to, subject="Hello", policy="open", **fields):
         caller = Caller(self.db, caller.seat, caller.clock, policy)
-        return sending.send(caller, sending.Draft(to, subject, **fields))["messageId"]
+        return sending.send(caller, sending.Draft(to, subject, **fields)).message_id
 
     def listed(self, caller, **selection):
         page = reading.list_messages(caller, Selection(caller.seat, **selection))
-        assert page["totalCount"] == len(page["messages"])
-        return [message["messageId"] for message in page["messages"]]
+        assert page.total == len(page.messages)
+        return [message.message_id for message in page.messages]
 
     @contextmanager
     def refused(self, pattern):

@@ -1,16 +1,20 @@
 """Commands for mail and tasks."""
 
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from wake_daemon.cli.common import Actor, AsJson, acting, show
-from wake_daemon.core.fields import Json, mapping, strings
+from wake_daemon.core.fields import strings
 from wake_daemon.errors import Refused
 from wake_daemon.graph.mail import Selection
 from wake_daemon.mailbox import limits, marking, reading, sending, tasks
 from wake_daemon.mailbox.access import access
+from wake_daemon.mailbox.replies import to_json
+from wake_daemon.mailbox.results import Summary
 
 app = typer.Typer()
 
@@ -50,8 +54,8 @@ def send(
     )
     with acting(actor) as caller:
         result = sending.send(caller, draft)
-    warning = [f"Warning: {result['warning']}"] if "warning" in result else []
-    show(result, as_json, f"Sent {result['messageId']} to {result['to']}", *warning)
+    warning = [f"Warning: {result.warning}"] if result.warning else []
+    show(to_json(result), as_json, f"Sent {result.message_id} to {result.to}", *warning)
 
 
 @app.command()
@@ -74,10 +78,10 @@ def inbox(
     with acting(actor) as caller:
         asked = Selection(caller.seat, box, status, to, sender, thread, tuple(tags or ()), archived)
         result = reading.list_messages(caller, asked, limit, offset)
-    lines = [line for message in result["messages"] for line in _heading(message)] or ["No mail."]
-    if result["truncated"]:
-        lines.append(f"{result['totalCount']} in all; go on with --offset {result['nextOffset']}")
-    show(result, as_json, *lines)
+    lines = [line for message in result.messages for line in _heading(message)] or ["No mail."]
+    if result.next_offset is not None:
+        lines.append(f"{result.total} in all; go on with --offset {result.next_offset}")
+    show(to_json(result), as_json, *lines)
 
 
 @app.command()
@@ -89,25 +93,28 @@ def read(
 ) -> None:
     """Show a message, and mark it read if it is to you."""
     with acting(actor) as caller:
-        result = reading.get_message(caller, message_id)
+        message = reading.get_message(caller, message_id)
+        reply, summary = to_json(message), message.summary
         if not peek and access(caller, message_id).is_recipient:
-            result |= marking.mark_read(caller, [message_id])[0]
-    body = [f"  {line}" for line in str(result["body"]).expandtabs().splitlines()]
-    show(result, as_json, *_heading(result), *([""] if body else []), *body)
+            [marked] = marking.mark_read(caller, [message_id])
+            reply |= to_json(marked)
+            summary = replace(summary, read_at=marked.at)
+    body = [f"  {line}" for line in str(message.body).expandtabs().splitlines()]
+    show(reply, as_json, *_heading(summary, strings(message.tags)), *([""] if body else []), *body)
 
 
 @app.command()
 def archive(message_id: str, actor: Actor = None, as_json: AsJson = False) -> None:
     """Hide a message from your inbox."""
     with acting(actor) as caller:
-        show(marking.archive(caller, message_id), as_json, f"Archived {message_id}")
+        show(to_json(marking.archive(caller, message_id)), as_json, f"Archived {message_id}")
 
 
 @app.command()
 def retract(message_id: str, actor: Actor = None, as_json: AsJson = False) -> None:
     """Take back a message that you sent."""
     with acting(actor) as caller:
-        show(marking.retract(caller, message_id), as_json, f"Retracted {message_id}")
+        show(to_json(marking.retract(caller, message_id)), as_json, f"Retracted {message_id}")
 
 
 @app.command("task")
@@ -125,9 +132,9 @@ def move_task(
     """Move a task to a new state."""
     with acting(actor) as caller:
         result = tasks.transition(caller, message_id, state, expect)
-    if not result["success"]:
-        raise Refused(result["reason"])
-    show(result, as_json, f"{message_id} is {result['task']['state']}")
+    if result.lost_because:
+        raise Refused(result.lost_because)
+    show(to_json(result), as_json, f"{message_id} is {result.task['state']}")
 
 
 def _stdin() -> str:
@@ -136,14 +143,14 @@ def _stdin() -> str:
     return raw.decode("utf-8-sig", errors="surrogateescape")  # `send` names what is not UTF-8
 
 
-def _heading(message: Json) -> list[str]:
-    notes = [f"{message['from']} to {message['to']}"]
-    if message["priority"] != "normal":
-        notes.append(f"{message['priority']} priority")
-    if message.get("task"):
-        notes.append(f"task {mapping(message['task']).get('state')}")
-    notes += [f"#{tag}" for tag in strings(message.get("taggedConcepts"))]
+def _heading(message: Summary, tags: Sequence[str] = ()) -> list[str]:
+    notes = [f"{message.sender} to {message.to}"]
+    if message.priority != "normal":
+        notes.append(f"{message.priority} priority")
+    if message.task_state:
+        notes.append(f"task {message.task_state}")
+    notes += [f"#{tag}" for tag in tags]
     return [
-        f"{' ' if message['readAt'] else '*'} {message['messageId']}  {message['sentAt']}",
-        f"  {', '.join(notes)}: {message['subject']}",
+        f"{' ' if message.read_at else '*'} {message.message_id}  {message.sent_at}",
+        f"  {', '.join(notes)}: {message.subject}",
     ]

@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 from wake_daemon.cli.common import Actor, AsJson, acting, columns, graph, show
+from wake_daemon.graph.rows import identities
 from wake_daemon.mailbox import presence, seats, tokens, trust
+from wake_daemon.mailbox.replies import list_to_json, to_json
 from wake_daemon.runtime.clock import wall_clock
 from wake_daemon.runtime.settings import load_settings
 
@@ -27,16 +29,20 @@ def add_seat(seat: str, family: Family = None, as_json: AsJson = False) -> None:
     """Register a seat, such as @builder."""
     with graph(write=True) as db:
         result = seats.add_seat(db, seat, family)
-    show(result, as_json, f"{result['seat']} {result['status']}")
+    show(to_json(result), as_json, f"{result.seat} {result.status}")
 
 
 @seat_app.command("list")
 def list_seats(as_json: AsJson = False) -> None:
     """List the seats."""
     with graph() as db:
-        result = seats.list_seats(db)
-    rows = (list(seat.values()) for seat in result["seats"])
-    show(result, as_json, *columns(("SEAT", "FAMILY", "STATUS"), rows, "No seats yet."))
+        found = identities(db)
+    rows = [(seat.id, seat.family, seat.status) for seat in found]
+    show(
+        list_to_json("seats", found),
+        as_json,
+        *columns(("SEAT", "FAMILY", "STATUS"), rows, "No seats yet."),
+    )
 
 
 @seat_app.command()
@@ -44,7 +50,7 @@ def pause(seat: str, as_json: AsJson = False) -> None:
     """Hold a seat's wakes. Its mail still arrives."""
     with graph(write=True) as db:
         result = seats.set_participation(db, seat, "paused")
-    show(result, as_json, f"{result['seat']} paused")
+    show(to_json(result), as_json, f"{result.seat} paused")
 
 
 @seat_app.command()
@@ -52,7 +58,7 @@ def resume(seat: str, as_json: AsJson = False) -> None:
     """Let a seat be woken again."""
     with graph(write=True) as db:
         result = seats.set_participation(db, seat, "active")
-    show(result, as_json, f"{result['seat']} active")
+    show(to_json(result), as_json, f"{result.seat} active")
 
 
 @app.command()
@@ -60,7 +66,7 @@ def grant(seat: str, scope: Scope, actor: Actor = None, as_json: AsJson = False)
     """Give SEAT a permission on you, or block it with BLOCKED_BY."""
     with acting(actor) as caller:
         result = trust.grant(caller, seat, scope)
-    show(result, as_json, result["message"])
+    show(to_json(result), as_json, result.message)
 
 
 @app.command()
@@ -68,7 +74,7 @@ def revoke(seat: str, scope: Scope, actor: Actor = None, as_json: AsJson = False
     """Take back a permission or a block."""
     with acting(actor) as caller:
         result = trust.revoke(caller, seat, scope)
-    show(result, as_json, result["message"])
+    show(to_json(result), as_json, result.message)
 
 
 @app.command()
@@ -76,9 +82,10 @@ def permissions(actor: Actor = None, as_json: AsJson = False) -> None:
     """List the permissions that you hold and have given."""
     with acting(actor) as caller:
         result = trust.list_permissions(caller)
-    rows = [(caller.seat, each["scope"], each["target"]) for each in result["capabilities"]]
-    rows += [(each["grantedTo"], each["scope"], caller.seat) for each in result["grantedToOthers"]]
-    show(result, as_json, *columns(("HOLDER", "SCOPE", "GRANTER"), rows, "No permissions."))
+    rows = [(each.holder, each.scope, each.granter) for each in (*result.held, *result.given)]
+    show(
+        to_json(result), as_json, *columns(("HOLDER", "SCOPE", "GRANTER"), rows, "No permissions.")
+    )
 
 
 @token_app.command("mint")
@@ -86,18 +93,22 @@ def mint_token(seat: str, as_json: AsJson = False) -> None:
     """Print a new token for a seat. It cannot be shown again."""
     with graph(write=True) as db:
         result = tokens.mint(db, seat, wall_clock())
-    show(result, as_json, result["token"])
+    show(to_json(result), as_json, result.token)
     if not as_json:
-        print(f"Token {result['tokenId']} acts as {result['seat']}.", file=sys.stderr)
+        print(f"Token {result.token_id} acts as {result.seat}.", file=sys.stderr)
 
 
 @token_app.command("list")
 def list_tokens(as_json: AsJson = False) -> None:
     """List the tokens by id."""
     with graph() as db:
-        result = tokens.list_tokens(db)
-    rows = (list(token.values()) for token in result["tokens"])
-    show(result, as_json, *columns(("SEAT", "ID", "CREATED"), rows, "No tokens."))
+        found = tokens.list_tokens(db)
+    rows = [(token.seat, token.token_id, token.created_at) for token in found]
+    show(
+        list_to_json("tokens", found),
+        as_json,
+        *columns(("SEAT", "ID", "CREATED"), rows, "No tokens."),
+    )
 
 
 @token_app.command("revoke")
@@ -109,7 +120,7 @@ def revoke_tokens(
     """Revoke a seat's tokens."""
     with graph(write=True) as db:
         result = tokens.revoke(db, seat, token_id)
-    show(result, as_json, f"Revoked {result['revoked']} of the tokens of {result['seat']}")
+    show(to_json(result), as_json, f"Revoked {result.count} of the tokens of {result.seat}")
 
 
 @heartbeat_app.command()

@@ -5,8 +5,10 @@ from typing import Annotated
 import typer
 
 from wake_daemon.cli.common import Actor, AsJson, Window, acting, show
-from wake_daemon.core.fields import Json, compact
+from wake_daemon.core.fields import compact
 from wake_daemon.mailbox import subscriptions
+from wake_daemon.mailbox.replies import list_to_json, to_json
+from wake_daemon.mailbox.results import SubscriptionChange
 
 app = typer.Typer()
 group = typer.Typer(help="Manage the webhooks that wake a seat.", no_args_is_help=True)
@@ -41,17 +43,15 @@ def add(
 def list_all(actor: Actor = None, as_json: AsJson = False) -> None:
     """List a seat's subscriptions, without their keys."""
     with acting(actor) as caller:
-        result = subscriptions.list_subscriptions(caller)
+        found = subscriptions.list_subscriptions(caller)
     lines = []
-    for each in result["subscriptions"]:
-        lines.append(f"{each['subscriptionId']}  {each['trigger']}  {each['status']}")
-        settings = each["harnessTargetMetadata"] | {
-            "filters": each["filters"] and compact(each["filters"])
-        }
+    for each in found:
+        lines.append(f"{each.subscription_id}  {each.trigger}  {each.status}")
+        settings = each.metadata | {"filters": each.filters and compact(each.filters)}
         lines += [
             f"  {name}: {value}" for name, value in settings.items() if value not in (None, {})
         ]
-    show(result, as_json, *lines or ["No subscriptions."])
+    show(list_to_json("subscriptions", found), as_json, *lines or ["No subscriptions."])
 
 
 @group.command()
@@ -75,6 +75,6 @@ def rotate_key(subscription_id: str, actor: Actor = None, as_json: AsJson = Fals
         _report(subscriptions.rotate_key(caller, subscription_id), as_json)
 
 
-def _report(result: Json, as_json: bool) -> None:
-    key = [f"Signing key: {result['signingKey']}"] if "signingKey" in result else []
-    show(result, as_json, f"{result['subscriptionId']} {result['status']}", *key)
+def _report(change: SubscriptionChange, as_json: bool) -> None:
+    key = [f"Signing key: {change.signing_key}"] if change.signing_key else []
+    show(to_json(change), as_json, f"{change.subscription_id} {change.status}", *key)

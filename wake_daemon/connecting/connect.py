@@ -67,7 +67,7 @@ def connect(db: Graph, request: Request, served_here: Collection[str]) -> Connec
             for each in route.subscriptions:
                 subscriptions.update(caller, each.id, None, None, {"url": request.url})
     for trigger in _TRIGGERS:
-        joined = subscriptions.subscribe(caller, trigger, None, request.metadata)["subscriptionId"]
+        joined = subscriptions.subscribe(caller, trigger, None, request.metadata).subscription_id
     routes = _routes(caller)
     leader = next(route.leader for route in routes if joined in route.claim.subscription_ids)
     entry = {"agentIdentity": caller.seat, "signingKey": leader.signing_key} | settings
@@ -76,8 +76,8 @@ def connect(db: Graph, request: Request, served_here: Collection[str]) -> Connec
 
 def disconnect(caller: Caller, routes: Json) -> int:
     """Remove the seat's webhook subscriptions, and its entries among a manifest's routes."""
-    own = subscriptions.list_subscriptions(caller)["subscriptions"]
-    doomed = [each["subscriptionId"] for each in own if each["harnessTarget"] == WEBHOOK]
+    own = subscriptions.list_subscriptions(caller)
+    doomed = [each.subscription_id for each in own if each.harness_target == WEBHOOK]
     for subscription_id in doomed:
         subscriptions.unsubscribe(caller, subscription_id)
     for old_id in [key for key, entry in routes.items() if entry["agentIdentity"] == caller.seat]:

@@ -13,6 +13,8 @@ from wake_daemon.mailbox.trust import holds
 
 @dataclass(frozen=True, slots=True)
 class Access:
+    """A message that the caller may read, with the caller's receipt if it has one."""
+
     node: rows.Row
     receipt: rows.Row | None
     is_sender: bool

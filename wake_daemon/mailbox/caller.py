@@ -14,12 +14,15 @@ from wake_daemon.times import format_time
 
 @dataclass(frozen=True, slots=True)
 class Caller:
+    """A registered seat with an open graph: the first argument of most operations."""
+
     db: Graph
     seat: str
     clock: Clock = wall_clock
     reply_policy: str = "blocked"
 
     def stamp(self) -> str:
+        """The present time, as the graph stores times."""
         return format_time(self.clock())
 
 

@@ -62,10 +62,9 @@ def encoded(what: str, text: str) -> bytes:
 
 def _depth(value: object) -> int:
     depth = 0
-    level: list[Any] = [value]
-    while level := [each for each in level if isinstance(each, dict | list)]:
+    level: list[Any] = [value] if isinstance(value, dict | list) else []
+    while level:
         depth += 1
-        level = [
-            item for each in level for item in (each.values() if isinstance(each, dict) else each)
-        ]
+        contents = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for items in contents for item in items if isinstance(item, dict | list)]
     return depth

@@ -1,16 +1,16 @@
 """Registering, finding and pausing seats."""
 
-from wake_daemon.core.fields import Json
 from wake_daemon.core.identities import ME, SEAT_NAME, find_seat, hint, normalise
 from wake_daemon.errors import Refused
 from wake_daemon.graph import rows
 from wake_daemon.graph.connection import Graph
 from wake_daemon.mailbox.limits import check_text
+from wake_daemon.mailbox.results import SeatChange
 
 _LABEL = "AgentIdentity"
 
 
-def add_seat(db: Graph, name: str, family: str | None) -> Json:
+def add_seat(db: Graph, name: str, family: str | None) -> SeatChange:
     """Adding a seat again changes nothing but its family, if one is given."""
     seat = normalise(name)
     if not SEAT_NAME.fullmatch(seat) or seat.lower() == ME:
@@ -27,27 +27,22 @@ def add_seat(db: Graph, name: str, family: str | None) -> Json:
     }
     with db.transaction():
         if rows.add_node(db, seat, _LABEL, properties):
-            return {"seat": seat, "status": "added"}
+            return SeatChange(seat, "added")
         node = rows.get_node(db, seat, _LABEL)
         if node is None:
             raise Refused(f"The graph already has a node {seat} that is no seat")
         if family in (None, node.properties.get("modelFamily")):
-            return {"seat": seat, "status": "unchanged"}
+            return SeatChange(seat, "unchanged")
         rows.amend(db, node, {"modelFamily": family})
-        return {"seat": seat, "status": "updated"}
+        return SeatChange(seat, "updated")
 
 
-def list_seats(db: Graph) -> Json:
-    found = rows.identities(db)
-    return {"seats": [{"seat": s.id, "family": s.family, "status": s.status} for s in found]}
-
-
-def set_participation(db: Graph, name: str, status: str) -> Json:
+def set_participation(db: Graph, name: str, status: str) -> SeatChange:
     with db.transaction():
         node = _require_node(db, name)
         if node.properties.get("participationStatus") != status:
             rows.amend(db, node, {"participationStatus": status})
-    return {"seat": node.id, "status": status}
+    return SeatChange(node.id, status)
 
 
 def require_seat(db: Graph, name: str) -> str:
@@ -57,10 +52,12 @@ def require_seat(db: Graph, name: str) -> str:
 def _require_node(db: Graph, name: str) -> rows.Row:
     check_text("The seat's name", name)
     seat = normalise(name)
-    if node := rows.get_node(db, seat, _LABEL):
+    node = rows.get_node(db, seat, _LABEL)
+    if node:
         return node
     known = rows.identities(db)
-    if node := rows.get_node(db, find_seat(seat, known) or seat, _LABEL):
+    node = rows.get_node(db, find_seat(seat, known) or seat, _LABEL)
+    if node:
         return node
     raise Refused(
         f"Unknown seat {seat!r}.{hint(seat, known)} `wake-daemon seat add` registers one."

@@ -13,6 +13,7 @@ from wake_daemon.graph import rows
 from wake_daemon.graph.connection import Graph
 from wake_daemon.mailbox import limits
 from wake_daemon.mailbox.caller import Caller
+from wake_daemon.mailbox.results import Sent
 from wake_daemon.mailbox.tasks import new_task
 from wake_daemon.mailbox.trust import check_may_send, resolve_address
 
@@ -22,6 +23,8 @@ _RESERVED_ID = re.compile(r"@|(AGENT|MESSAGE|WAKE_SUB|MCP_TOKEN|role|human):")
 
 @dataclass(frozen=True, slots=True)
 class Draft:
+    """A message as its sender wrote it, before any check."""
+
     to: str
     subject: str
     body: str = ""
@@ -29,14 +32,14 @@ class Draft:
     in_reply_to: str | None = None
     thread: str | None = None
     tags: Sequence[str] = ()
-    quiet: bool = False
+    quiet: bool = False  # stored without waking anyone
     task: Json | None = None
     origin_session: str | None = None
     related_sessions: Sequence[str] = ()
     related_tickets: Sequence[str] = ()
 
 
-def send(caller: Caller, draft: Draft) -> Json:
+def send(caller: Caller, draft: Draft) -> Sent:
     _check_limits(draft)
     priority = limits.check_choice("priority", draft.priority, PRIORITIES)
     db, message_id = caller.db, f"MESSAGE:{uuid.uuid4()}"
@@ -50,10 +53,8 @@ def send(caller: Caller, draft: Draft) -> Json:
         properties = _properties(caller, draft, to, priority)
         rows.add_node(db, message_id, "MESSAGE", properties)
         _link(db, message_id, properties)
-    result = {"messageId": message_id, "sentAt": properties["sentAt"], "priority": priority}
-    if unseated_label(to):
-        result["warning"] = f"{to} is no seat, so this message wakes nobody"
-    return result | {"status": "sent", "to": to}
+    warning = f"{to} is no seat, so this message wakes nobody" if unseated_label(to) else None
+    return Sent(message_id, to, priority, properties["sentAt"], warning)
 
 
 def add_receipts(db: Graph, message_id: str, message: Json) -> None:

@@ -17,6 +17,7 @@ from wake_daemon.errors import Refused
 from wake_daemon.graph import rows
 from wake_daemon.mailbox import limits
 from wake_daemon.mailbox.caller import Caller
+from wake_daemon.mailbox.results import ListedSubscription, SubscriptionChange
 from wake_daemon.mailbox.seats import require_seat
 from wake_daemon.times import format_time, parse_time
 
@@ -26,7 +27,7 @@ _LIST_FILTERS = ("senderFilter", "inReplyToFilter", "taggedConcepts")
 
 def subscribe(
     caller: Caller, trigger: str | None, filters: Json | None, metadata: Json | None
-) -> Json:
+) -> SubscriptionChange:
     with caller.db.transaction():
         wanted = _checked(caller, trigger or "SENT_TO_ME", filters or {}, metadata or {})
         new, own = read_subscription("", wanted), _own(caller)
@@ -34,10 +35,11 @@ def subscribe(
             if old.served and _purpose(old) == _purpose(new):
                 if new.window_seconds not in (None, old.window_seconds):
                     _write(caller, row, {}, {"coalesceWindow": new.window_seconds})
-                return {"subscriptionId": row.id, "status": "existing"}
+                return SubscriptionChange(row.id, "existing")
         limits.at_most("The seat", len(own) + 1, limits.SUBSCRIPTIONS_PER_SEAT, "subscriptions")
         key, minted = _key_for(new, own)
-        # Later than its siblings even within one millisecond, so that it never takes their lead.
+        # A route's wakes go out under its oldest subscription's id. The new one is dated after the
+        # others, even within one millisecond, so that this id does not change.
         created = max([caller.clock(), *((parse_time(old.created_at) or 0) + 1 for _, old in own)])
         node_id, user = f"{SUBSCRIPTION_PREFIX}{uuid.uuid4()}", {"userId": rows.owner(caller.seat)}
         wanted[_METADATA]["signingKey"] = key
@@ -45,7 +47,7 @@ def subscribe(
         rest = {"sharedEntity": False, "status": "active"}
         rows.add_node(caller.db, node_id, "WAKE_SUBSCRIPTION", wanted | stamps | user | rest)
         rows.add_edge(caller.db, caller.seat, "SUBSCRIBES_TO", node_id, user)
-    return {"subscriptionId": node_id, "status": "subscribed"} | minted
+    return SubscriptionChange(node_id, "subscribed", key if minted else None)
 
 
 def update(
@@ -54,47 +56,49 @@ def update(
     trigger: str | None,
     filters: Json | None,
     metadata: Json | None,
-) -> Json:
+) -> SubscriptionChange:
     """Metadata is merged into the old, where null removes a field. Filters are replaced."""
     with caller.db.transaction():
         row, old = _require(caller, node_id)
-        merged = _public(row)[_METADATA] | (metadata or {})
+        merged = _listed(row).metadata | (metadata or {})
         filters = mapping(row.properties.get("filters")) if filters is None else filters
         wanted = _checked(caller, trigger or old.trigger, filters, merged)
         others = [each for each in _own(caller) if each[0].id != row.id]
         key, minted = _key_for(read_subscription("", wanted), others)
         if minted and old.signing_key:
-            key, minted = old.signing_key, {}
+            key, minted = old.signing_key, False
         wanted[_METADATA]["signingKey"] = key
         rows.amend(caller.db, row, wanted | {"updatedAt": caller.stamp()})
-    return {"subscriptionId": row.id, "status": "updated"} | minted
+    return SubscriptionChange(row.id, "updated", key if minted else None)
 
 
-def unsubscribe(caller: Caller, node_id: str | None) -> Json:
+def unsubscribe(caller: Caller, node_id: str | None) -> SubscriptionChange:
     with caller.db.transaction():
-        rows.delete(caller.db, _require(caller, node_id)[0])
-    return {"subscriptionId": node_id, "status": "unsubscribed"}
+        row, _ = _require(caller, node_id)
+        rows.delete(caller.db, row)
+    return SubscriptionChange(row.id, "unsubscribed")
 
 
-def resume(caller: Caller, node_id: str | None) -> Json:
-    """Any write ends the rest that a 410 began."""
+def resume(caller: Caller, node_id: str | None) -> SubscriptionChange:
+    """The daemon stops serving a route that answered 410 until its subscription is written."""
     with caller.db.transaction():
-        _write(caller, _require(caller, node_id)[0], {"status": "active"}, {})
-    return {"subscriptionId": node_id, "status": "active"}
+        row, _ = _require(caller, node_id)
+        _write(caller, row, {"status": "active"}, {})
+    return SubscriptionChange(row.id, "active")
 
 
-def rotate_key(caller: Caller, node_id: str | None) -> Json:
+def rotate_key(caller: Caller, node_id: str | None) -> SubscriptionChange:
     key = secrets.token_hex(32)
     with caller.db.transaction():
-        route_key = _require(caller, node_id)[1].route_key
+        _, named = _require(caller, node_id)
         for row, each in _own(caller):
-            if each.route_key == route_key:
+            if each.route_key == named.route_key:
                 _write(caller, row, {}, {"signingKey": key})
-    return {"subscriptionId": node_id, "status": "rotated", "signingKey": key}
+    return SubscriptionChange(named.id, "rotated", key)
 
 
-def list_subscriptions(caller: Caller) -> Json:
-    return {"subscriptions": [_public(row) for row, _ in _own(caller)]}
+def list_subscriptions(caller: Caller) -> list[ListedSubscription]:
+    return [_listed(row) for row, _ in _own(caller)]
 
 
 def check_metadata(metadata: Json) -> None:
@@ -124,13 +128,13 @@ def _require(caller: Caller, node_id: str | None) -> tuple[rows.Row, Subscriptio
     raise Refused(f"{caller.seat} has no subscription {str(node_id)[:100]!r}")
 
 
-def _key_for(new: Subscription, own: list[tuple[rows.Row, Subscription]]) -> tuple[str, Json]:
-    """The key of the route that `new` joins, else a fresh one and the field that reports it."""
+def _key_for(new: Subscription, own: list[tuple[rows.Row, Subscription]]) -> tuple[str, bool]:
+    """The key of the route that `new` joins, or else a fresh one, and whether it is fresh."""
     for _, old in own:
         if old.served and old.route_key == new.route_key:
-            return old.signing_key, {}
+            return old.signing_key, False
     key = secrets.token_hex(32)
-    return key, {"signingKey": key}
+    return key, True
 
 
 def _write(caller: Caller, row: rows.Row, properties: Json, metadata: Json) -> None:
@@ -138,17 +142,17 @@ def _write(caller: Caller, row: rows.Row, properties: Json, metadata: Json) -> N
     rows.amend(caller.db, row, properties | {_METADATA: merged, "updatedAt": caller.stamp()})
 
 
-def _public(row: rows.Row) -> Json:
+def _listed(row: rows.Row) -> ListedSubscription:
     metadata = mapping(row.properties.get(_METADATA))
-    return {
-        "subscriptionId": row.id,
-        "status": row.properties.get("status") or "active",
-        **{
-            name: row.properties.get(name)
-            for name in ("trigger", "filters", "harnessTarget", "createdAt")
-        },
-        _METADATA: {name: value for name, value in metadata.items() if name != "signingKey"},
-    }
+    return ListedSubscription(
+        row.id,
+        status=row.properties.get("status") or "active",
+        trigger=row.properties.get("trigger"),
+        filters=row.properties.get("filters"),
+        harness_target=row.properties.get("harnessTarget"),
+        created_at=row.properties.get("createdAt"),
+        metadata={name: value for name, value in metadata.items() if name != "signingKey"},
+    )
 
 
 def _checked(caller: Caller, trigger: str | None, filters: Json, metadata: Json) -> Json:

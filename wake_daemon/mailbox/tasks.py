@@ -12,6 +12,7 @@ from wake_daemon.graph.connection import Graph
 from wake_daemon.mailbox.access import Access, access
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.limits import check_choice
+from wake_daemon.mailbox.results import TaskMove
 from wake_daemon.mailbox.trust import check_not_blocked
 from wake_daemon.times import SECOND, epoch_ms, format_time, parse_time
 
@@ -46,8 +47,10 @@ def new_task(task: Json, to: str) -> Json:
     }
 
 
-def transition(caller: Caller, task_id: str, new_state: str, expected: str | None = None) -> Json:
-    """Losing a race is an answer, `success: false`. A move that is never allowed is refused."""
+def transition(
+    caller: Caller, task_id: str, new_state: str, expected: str | None = None
+) -> TaskMove:
+    """Losing a race is an answer, with `lost_because`. A move that is never allowed is refused."""
     new_state = check_choice("task state", new_state, STATES)
     expected = expected and check_choice("task state", expected, STATES)
     with caller.db.transaction():
@@ -59,23 +62,15 @@ def transition(caller: Caller, task_id: str, new_state: str, expected: str | Non
             raise Refused(f"{task_id} was retracted by its sender")
         state, assignee = str(task.get("state")), _assignee(found.node.properties)
         if expected and expected != state:
-            return {
-                "success": False,
-                "reason": f"The task is {state}, not {expected}",
-                "task": task,
-            }
+            return TaskMove(task, lost_because=f"The task is {state}, not {expected}")
         if found.is_broadcast and found.is_recipient and assignee != caller.seat:
             if assignee:
-                return {
-                    "success": False,
-                    "reason": f"{assignee} has claimed the task",
-                    "task": task,
-                }
+                return TaskMove(task, lost_because=f"{assignee} has claimed the task")
             check_not_blocked(caller, str(found.node.properties.get("from")))
             assignee = caller.seat
         _check_move(found, assignee == caller.seat, state, new_state)
         task = _move(caller.db, found.node, new_state, assignee, caller.clock(), caller.seat)
-    return {"success": True, "task": task}
+    return TaskMove(task)
 
 
 def expire_overdue(db: Graph, now: int) -> int:

@@ -3,10 +3,11 @@
 import hashlib
 import secrets
 
-from wake_daemon.core.fields import Json, clip
+from wake_daemon.core.fields import clip
 from wake_daemon.errors import Refused
 from wake_daemon.graph import rows
 from wake_daemon.graph.connection import Graph
+from wake_daemon.mailbox.results import ListedToken, MintedToken, RevokedTokens
 from wake_daemon.mailbox.seats import require_seat
 from wake_daemon.times import format_time
 
@@ -14,7 +15,7 @@ _LABEL = "MCP_TOKEN"
 _PREFIX = f"{_LABEL}:"
 
 
-def mint(db: Graph, name: str, now: int) -> Json:
+def mint(db: Graph, name: str, now: int) -> MintedToken:
     token = f"wake_{secrets.token_urlsafe(32)}"
     with db.transaction():
         seat = require_seat(db, name)
@@ -24,36 +25,32 @@ def mint(db: Graph, name: str, now: int) -> Json:
             "userId": rows.owner(seat),
         }
         rows.add_node(db, _node_id(token), _LABEL, properties)
-    return {"seat": seat, "tokenId": _short(_node_id(token)), "token": token}
+    return MintedToken(seat, _token_id(_node_id(token)), token)
 
 
-def revoke(db: Graph, name: str, token_id: str | None = None) -> Json:
+def revoke(db: Graph, name: str, token_id: str | None = None) -> RevokedTokens:
     """One of a seat's tokens, or all of them."""
     with db.transaction():
         seat = require_seat(db, name)
-        doomed = [
+        revoked = [
             row
             for row in rows.nodes_with_prefix(db, _PREFIX, _LABEL)
-            if row.properties.get("agentIdentity") == seat and token_id in (None, _short(row.id))
+            if row.properties.get("agentIdentity") == seat and token_id in (None, _token_id(row.id))
         ]
-        if token_id and not doomed:
+        if token_id and not revoked:
             raise Refused(f"{seat} has no token with that id; see `wake-daemon token list`")
-        for row in doomed:
+        for row in revoked:
             rows.delete(db, row)
-    return {"seat": seat, "revoked": len(doomed)}
+    return RevokedTokens(seat, len(revoked))
 
 
-def list_tokens(db: Graph) -> Json:
-    return {
-        "tokens": [
-            {
-                "seat": row.properties.get("agentIdentity"),
-                "tokenId": _short(row.id),
-                "createdAt": row.properties.get("createdAt"),
-            }
-            for row in rows.nodes_with_prefix(db, _PREFIX, _LABEL)
-        ]
-    }
+def list_tokens(db: Graph) -> list[ListedToken]:
+    return [
+        ListedToken(
+            row.properties.get("agentIdentity"), _token_id(row.id), row.properties.get("createdAt")
+        )
+        for row in rows.nodes_with_prefix(db, _PREFIX, _LABEL)
+    ]
 
 
 def seat_of(db: Graph, token: str) -> str | None:
@@ -66,5 +63,5 @@ def _node_id(token: str) -> str:
     return _PREFIX + hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
-def _short(node_id: str) -> str:
+def _token_id(node_id: str) -> str:
     return node_id.removeprefix(_PREFIX)[:12]

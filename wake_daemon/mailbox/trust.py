@@ -1,13 +1,13 @@
 """Who may write to whom. A permission's edge runs from the grantee to the granter."""
 
 from wake_daemon.core.events import BROADCAST
-from wake_daemon.core.fields import Json
 from wake_daemon.core.identities import normalise, unseated_label, validate_mailbox_target
 from wake_daemon.core.matching import GRANT_EDGES
 from wake_daemon.errors import Refused
 from wake_daemon.graph import mail, rows
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.limits import check_choice, check_text
+from wake_daemon.mailbox.results import Permission, PermissionChange, Permissions
 
 SCOPES = (*GRANT_EDGES, "CAN_READ_SESSIONS_OF", "BLOCKED_BY")
 
@@ -43,16 +43,16 @@ def check_may_send(caller: Caller, to: str) -> None:
         )
 
 
-def grant(caller: Caller, to: str, scope: str) -> Json:
+def grant(caller: Caller, to: str, scope: str) -> PermissionChange:
     with caller.db.transaction():
         grantee, scope = _grantee(caller, to), check_choice("scope", scope, SCOPES)
         if not rows.edges_between(caller.db, grantee, scope, caller.seat):
             properties = {"grantedAt": caller.stamp(), "userId": rows.owner(caller.seat)}
             rows.add_edge(caller.db, grantee, scope, caller.seat, properties)
-    return {"success": True, "message": f"Granted: {grantee} {scope} {caller.seat}"}
+    return PermissionChange(f"Granted: {grantee} {scope} {caller.seat}")
 
 
-def revoke(caller: Caller, to: str, scope: str) -> Json:
+def revoke(caller: Caller, to: str, scope: str) -> PermissionChange:
     with caller.db.transaction():
         grantee, scope = _grantee(caller, to), check_choice("scope", scope, SCOPES)
         edges = rows.edges_between(caller.db, grantee, scope, caller.seat)
@@ -61,24 +61,16 @@ def revoke(caller: Caller, to: str, scope: str) -> Json:
         message = f"{'Revoked' if edges else 'Was not granted'}: {grantee} {scope} {caller.seat}"
         if scope == "CAN_REPLY_TO" and mail.has_written(caller.db, caller.seat, grantee):
             message += ". It may still answer your earlier mail; grant it BLOCKED_BY to stop that"
-    return {"success": True, "message": message}
+    return PermissionChange(message)
 
 
-def list_permissions(caller: Caller) -> Json:
-    edges = rows.permission_edges(caller.db, caller.seat, SCOPES)
-    return {
-        "identity": caller.seat,
-        "capabilities": [
-            {"target": granter, "scope": scope}
-            for holder, scope, granter in edges
-            if holder == caller.seat
-        ],
-        "grantedToOthers": [
-            {"grantedTo": holder, "scope": scope}
-            for holder, scope, granter in edges
-            if granter == caller.seat
-        ],
-    }
+def list_permissions(caller: Caller) -> Permissions:
+    found = [Permission(*edge) for edge in rows.permission_edges(caller.db, caller.seat, SCOPES)]
+    return Permissions(
+        caller.seat,
+        held=tuple(each for each in found if each.holder == caller.seat),
+        given=tuple(each for each in found if each.granter == caller.seat),
+    )
 
 
 def _grantee(caller: Caller, to: str) -> str:

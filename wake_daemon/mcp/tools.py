@@ -12,6 +12,7 @@ from wake_daemon.errors import Refused
 from wake_daemon.graph.mail import Selection
 from wake_daemon.mailbox import marking, reading, sending, subscriptions, tasks, trust
 from wake_daemon.mailbox.caller import Caller
+from wake_daemon.mailbox.replies import list_to_json, to_json
 
 To = Annotated[
     str,
@@ -65,7 +66,7 @@ class Tools:
             related_tickets=relatedTickets or (),
         )
         with self._caller() as caller:
-            return sending.send(caller, draft)
+            return to_json(sending.send(caller, draft))
 
     def list_messages(
         self,
@@ -87,51 +88,51 @@ class Tools:
             asked = Selection(
                 caller.seat, box, status, to, fromIdentity, threadId, tags, includeArchived
             )
-            return reading.list_messages(caller, asked, limit, offset)
+            return to_json(reading.list_messages(caller, asked, limit, offset))
 
     def get_message(self, messageId: str) -> Json:
         """Get one message with its body. This does not mark it read."""
         with self._caller() as caller:
-            return reading.get_message(caller, messageId)
+            return to_json(reading.get_message(caller, messageId))
 
     def mark_read(self, messageId: str | list[str]) -> Json:
         """Mark one message or a list as read, so that they no longer wake you."""
         with self._caller() as caller:
             if isinstance(messageId, str):
-                return marking.mark_read(caller, [messageId])[0]
-            return {"results": marking.mark_read(caller, messageId)}
+                return to_json(marking.mark_read(caller, [messageId])[0])
+            return list_to_json("results", marking.mark_read(caller, messageId))
 
     def archive_message(self, messageId: str) -> Json:
         """Hide a message from your inbox."""
         with self._caller() as caller:
-            return marking.archive(caller, messageId)
+            return to_json(marking.archive(caller, messageId))
 
     def delete_message(self, messageId: str) -> Json:
         """Retract a message that you sent, erasing its subject and body."""
         with self._caller() as caller:
-            return marking.retract(caller, messageId)
+            return to_json(marking.retract(caller, messageId))
 
     def transition_task(
         self, taskId: str, newState: State, expectedCurrentState: State | None = None
     ) -> Json:
         """Move a task to a new state. The taskId is its messageId."""
         with self._caller() as caller:
-            return tasks.transition(caller, taskId, newState, expectedCurrentState)
+            return to_json(tasks.transition(caller, taskId, newState, expectedCurrentState))
 
     def grant_permission(self, to: Seat, scope: Scope) -> Json:
         """Give a seat a permission on you. BLOCKED_BY blocks it."""
         with self._caller() as caller:
-            return trust.grant(caller, to, scope)
+            return to_json(trust.grant(caller, to, scope))
 
     def revoke_permission(self, to: Seat, scope: Scope) -> Json:
         """Take back a permission or a block."""
         with self._caller() as caller:
-            return trust.revoke(caller, to, scope)
+            return to_json(trust.revoke(caller, to, scope))
 
     def list_permissions(self) -> Json:
         """List the permissions that you hold and have given."""
         with self._caller() as caller:
-            return trust.list_permissions(caller)
+            return to_json(trust.list_permissions(caller))
 
     def manage_wake_subscription(
         self,
@@ -155,16 +156,20 @@ class Tools:
                 raise Refused(f"The only harnessTarget that is served is {WEBHOOK}")
             match action:
                 case "subscribe":
-                    return subscriptions.subscribe(caller, trigger, filters, harnessTargetMetadata)
+                    return to_json(
+                        subscriptions.subscribe(caller, trigger, filters, harnessTargetMetadata)
+                    )
                 case "update":
-                    return subscriptions.update(
-                        caller, subscriptionId, trigger, filters, harnessTargetMetadata
+                    return to_json(
+                        subscriptions.update(
+                            caller, subscriptionId, trigger, filters, harnessTargetMetadata
+                        )
                     )
                 case "unsubscribe":
-                    return subscriptions.unsubscribe(caller, subscriptionId)
+                    return to_json(subscriptions.unsubscribe(caller, subscriptionId))
                 case "resume":
-                    return subscriptions.resume(caller, subscriptionId)
+                    return to_json(subscriptions.resume(caller, subscriptionId))
                 case "rotate-key":
-                    return subscriptions.rotate_key(caller, subscriptionId)
+                    return to_json(subscriptions.rotate_key(caller, subscriptionId))
                 case "list":
-                    return subscriptions.list_subscriptions(caller)
+                    return list_to_json("subscriptions", subscriptions.list_subscriptions(caller))

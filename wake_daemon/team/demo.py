@@ -52,7 +52,7 @@ def _set_up_team(graph: Graph, url: str) -> str:
     add_seat(graph, "@builder", "gpt")
     builder = Caller(graph, "@builder")
     grant(builder, "@planner", "CAN_REPLY_TO")
-    return str(subscribe(builder, "SENT_TO_ME", None, {"url": url})["signingKey"])
+    return str(subscribe(builder, "SENT_TO_ME", None, {"url": url}).signing_key)
 
 
 class _Story:
