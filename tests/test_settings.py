@@ -21,7 +21,7 @@ def test_the_example_file_shows_every_variable_with_its_default_and_purpose(env_
     example = (ROOT / "config/wake-daemon.env").read_text()
     assert re.findall(r"^# \S.*\n#(\w+)=", example, re.MULTILINE) == list(VARIABLES)
     env_file.write_text(re.sub(r"^#(?=\w+=)", "", example, flags=re.MULTILINE))
-    assert load_settings().model_dump() == defaults.model_dump()
+    assert load_settings() == defaults
 
 
 def test_the_manual_names_every_variable():
@@ -34,6 +34,11 @@ def test_the_environment_wins_even_under_another_name(env_file, monkeypatch):
     monkeypatch.setenv("NEO_WAKE_COALESCE_WINDOW_SECONDS", "0.25")
     timers = load_settings().timers
     assert (timers.window, timers.hard_cap) == (250, 2500)
+
+
+def test_a_value_in_the_file_may_name_other_variables(env_file, tmp_path):
+    env_file.write_text("FOLDER=${HOME}/wakes\nWAKE_GRAPH_DB=${FOLDER}/graph")
+    assert load_settings().graph_path == tmp_path / "home/wakes/graph"
 
 
 def test_one_file_is_read(env_file, tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from typer.main import get_command
 
 import wake_daemon
-from wake_daemon.cli import app
+from wake_daemon.cli.app import build_app
 from wake_daemon.mcp.tools import Tools
 from wake_daemon.runtime.settings import VARIABLES
 
@@ -51,7 +51,7 @@ def commands(path, command):
 
 def surface():
     yield from python()
-    yield from commands("wake-daemon", get_command(app))
+    yield from commands("wake-daemon", get_command(build_app()))
     yield from (f"variable {name}" for names in VARIABLES.values() for name in names)
     for name, tool in vars(Tools).items():
         if not name.startswith("_"):

@@ -1,56 +1,18 @@
-"""The command line. Commands are thin, and import what is heavy only when they run."""
+"""The command line's entry point. It imports only what the command that was asked for needs."""
 
-import os
-import sqlite3
 import sys
-from typing import Annotated
+from importlib import import_module
 
-import typer
-
-from wake_daemon.cli import diagnosis, hosts, mail, seats, service, subscriptions
-from wake_daemon.core.fields import printable
-from wake_daemon.errors import WakeDaemonError
-
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for commands in (service, hosts, diagnosis, seats, mail, subscriptions):
-    app.add_typer(commands.app)
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print(f"wake-daemon {version('wake-daemon')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    """Wake AI agents when they have mail: once, promptly, never for nothing."""
+# Commands that must start about as fast as Python does, so that they cannot wait for typer. Each
+# names a module here whose `run(arguments)` parses the rest of the line and reports its own errors.
+_PLAIN_COMMANDS = {"--version": "version"}
 
 
 def main() -> None:
-    try:
-        app(prog_name="wake-daemon")
-    except (WakeDaemonError, sqlite3.Error, OSError, UnicodeError) as error:
-        print(f"wake-daemon: {printable(str(error))}", file=sys.stderr)
-        sys.exit(error.exit_code if isinstance(error, WakeDaemonError) else 1)
-    except SystemExit as stop:
-        # To Claude Code, exit 2 from a hook means "wake up". A typo must not do that for ever.
-        if stop.code == 2 and {"wait", "--hook", "--cancel"} & {*sys.argv[1:2], *_flags()}:
-            sys.exit(os.EX_USAGE)
-        raise
+    arguments = sys.argv[1:]
+    if arguments and arguments[0] in _PLAIN_COMMANDS:
+        import_module(f"{__name__}.{_PLAIN_COMMANDS[arguments[0]]}").run(arguments[1:])
+    else:
+        from wake_daemon.cli.app import run
 
-
-def _flags() -> list[str]:
-    return [argument for argument in sys.argv if argument.startswith("--")]
+        run(arguments)

@@ -4,7 +4,6 @@ import inspect
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from importlib.metadata import version
 from typing import Any
 
 import anyio
@@ -16,6 +15,7 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent
 
+from wake_daemon import __version__
 from wake_daemon.errors import Refused, WakeDaemonError
 from wake_daemon.graph.connection import open_graph
 from wake_daemon.mailbox import tokens
@@ -68,7 +68,7 @@ def _server(settings: Settings, seat: Callable[[], str], **options: Any) -> MCPS
     server = _Server(
         "wake-daemon",
         instructions=_INSTRUCTIONS,
-        version=version("wake-daemon"),
+        version=__version__,
         log_level=None,
         **options,
     )

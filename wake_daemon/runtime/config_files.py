@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 
 import platformdirs
-from dotenv.parser import parse_stream
 
 from wake_daemon.errors import ConfigError
 
@@ -15,8 +14,10 @@ SYSTEM_CONFIG_DIR = Path("/etc") / APP
 
 
 def find_env_file() -> Path | None:
-    if chosen := os.environ.get("WAKE_ENV_FILE", "").strip():
-        if not os.path.isfile(chosen):  # noqa: PTH113 - Path's own raises on a closed folder
+    chosen = os.environ.get("WAKE_ENV_FILE", "").strip()
+    if chosen:
+        # `Path.is_file` would raise on a folder that we may not enter.
+        if not os.path.isfile(chosen):  # noqa: PTH113
             raise ConfigError(f"WAKE_ENV_FILE={chosen!r}: no such file")
         return Path(chosen)
     folders = (platformdirs.user_config_path(APP), platformdirs.site_config_path(APP))
@@ -26,6 +27,8 @@ def find_env_file() -> Path | None:
 
 def read_env_file(path: Path) -> dict[str, str]:
     """The file's variables. The library would skip a broken line in silence; we refuse it."""
+    from dotenv.parser import parse_stream  # slow to import, and many users have no env file
+
     text = read_text(path)
     values = {}
     for binding in parse_stream(io.StringIO(text)):
@@ -36,6 +39,14 @@ def read_env_file(path: Path) -> dict[str, str]:
         if binding.key and binding.value is not None:
             values[binding.key] = binding.value
     return values
+
+
+def expand_env_file(path: Path) -> dict[str, str]:
+    """The file's variables with each `${NAME}` filled in, from earlier lines or the environment."""
+    from dotenv import dotenv_values
+
+    values = dotenv_values(stream=io.StringIO(read_text(path)))
+    return {name: value or "" for name, value in values.items()}
 
 
 def read_text(path: Path) -> str:

@@ -1,40 +1,74 @@
 """Settings, from the environment and then from one env file."""
 
+import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field, fields
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import platformdirs
-from pydantic import (
-    AfterValidator,
-    AliasChoices,
-    BeforeValidator,
-    Field,
-    ValidationError,
-    field_validator,
-)
-from pydantic_core import PydanticUseDefault
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from wake_daemon.core.coalescing import Timers
 from wake_daemon.core.networks import Network
 from wake_daemon.errors import ConfigError
-from wake_daemon.runtime.config_files import APP, find_env_file, read_env_file
+from wake_daemon.runtime.config_files import APP, expand_env_file, find_env_file, read_env_file
 from wake_daemon.runtime.listening import Address, parse_address
-from wake_daemon.times import SECOND
+from wake_daemon.times import DAY, SECOND
+
+if TYPE_CHECKING:
+    from wake_daemon.core.coalescing import Timers
 
 RECEIVER_ADDRESS = "127.0.0.1:8787"
 
-
-def _items(text: str) -> list[str]:
-    return [item.strip() for item in text.split(",") if item.strip()]
+_MAX_SECONDS = 365 * DAY // SECOND
 
 
-def _networks(text: str) -> list[Network]:
-    return [ip_network(item, strict=False) for item in _items(text)]
+def _seconds(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        raise ValueError(
+            "Input should be a valid number, unable to parse string as a number"
+        ) from None
+    if not math.isfinite(value):
+        raise ValueError("Input should be a finite number")
+    if value < 0:
+        raise ValueError("Input should be greater than or equal to 0")
+    if value > _MAX_SECONDS:
+        raise ValueError(f"Input should be less than or equal to {_MAX_SECONDS}")
+    return value
+
+
+def _positive_seconds(text: str) -> float:
+    value = _seconds(text)
+    if value == 0:
+        raise ValueError("Input should be greater than 0")
+    return max(value, 0.001)  # timers count milliseconds, and this one must not round to none
+
+
+def _path(text: str) -> Path:
+    # `Path.expanduser` would raise on the name of an unknown user.
+    return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111
+
+
+def _one_of(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text.lower() not in choices:
+            others = ", ".join(map(repr, choices[:-1]))
+            raise ValueError(f"Input should be {others} or {choices[-1]!r}")
+        return text.lower()
+
+    return parse
+
+
+def _items(text: str) -> tuple[str, ...]:
+    return tuple(item.strip() for item in text.split(",") if item.strip())
+
+
+def _networks(text: str) -> tuple[Network, ...]:
+    return tuple(ip_network(item, strict=False) for item in _items(text))
 
 
 def _default_state_dir() -> Path:
@@ -42,72 +76,57 @@ def _default_state_dir() -> Path:
     return Path(from_systemd) if from_systemd else platformdirs.user_state_path(APP)
 
 
-def _variable(default: object, *names: str) -> Any:
-    return Field(default, validation_alias=AliasChoices(*names), validate_default=False)
+def _variable(parse: Callable[[str], object], default: object, *names: str) -> Any:
+    """A setting that is read under any of `names`. `parse` raises `ValueError` on a bad value."""
+    return field(default=default, metadata={"parse": parse, "names": names})
 
 
-Seconds = Annotated[float, Field(ge=0, le=365 * 86400, allow_inf_nan=False)]
-PositiveSeconds = Annotated[Seconds, Field(gt=0), AfterValidator(lambda value: max(value, 0.001))]
-FilePath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)).absolute())]  # noqa: PTH111 - Path's own raises on an unknown user
-AnyCase = BeforeValidator(str.lower)
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """What the user has configured. `config/wake-daemon.env` describes each variable."""
 
-
-class Settings(BaseSettings):
-    """`config/wake-daemon.env` describes each variable."""
-
-    model_config = SettingsConfigDict(
-        case_sensitive=True,
-        env_file_encoding="utf-8-sig",
-        env_ignore_empty=True,
-        extra="ignore",
-        frozen=True,
+    state_dir_setting: Path | None = _variable(_path, None, "WAKE_STATE_DIR")
+    graph_setting: Path | None = _variable(_path, None, "WAKE_GRAPH_DB", "NEO_MEMORY_DB_PATH")
+    window_seconds: float = _variable(
+        _seconds, 150, "WAKE_COALESCE_WINDOW_SECONDS", "NEO_WAKE_COALESCE_WINDOW_SECONDS"
     )
-
-    state_dir_setting: FilePath | None = _variable(None, "WAKE_STATE_DIR")
-    graph_setting: FilePath | None = _variable(None, "WAKE_GRAPH_DB", "NEO_MEMORY_DB_PATH")
-    window_seconds: Seconds = _variable(
-        150, "WAKE_COALESCE_WINDOW_SECONDS", "NEO_WAKE_COALESCE_WINDOW_SECONDS"
+    refractory_seconds: float = _variable(
+        _seconds, 120, "WAKE_FLUSH_REFRACTORY_SECONDS", "NEO_WAKE_FLUSH_REFRACTORY_SECONDS"
     )
-    refractory_seconds: Seconds = _variable(
-        120, "WAKE_FLUSH_REFRACTORY_SECONDS", "NEO_WAKE_FLUSH_REFRACTORY_SECONDS"
+    hard_cap_seconds: float = _variable(
+        _positive_seconds, 300, "WAKE_FLUSH_HARD_CAP_SECONDS", "NEO_WAKE_FLUSH_HARD_CAP_SECONDS"
     )
-    hard_cap_seconds: PositiveSeconds = _variable(
-        300, "WAKE_FLUSH_HARD_CAP_SECONDS", "NEO_WAKE_FLUSH_HARD_CAP_SECONDS"
+    urgent_refractory_seconds: float = _variable(_seconds, 5, "WAKE_URGENT_REFRACTORY_SECONDS")
+    attempt_timeout_seconds: float = _variable(
+        _positive_seconds, 30, "WAKE_ATTEMPT_TIMEOUT_SECONDS"
     )
-    urgent_refractory_seconds: Seconds = _variable(5, "WAKE_URGENT_REFRACTORY_SECONDS")
-    attempt_timeout_seconds: PositiveSeconds = _variable(30, "WAKE_ATTEMPT_TIMEOUT_SECONDS")
-    retry_max_seconds: PositiveSeconds = _variable(60, "WAKE_RETRY_MAX_SECONDS")
-    allowed_networks: Annotated[tuple[Network, ...], NoDecode, BeforeValidator(_networks)] = (
-        _variable((), "WAKE_ALLOWED_NETWORKS")
+    retry_max_seconds: float = _variable(_positive_seconds, 60, "WAKE_RETRY_MAX_SECONDS")
+    allowed_networks: tuple[Network, ...] = _variable(_networks, (), "WAKE_ALLOWED_NETWORKS")
+    agent_identity: str | None = _variable(str, None, "WAKE_AGENT_IDENTITY", "NEO_AGENT_IDENTITY")
+    reply_policy: str = _variable(
+        _one_of("blocked", "open"),
+        "blocked",
+        "WAKE_REPLY_POLICY",
+        "NEO_MAILBOX_DEFAULT_REPLY_POLICY",
     )
-    agent_identity: str | None = _variable(None, "WAKE_AGENT_IDENTITY", "NEO_AGENT_IDENTITY")
-    reply_policy: Annotated[Literal["blocked", "open"], AnyCase] = _variable(
-        "blocked", "WAKE_REPLY_POLICY", "NEO_MAILBOX_DEFAULT_REPLY_POLICY"
-    )
-    heartbeat_targets: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_items)] = _variable(
-        (), "WAKE_HEARTBEAT_TARGETS", "NEO_ORCHESTRATOR_SWARM_HEARTBEAT_TARGETS"
+    heartbeat_targets: tuple[str, ...] = _variable(
+        _items, (), "WAKE_HEARTBEAT_TARGETS", "NEO_ORCHESTRATOR_SWARM_HEARTBEAT_TARGETS"
     )
     heartbeat_source: str = _variable(
-        "self", "WAKE_HEARTBEAT_TARGET_SOURCE", "NEO_ORCHESTRATOR_SWARM_HEARTBEAT_TARGET_SOURCE"
+        str,
+        "self",
+        "WAKE_HEARTBEAT_TARGET_SOURCE",
+        "NEO_ORCHESTRATOR_SWARM_HEARTBEAT_TARGET_SOURCE",
     )
-    heartbeat_interval_seconds: PositiveSeconds = _variable(1200, "WAKE_HEARTBEAT_INTERVAL_SECONDS")
-    heartbeat_idle_seconds: Seconds = _variable(1800, "WAKE_HEARTBEAT_IDLE_SECONDS")
-    http_listen: Annotated[Address | None, NoDecode, BeforeValidator(parse_address)] = _variable(
-        None, "WAKE_HTTP_LISTEN"
+    heartbeat_interval_seconds: float = _variable(
+        _positive_seconds, 1200, "WAKE_HEARTBEAT_INTERVAL_SECONDS"
     )
-    log_level: Annotated[Literal["debug", "info", "warning", "error", "critical"], AnyCase] = (
-        _variable("info", "WAKE_LOG_LEVEL")
+    heartbeat_idle_seconds: float = _variable(_seconds, 1800, "WAKE_HEARTBEAT_IDLE_SECONDS")
+    http_listen: Address | None = _variable(parse_address, None, "WAKE_HTTP_LISTEN")
+    log_level: str = _variable(
+        _one_of("debug", "info", "warning", "error", "critical"), "info", "WAKE_LOG_LEVEL"
     )
-    log_format: Annotated[Literal["auto", "json", "console"], AnyCase] = _variable(
-        "auto", "WAKE_LOG_FORMAT"
-    )
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _trimmed(cls, value: str) -> str:
-        if not value.strip():
-            raise PydanticUseDefault
-        return value.strip()
+    log_format: str = _variable(_one_of("auto", "json", "console"), "auto", "WAKE_LOG_FORMAT")
 
     @property
     def state_dir(self) -> Path:
@@ -126,7 +145,9 @@ class Settings(BaseSettings):
         return self.state_dir
 
     @property
-    def timers(self) -> Timers:
+    def timers(self) -> "Timers":
+        from wake_daemon.core.coalescing import Timers  # the mail commands need no scheduling code
+
         return Timers(
             window=round(self.window_seconds * SECOND),
             refractory=round(self.refractory_seconds * SECOND),
@@ -138,9 +159,7 @@ class Settings(BaseSettings):
 
 # Each variable, with all the names that it is read under, its own first.
 VARIABLES: dict[str, list[str]] = {
-    str(alias.choices[0]): [str(name) for name in alias.choices]
-    for field in Settings.model_fields.values()
-    if isinstance(alias := field.validation_alias, AliasChoices)
+    each.metadata["names"][0]: list(each.metadata["names"]) for each in fields(Settings)
 }
 
 
@@ -152,19 +171,29 @@ def load_settings() -> Settings:
             raise ConfigError(
                 f"{name} in {env_file} must be absolute, or commands would disagree on it"
             )
-    try:
-        return Settings(_env_file=env_file)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        names = VARIABLES[str(problem["loc"][0])]
-        sources: list[tuple[Mapping[str, str], str]] = [
-            (os.environ, ""),
-            (in_file, f" in {env_file}"),
-        ]
-        culprit = next(
-            f"{name}={values[name]!r}{place}"
-            for values, place in sources
-            for name in names
-            if values.get(name)
-        )
-        raise ConfigError(f"{culprit}: {problem['msg'].removeprefix('Value error, ')}") from None
+    # Each source stands under the words that name it in an error.
+    sources: dict[str, Mapping[str, str]] = {"": os.environ}
+    if env_file:
+        sources[f" in {env_file}"] = expand_env_file(env_file)
+    return Settings(
+        **{each.name: _read(sources, each.default, **each.metadata) for each in fields(Settings)}
+    )
+
+
+def _read(
+    sources: Mapping[str, Mapping[str, str]],
+    default: object,
+    parse: Callable[[str], object],
+    names: tuple[str, ...],
+) -> Any:
+    """One setting, from the first source that has it under any name. Blanks mean its default."""
+    for place, values in sources.items():
+        for name in names:
+            text = values.get(name)
+            if not text:
+                continue
+            try:
+                return parse(text.strip()) if text.strip() else default
+            except ValueError as error:
+                raise ConfigError(f"{name}={text!r}{place}: {error}") from None
+    return default

@@ -1,0 +1,33 @@
+"""Whole commands on a small graph, against a Python that does nothing."""
+
+import statistics
+import subprocess
+import sys
+import time
+
+from tests.support.graph import GraphWriter
+from tests.support.processes import PROGRAM, Machine
+
+ROUNDS = 20
+COMMANDS = {
+    "python -c pass": [sys.executable, "-c", "pass"],
+    "--version": [PROGRAM, "--version"],
+    "send": [PROGRAM, "send", "@me", "Hello", "--as", "@builder"],
+    "inbox": [PROGRAM, "inbox", "--as", "@builder"],
+}
+
+
+def run(scratch):
+    print("Start-up, medians")
+    times = {name: [] for name in COMMANDS}
+    with scratch() as folder, Machine(folder) as machine:
+        GraphWriter(machine.graph_path).db.close()
+        for _ in range(ROUNDS):  # the commands take turns, so that a change of load hits them alike
+            for name, command in COMMANDS.items():
+                started = time.perf_counter()
+                subprocess.check_output(command, env=machine.env)
+                times[name].append((time.perf_counter() - started) * 1000)
+    bare = statistics.median(times["python -c pass"])
+    for name, each in times.items():
+        median = statistics.median(each)
+        print(f"  {name:15} {median:5.0f} ms, {median / bare:.1f} times a bare Python")

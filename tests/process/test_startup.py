@@ -1,0 +1,66 @@
+"""What each command imports. How long that takes is the `startup` benchmark's to say."""
+
+import subprocess
+import sys
+
+import pytest
+from typer.main import get_command
+
+import wake_daemon
+from tests.support.graph import GraphWriter
+from wake_daemon.cli.app import COMMANDS, build_app
+
+COMMAND = "from wake_daemon.cli import main; main()"
+HEAVY = {"aiohttp", "anyio", "asyncio", "cryptography", "mcp", "pydantic", "rich", "structlog"}
+
+
+def imported_by(machine, code, *arguments):
+    """The modules that the code adds to those of a bare Python."""
+    report = "atexit.register(lambda: print(*sys.modules.keys() - bare, file=sys.stderr))"
+    program = f"import atexit, sys; bare = set(sys.modules); {report}; {code}"
+    command = [sys.executable, "-c", program, *arguments]
+    result = subprocess.run(command, env=machine.env, capture_output=True, text=True, check=True)
+    return set(result.stderr.split())
+
+
+def test_the_version_needs_nothing_but_the_entry_point(machine):
+    modules = imported_by(machine, COMMAND, "--version")
+    ours = {"wake_daemon", "wake_daemon.cli", "wake_daemon.cli.version"}
+    assert (
+        ours
+        <= modules
+        <= ours | {"importlib", "importlib._bootstrap", "importlib._bootstrap_external", "warnings"}
+    )
+    assert machine.ok("--version").split() == ["wake-daemon", wake_daemon.__version__]
+
+
+@pytest.mark.parametrize(
+    ("module", "arguments"),
+    [("mail", ["send", "@me", "Hello"]), ("mail", ["inbox"]), ("hosts", ["wait", "--cancel"])],
+)
+def test_an_agents_command_loads_no_heavy_library_and_no_other_commands(machine, module, arguments):
+    GraphWriter(machine.graph_path).db.close()
+    machine.env["WAKE_AGENT_IDENTITY"] = "@builder"
+    modules = imported_by(machine, COMMAND, *arguments)
+    assert not modules & HEAVY - {"pydantic"}  # typer converts the arguments with pydantic
+    assert [name for name in COMMANDS if f"wake_daemon.cli.{name}" in modules] == [module]
+
+
+def test_our_side_of_those_commands_needs_no_pydantic(machine):
+    assert not imported_by(machine, "import wake_daemon.cli.mail, wake_daemon.cli.hosts") & HEAVY
+
+
+def test_the_graphs_rows_need_only_a_light_part_of_the_standard_library(machine):
+    modules = imported_by(machine, "import wake_daemon.graph.rows")
+    packages = {name.partition(".")[0] for name in modules}
+    assert packages - sys.stdlib_module_names == {"wake_daemon"}
+    assert not packages & {"asyncio", "dataclasses", "logging", "tempfile"}
+
+
+def test_the_table_names_every_command_under_its_module():
+    for names in COMMANDS.values():
+        assert tuple(get_command(build_app(names[0])).commands) == names
+
+
+def test_a_mistyped_command_gets_a_suggestion(machine):
+    assert "Did you mean 'doctor'?" in machine.run("docter").stderr
