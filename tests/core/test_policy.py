@@ -5,12 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wake_daemon import MESSAGE_WAKE_MAX_AGE_MS, is_message_wake_fresh
-from wake_daemon.core.fields import compact
+from wake_daemon.core.answers import Answer, Outcome, read_answer
 from wake_daemon.core.matching import mail_events
-from wake_daemon.core.networks import address_objection
-from wake_daemon.core.pacing import Answer, Outcome, Pacing, after_refusal, read_answer
+from wake_daemon.core.networks import address_failure
+from wake_daemon.core.pacing import Pacing, after_refusal
 from wake_daemon.core.routes import read_subscription
 from wake_daemon.graph.log import MESSAGE_FIELDS
+from wake_daemon.state.codec import encode_payload
 from wake_daemon.times import format_time, parse_time
 
 NOW = parse_time("2026-08-10T20:09:25.453Z")
@@ -53,8 +54,8 @@ def test_times_survive_a_round_trip(ms):
 @given(st.dictionaries(st.sampled_from(MESSAGE_FIELDS), ANY_JSON))
 def test_any_message_gives_a_payload_that_can_be_sent(message):
     for event in mail_events(1, "MESSAGE:1", "@builder", message):
-        assert len(compact(event.payload).encode()) < 32_000
-        assert event.payload["priority"] in ("low", "normal", "high")
+        assert len(encode_payload(event).encode()) < 32_000
+        assert event.priority in ("low", "normal", "high")
 
 
 @given(ANY_JSON, ANY_JSON, ANY_JSON, ANY_JSON)
@@ -82,7 +83,7 @@ def test_a_subscription_of_nonsense_is_invalid(url, key, window, filters):
     ],
 )
 def test_the_address_guard(address, allowed, refused):
-    assert bool(address_objection(address, [ip_network(each) for each in allowed])) is refused
+    assert bool(address_failure(address, [ip_network(each) for each in allowed])) is refused
 
 
 @pytest.mark.parametrize(
@@ -102,5 +103,5 @@ def test_retry_after(header, delay):
 
 def test_jitter_shortens_a_wait_by_up_to_a_fifth():
     failed, tired = Answer(Outcome.FAILED), Pacing(failures=10_000)
-    waits = [after_refusal(tired, failed, NOW, 60_000, luck).wait for luck in (0, 1)]
+    waits = [after_refusal(tired, failed, NOW, 60_000, jitter).wait for jitter in (0, 1)]
     assert waits == [60_000, 48_000]

@@ -9,11 +9,12 @@ from standardwebhooks import Webhook
 
 from tests.support.graph import SAMPLES, URL
 from wake_daemon import InvalidWake, verify_wake
-from wake_daemon.core.events import Claim, Entry
 from wake_daemon.core.matching import mail_events, pulse_event
-from wake_daemon.core.routes import read_subscription
-from wake_daemon.core.wakes import MAX_BODY_BYTES, build_wake
+from wake_daemon.core.queue import Entry
+from wake_daemon.core.routes import RouteRef, read_subscription
+from wake_daemon.core.wakes import build_wake
 from wake_daemon.times import MINUTE, parse_time
+from wake_daemon.wire.digest import MAX_BODY_BYTES
 from wake_daemon.wire.signing import signed_headers
 
 SAMPLE = json.loads((SAMPLES / "signed-digest.json").read_text())
@@ -26,7 +27,7 @@ LEADER = read_subscription(
 
 
 def entries(events):
-    return [Entry(n, event, EMITTED - 150_000, Claim("", ())) for n, event in enumerate(events)]
+    return [Entry(n, event, EMITTED - 150_000, RouteRef("", ())) for n, event in enumerate(events)]
 
 
 def mail(suffix, log_id=1, **fields):

@@ -105,7 +105,9 @@ async def test_a_head_that_falls_back_to_the_cursor_ends_the_lag(rig, monkeypatc
     for _ in range(10):
         rig.graph.pulse()
     await rig.step()
-    rig.graph.db.execute("DELETE FROM GraphLog WHERE log_id > ?", [rig.daemon.pump.cursor.log_id])
+    rig.graph.db.execute(
+        "DELETE FROM GraphLog WHERE log_id > ?", [rig.daemon.pump.place.cursor.log_id]
+    )
     await rig.run(0)
     assert rig.daemon.pump.lag == 0
 

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.processes import free_port
 from tests.support.sink import hang, hang_up, reply
-from wake_daemon.core.pacing import Answer, Outcome
+from wake_daemon.core.answers import Answer, Cause, Failure, Outcome
 from wake_daemon.core.wakes import Wake
 from wake_daemon.daemon.dispatcher import Dispatcher
 
@@ -15,6 +15,10 @@ WAKE = Wake("id", b"{}", {"Content-Type": "application/json"}, [])
 async def post(url, allowed=(), limit=5):
     async with Dispatcher(limit, allowed, lambda: 0) as dispatcher:
         return await dispatcher.post(url, WAKE)
+
+
+def failed(cause, detail, outcome=Outcome.FAILED, retry_after=0):
+    return Answer(outcome, Failure(cause, detail), retry_after)
 
 
 def drip(start):
@@ -30,18 +34,18 @@ def drip(start):
 @pytest.mark.parametrize(
     ("respond", "answer"),
     [
-        (reply(204), Answer(Outcome.DELIVERED, "HTTP 204")),
+        (reply(204), Answer(Outcome.DELIVERED)),
         (
             reply(503, {"error": "seat-busy"}, Retry_After=2),
-            Answer(Outcome.BUSY, "HTTP 503 seat-busy", 2000),
+            failed(Cause.BUSY, "HTTP 503 seat-busy", Outcome.BUSY, 2000),
         ),
-        (reply(503, b"<html>"), Answer(Outcome.FAILED, "HTTP 503")),
-        (reply(500, {"error": "seat-busy"}), Answer(Outcome.FAILED, "HTTP 500 seat-busy")),
-        (reply(400, {"error": "You said: Hello"}), Answer(Outcome.FAILED, "HTTP 400")),
-        (reply(500, b"x" * 5_000_000), Answer(Outcome.FAILED, "HTTP 500")),
-        (reply(410), Answer(Outcome.GONE, "HTTP 410")),
-        (reply(307, Location="/other"), Answer(Outcome.FAILED, "HTTP 307")),
-        (hang_up, Answer(Outcome.UNANSWERED, "no answer: the connection broke")),
+        (reply(503, b"<html>"), failed(Cause.REFUSED, "HTTP 503")),
+        (reply(500, {"error": "seat-busy"}), failed(Cause.BUSY, "HTTP 500 seat-busy")),
+        (reply(400, {"error": "You said: Hello"}), failed(Cause.REFUSED, "HTTP 400")),
+        (reply(500, b"x" * 5_000_000), failed(Cause.REFUSED, "HTTP 500")),
+        (reply(410), failed(Cause.GONE, "HTTP 410", Outcome.GONE)),
+        (reply(307, Location="/other"), failed(Cause.REFUSED, "HTTP 307")),
+        (hang_up, failed(Cause.NO_ANSWER, "no answer: the connection broke", Outcome.UNANSWERED)),
     ],
 )
 async def test_each_reply_becomes_an_answer(sink, respond, answer):
@@ -67,7 +71,7 @@ async def test_the_timeout_covers_the_whole_request(sink, respond, outcome):
 
 async def test_no_connection_is_a_plain_failure_that_names_no_url():
     answer = await post(f"http://user:secret@127.0.0.1:{free_port()}/?token=secret")
-    assert answer == Answer(Outcome.FAILED, "no connection: connection refused")
+    assert answer == failed(Cause.NO_CONNECTION, "no connection: connection refused")
 
 
 async def test_a_failed_handshake_sent_nothing(sink):
@@ -77,7 +81,7 @@ async def test_a_failed_handshake_sent_nothing(sink):
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
 async def test_the_guard_sees_literal_and_resolved_addresses(sink, host):
     answer = await post(f"http://{host}:{sink.server_port}/", [ip_network("127.9.0.0/16")])
-    assert answer.detail == "no connection: the address is outside WAKE_ALLOWED_NETWORKS"
+    assert answer.failure.detail == "no connection: the address is outside WAKE_ALLOWED_NETWORKS"
     assert sink.requests.empty()
 
 

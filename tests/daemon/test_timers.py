@@ -139,3 +139,30 @@ async def test_mail_from_a_fast_clock_has_until_the_attempt_to_become_fresh(rig)
         rig.graph.send(age=age)
         await rig.run(pause)
     assert [len(ids) for ids in rig.sent] == [3]
+
+
+async def test_urgent_mail_is_due_from_its_first_arrival(rig):
+    for _ in range(2):
+        rig.graph.send(priority="high")
+        await rig.run(0.03)
+    await rig.run(10)
+    assert [(post.at, len(post.ids)) for post in rig.posts] == [(0.05, 2)]
+
+
+async def test_the_urgent_refractory_survives_a_normal_wake(rig):
+    rig.graph.subscribe("@builder", "TASK_STATE_CHANGED", coalesceWindow=0)
+    rig.graph.send(priority="high")
+    await rig.run(1)
+    rig.graph.transition()
+    await rig.run(1)
+    rig.graph.send(priority="high")
+    await rig.run(10)
+    assert rig.times == [0.05, 1, 5.05]
+
+
+async def test_a_queue_is_looked_at_again_when_its_newest_entry_goes_stale(rig):
+    fresh = rig.graph.send()
+    await rig.run(140)
+    rig.graph.send(age=3560)  # it holds the window open until 290, but is stale after 180
+    await rig.run(1000)
+    assert rig.timeline == [(180.001, [fresh])]

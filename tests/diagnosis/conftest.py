@@ -1,6 +1,6 @@
 import pytest
 
-from wake_daemon.diagnosis.scene import look
+from wake_daemon.diagnosis.snapshot import take_snapshot
 from wake_daemon.runtime.settings import load_settings
 
 
@@ -11,7 +11,7 @@ def ask(rig, monkeypatch):
     monkeypatch.setattr("wake_daemon.state.history.daemon_is_running", lambda _: True)
 
     def call(diagnosis, *arguments):
-        with look(load_settings(), rig.now) as scene:
-            return diagnosis(scene, *arguments)
+        with take_snapshot(load_settings(), rig.now) as snapshot:
+            return diagnosis(snapshot, *arguments)
 
     return call

@@ -8,12 +8,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 from unittest.mock import AsyncMock, patch
 
-from wake_daemon.state.saved import read_saved
+from wake_daemon.state.saved import read_queues
 
 SABOTAGE = {
     "freshness": {"wake_daemon.core.freshness._within_the_hour": lambda sent, now: True},
     "durability": {
-        "wake_daemon.state.store.read_saved": lambda db: replace(read_saved(db), entries=[])
+        "wake_daemon.state.saved.read_queues": lambda db: replace(read_queues(db), entries=[])
     },
     "deduplication": {
         "wake_daemon.state.store.StateStore.recall": AsyncMock(return_value={}),

@@ -9,9 +9,9 @@ from contextlib import AsyncExitStack
 import aiohttp
 
 from tests.support.graph import KEY
-from wake_daemon.core.events import Claim, Entry
 from wake_daemon.core.matching import mail_events
-from wake_daemon.core.routes import read_subscription
+from wake_daemon.core.queue import Entry
+from wake_daemon.core.routes import RouteRef, read_subscription
 from wake_daemon.core.wakes import build_wake
 from wake_daemon.receiver.routes import Routes
 from wake_daemon.receiver.service import receiving
@@ -45,7 +45,7 @@ def signed_wake(now, ids=None, seat="@builder", route=None, **message):
         mail_events(1, each, seat, {"from": "@planner"} | message)[0]
         for each in ids or [f"MESSAGE:{uuid.uuid4()}"]
     ]
-    return build_wake(leader, [Entry(0, event, now, Claim("", ())) for event in events], now)
+    return build_wake(leader, [Entry(0, event, now, RouteRef("", ())) for event in events], now)
 
 
 class Desk:

@@ -5,20 +5,20 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 from tests.support.graph import GraphWriter
-from wake_daemon.core.coalescing import Timers
-from wake_daemon.core.pacing import Answer, Outcome
-from wake_daemon.daemon.loop import Daemon
+from wake_daemon.core.answers import Answer, Cause, Failure, Outcome, read_answer
+from wake_daemon.core.deadlines import Timers
+from wake_daemon.daemon.step import Daemon
 from wake_daemon.graph.reader import GraphReader
 from wake_daemon.state.store import open_store
 
 START = 1_786_000_000_000
 TIMERS = Timers(150_000, 120_000, 300_000, 5_000, 60_000)
 
-OK = Answer(Outcome.DELIVERED, "HTTP 202")
-BUSY = Answer(Outcome.BUSY, "HTTP 503 seat-busy", 2000)
-GONE = Answer(Outcome.GONE, "HTTP 410")
-FAILED = Answer(Outcome.FAILED, "HTTP 500")
-SILENCE = Answer(Outcome.UNANSWERED, "no answer: timed out")
+OK = read_answer(202, None, None, START)
+BUSY = read_answer(503, "seat-busy", "2", START)
+GONE = read_answer(410, None, None, START)
+FAILED = read_answer(500, None, None, START)
+SILENCE = Answer(Outcome.UNANSWERED, Failure(Cause.NO_ANSWER, "no answer: timed out"))
 HANG = None  # the test answers later, through `Rig.answer`
 
 

@@ -26,20 +26,24 @@ def status(
 
     from wake_daemon.cli.terminal import display, styled
     from wake_daemon.diagnosis import status as report
-    from wake_daemon.diagnosis.scene import look
+    from wake_daemon.diagnosis.snapshot import take_snapshot
 
     settings = load_settings()
 
     def lines() -> list[str]:
-        with look(settings, wall_clock()) as scene:
+        with take_snapshot(settings, wall_clock()) as snapshot:
             empty = "No routes yet; `wake-daemon connect` makes one."
-            return [report.headline(scene), "", *columns(report.HEADS, report.table(scene), empty)]
+            return [
+                report.headline(snapshot),
+                "",
+                *columns(report.HEADS, report.table(snapshot), empty),
+            ]
 
     if as_json and watch:
         raise Refused("--watch is for people; repeat `status --json` instead")
     if as_json:
-        with look(settings, wall_clock()) as scene:
-            show(report.status(scene), as_json)
+        with take_snapshot(settings, wall_clock()) as snapshot:
+            show(report.status(snapshot), as_json)
     elif watch:
         with suppress(KeyboardInterrupt), Live(auto_refresh=False) as live:
             while True:
@@ -55,11 +59,11 @@ def why(
 ) -> None:
     """Explain why a message or a seat was or was not woken."""
     from wake_daemon.cli.terminal import display, story
-    from wake_daemon.diagnosis.scene import look
+    from wake_daemon.diagnosis.snapshot import take_snapshot
     from wake_daemon.diagnosis.why import why_message, why_seat
 
-    with look(load_settings(), wall_clock()) as scene:
-        result = (why_message if what.startswith("MESSAGE:") else why_seat)(scene, what)
+    with take_snapshot(load_settings(), wall_clock()) as snapshot:
+        result = (why_message if what.startswith("MESSAGE:") else why_seat)(snapshot, what)
     if as_json:
         show(result, as_json)
     elif "recipients" in result:
@@ -75,10 +79,10 @@ def doctor(as_json: AsJson = False) -> None:
     """Find what keeps wakes from seats. Exits 1 on a fault."""
     from wake_daemon.cli.terminal import display, wrapped
     from wake_daemon.diagnosis.doctor import doctor as examine
-    from wake_daemon.diagnosis.scene import look
+    from wake_daemon.diagnosis.snapshot import take_snapshot
 
-    with look(load_settings(), wall_clock()) as scene:
-        result = examine(scene)
+    with take_snapshot(load_settings(), wall_clock()) as snapshot:
+        result = examine(snapshot)
     lines = []
     for finding in result["findings"]:
         lines += wrapped(

@@ -126,7 +126,7 @@ def try_wake(seat: str, as_json: AsJson = False) -> None:
     """Send a signed wake along a seat's real route. It costs the agent a turn."""
     import anyio
 
-    from wake_daemon.diagnosis.trial import try_seat
+    from wake_daemon.diagnosis.test_wake import try_seat
 
     result = anyio.run(try_seat, load_settings(), seat)
     lines = []

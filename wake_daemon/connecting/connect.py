@@ -69,7 +69,7 @@ def connect(db: Graph, request: Request, served_here: Collection[str]) -> Connec
     for trigger in _TRIGGERS:
         joined = subscriptions.subscribe(caller, trigger, None, request.metadata).subscription_id
     routes = _routes(caller)
-    leader = next(route.leader for route in routes if joined in route.claim.subscription_ids)
+    leader = next(route.leader for route in routes if joined in route.ref.subscription_ids)
     entry = {"agentIdentity": caller.seat, "signingKey": leader.signing_key} | settings
     return Connection(caller.seat, leader.id, entry, len(routes) > 1)
 

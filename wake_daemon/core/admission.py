@@ -4,8 +4,9 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from wake_daemon.core.events import Bucket, Entry, Event
+from wake_daemon.core.events import Event, GrantEvent, MailEvent, sender_of
 from wake_daemon.core.freshness import is_stale
+from wake_daemon.core.queue import Entry
 from wake_daemon.times import DAY
 
 GIVE_UP_AFTER = 7 * DAY
@@ -26,19 +27,23 @@ class Reason(StrEnum):
     DUPLICATE = "duplicate"
 
     @property
-    def final(self) -> bool:
-        """Otherwise a later commit, a receipt or a subscription, may bring the event back."""
+    def is_final(self) -> bool:
+        """If it is not, a later receipt or subscription may bring the event back."""
         return self not in (Reason.NO_RECEIPT, Reason.UNSUBSCRIBED, Reason.DUPLICATE)
 
 
 @dataclass(frozen=True, slots=True)
 class Marks:
+    """What a seat has done with its copy of a message."""
+
     read: bool = False
     archived: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class MailState:
+    """A message as the graph has it now."""
+
     marks: Marks = Marks()
     retracted: bool = False
     has_receipts: bool = False
@@ -54,35 +59,37 @@ class Facts:
     blocks: Set[tuple[str, str]]  # (blocked seat, blocking seat)
 
 
-def objection(entry: Entry, facts: Facts | None, now: int) -> Reason | None:
+def suppression_reason(entry: Entry, facts: Facts | None, now: int) -> Reason | None:
     """Why an entry must go, or None if it stays. `facts` is None when the lookup failed."""
     event = entry.event
     if is_stale(event, now):
         return Reason.STALE
-    if event.bucket is not Bucket.MAIL and now - entry.arrived > GIVE_UP_AFTER:
+    if now - entry.arrived > GIVE_UP_AFTER:
         return Reason.UNDELIVERABLE
-    return None if facts is None else graph_objection(event, facts)
+    return None if facts is None else reason_in_graph(event, facts)
 
 
-def graph_objection(event: Event, facts: Facts) -> Reason | None:
-    state = facts.mail.get(event.source_id) if event.bucket is Bucket.MAIL else None
-    if state and (reason := _mail_objection(event, state)):
-        return reason
-    if event.bucket is Bucket.GRANT and event.source_id not in facts.grants:
+def reason_in_graph(event: Event, facts: Facts) -> Reason | None:
+    """Why an event is not worth a wake, whatever its age."""
+    if isinstance(event, MailEvent) and event.source_id in facts.mail:
+        reason = _reason_in_marks(event, facts.mail[event.source_id])
+        if reason:
+            return reason
+    if isinstance(event, GrantEvent) and event.source_id not in facts.grants:
         return Reason.REVOKED
-    return Reason.BLOCKED if (event.sender, event.seat) in facts.blocks else None
+    return Reason.BLOCKED if (sender_of(event), event.seat) in facts.blocks else None
 
 
 def has_vanished(event: Event, facts: Facts | None) -> bool:
-    return facts is not None and event.bucket is Bucket.MAIL and event.source_id not in facts.mail
+    return facts is not None and isinstance(event, MailEvent) and event.source_id not in facts.mail
 
 
-def _mail_objection(event: Event, state: MailState) -> Reason | None:
+def _reason_in_marks(event: MailEvent, state: MailState) -> Reason | None:
     receipt = state.receipts.get(event.seat)
     marks = receipt or state.marks
     if state.retracted:
         return Reason.RETRACTED
-    if receipt is None and state.has_receipts and event.payload["isBroadcast"]:
+    if receipt is None and state.has_receipts and event.is_broadcast:
         return Reason.NO_RECEIPT
     if marks.read:
         return Reason.READ

@@ -1,5 +1,7 @@
 """The daemon's place in the graph's log, and where to go when that place is lost."""
 
+from collections.abc import Set
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -16,7 +18,27 @@ class Cursor(NamedTuple):
         return self.entity_id is not None
 
 
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A cursor, with the graph that it belongs to."""
+
+    cursor: Cursor
+    graph_id: str  # empty for a graph that we did not create
+    read_to_end_at: int  # when the daemon had last read all of the log
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """A move through the log, with the grant edges that appeared and disappeared on the way."""
+
+    place: Place
+    grants_added: Set[str] = frozenset()
+    grants_removed: Set[str] = frozenset()
+
+
 class Loss(StrEnum):
+    """Why the daemon had no place in the log."""
+
     NO_CURSOR = "first start or lost state"
     COMPACTED = "the log was compacted past the cursor"
     OTHER_GRAPH = "the graph was restored or replaced"

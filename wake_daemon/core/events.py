@@ -1,9 +1,8 @@
-"""An event is something a seat may be woken for. An entry is an event in a route's queue."""
+"""Events: the things that a seat may be woken for, with a class for each kind."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol, TypeVar
+from typing import ClassVar
 
 from wake_daemon.core.fields import Json
 
@@ -13,73 +12,83 @@ PRIORITIES = ("low", "normal", "high")
 
 
 class Bucket(StrEnum):
+    """The part of a digest that counts a kind of event."""
+
     MAIL = "sent_to_me"
     TASK = "task_state_changed"
     GRANT = "permission_granted"
     PULSE = "heartbeat_pulse"
 
 
-_SENDER_FIELDS = {Bucket.MAIL: "from", Bucket.GRANT: "grantedBy"}
-
-
 @dataclass(frozen=True, slots=True)
-class Event:
-    bucket: Bucket
-    source_id: str
-    seat: str  # BROADCAST until it is fanned out
+class _Event:
+    source_id: str  # the same however often its row is rewritten, so repeats are known by it
+    seat: str
     log_id: int
-    at: int | None  # its own time; None only for mail without a canonical `sentAt`
-    payload: Json
-
-    @property
-    def urgent(self) -> bool:
-        return self.bucket is Bucket.MAIL and self.payload["priority"] == "high"
-
-    @property
-    def sender(self) -> str | None:
-        """The seat behind a message or a grant, whom the recipient may have blocked."""
-        field = _SENDER_FIELDS.get(self.bucket)
-        return self.payload[field] if field else None
 
 
 @dataclass(frozen=True, slots=True)
-class Claim:
-    """Whom an event was queued for. Naming the subscriptions lets it follow a change of URL."""
+class MailEvent(_Event):
+    """A message has come. Its `source_id` is the message's id.
 
-    route_key: str
-    subscription_ids: tuple[str, ...]
+    The `seat` of a broadcast without receipts is `BROADCAST` until it is fanned out.
+    """
 
-    def overlaps(self, other: "Claim") -> bool:
-        """Whether both name one route, before and after a change to its subscriptions."""
-        return self.route_key == other.route_key or any(
-            each in other.subscription_ids for each in self.subscription_ids
-        )
+    bucket: ClassVar[Bucket] = Bucket.MAIL
 
-    def kin(self, holders: Iterable["_Holder"]) -> list["_Holder"]:
-        """Those that overlap, closest first: a subscription counts for more than a place."""
-        own = set(self.subscription_ids)
-        return sorted(
-            (each for each in holders if self.overlaps(each.claim)),
-            key=lambda each: (
-                own.isdisjoint(each.claim.subscription_ids),
-                each.claim.route_key != self.route_key,
-            ),
-        )
+    at: int | None  # None if `sent_at` is no canonical time
+    sent_at: str | None
+    sender: str | None
+    subject: str
+    priority: str
+    tags: tuple[str, ...]
+    reply_to: str | None
+    is_broadcast: bool
 
 
-class _HasClaim(Protocol):
+@dataclass(frozen=True, slots=True)
+class TaskEvent(_Event):
+    """A task has moved to a new state."""
+
+    bucket: ClassVar[Bucket] = Bucket.TASK
+
+    at: int
+    change: Json  # as its writer logged it, since a digest passes on fields that we do not know
+
+
+@dataclass(frozen=True, slots=True)
+class GrantEvent(_Event):
+    """The seat was given a permission by `sender`. Its `source_id` is the edge's id."""
+
+    bucket: ClassVar[Bucket] = Bucket.GRANT
+
+    at: int
+    sender: str
+    scope: str
+
+
+@dataclass(frozen=True, slots=True)
+class PulseEvent(_Event):
+    """A wake was asked for with no mail behind it, as by the heartbeat."""
+
+    bucket: ClassVar[Bucket] = Bucket.PULSE
+
+    at: int
+
     @property
-    def claim(self) -> Claim: ...
+    def source(self) -> str:
+        """What asked for it: the part of its id before the first dot."""
+        source, dot, _ = self.source_id.partition(".")
+        return source if source and dot else "unknown"
 
 
-_Holder = TypeVar("_Holder", bound=_HasClaim)
+Event = MailEvent | TaskEvent | GrantEvent | PulseEvent
 
 
-@dataclass(slots=True, eq=False)
-class Entry:
-    id: int  # rises in arrival order
-    event: Event
-    arrived: int
-    claim: Claim
-    window: int = 0  # from the subscriptions as they are now, so it is not stored
-    in_doubt: bool = False  # sent without an answer: the receiver may have acted on it
+def is_urgent(event: Event) -> bool:
+    return isinstance(event, MailEvent) and event.priority == "high"
+
+
+def sender_of(event: Event) -> str | None:
+    """The seat behind a message or a grant, whom the recipient may have blocked."""
+    return event.sender if isinstance(event, MailEvent | GrantEvent) else None

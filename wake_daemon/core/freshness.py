@@ -1,6 +1,6 @@
 """How long mail may wake a seat, and how long an event must be remembered."""
 
-from wake_daemon.core.events import Bucket, Entry, Event
+from wake_daemon.core.events import Event, GrantEvent, MailEvent
 from wake_daemon.times import DAY, HOUR, parse_time
 
 MESSAGE_WAKE_MAX_AGE_MS = HOUR
@@ -16,20 +16,21 @@ def is_message_wake_fresh(sent_at: object, now_ms: int) -> bool:
 
 
 def is_stale(event: Event, now: int) -> bool:
-    return event.bucket is Bucket.MAIL and not _within_the_hour(event.at, now)
+    return isinstance(event, MailEvent) and not _within_the_hour(event.at, now)
 
 
-def may_ripen(event: Event, now: int) -> bool:
-    """Mail from a clock that runs ahead of ours is not fresh yet, and may be by its flush."""
-    return event.bucket is Bucket.MAIL and event.at is not None and now < event.at <= now + DAY
+def is_dated_ahead(event: Event, now: int) -> bool:
+    """Mail from a clock that runs ahead of ours is not fresh yet, and may be by its attempt."""
+    return isinstance(event, MailEvent) and event.at is not None and now < event.at <= now + DAY
 
 
-def is_hopeless(event: Event, now: int) -> bool:
-    return is_stale(event, now) and not may_ripen(event, now)
+def is_never_fresh(event: Event, now: int) -> bool:
+    """Whether it is stale now, and waiting would not mend that."""
+    return is_stale(event, now) and not is_dated_ahead(event, now)
 
 
 def stale_from(event: Event) -> int | None:
-    if event.bucket is not Bucket.MAIL or event.at is None:
+    if not isinstance(event, MailEvent) or event.at is None:
         return None
     return event.at + MESSAGE_WAKE_MAX_AGE_MS + 1
 
@@ -38,15 +39,16 @@ def provable_age(event: Event, now: int) -> int | None:
     return None if event.at is None or event.at > now else now - event.at
 
 
-def remember_until(entry: Entry) -> int:
+def remember_until(event: Event, arrived: int) -> int:
     """From this time on, another rule keeps a rewritten row from waking the route again."""
-    match entry.event.bucket:
-        case Bucket.MAIL:
-            return max(entry.arrived, entry.event.at or 0) + MESSAGE_WAKE_MAX_AGE_MS + 1
-        case Bucket.GRANT:
+    match event:
+        case MailEvent():
+            return max(arrived, event.at or 0) + MESSAGE_WAKE_MAX_AGE_MS + 1
+        case GrantEvent():
             return 0  # the pump remembers grants itself, for as long as their edges exist
         case _:
-            return entry.arrived + 2 * DAY  # longer than a three-column log can yield it again
+            # A three-column log yields a move from a day before its time to a day after.
+            return arrived + 2 * LEGACY_TRANSITION_MAX_AGE
 
 
 def _within_the_hour(sent: int | None, now: int) -> bool:

@@ -8,6 +8,8 @@ from wake_daemon.core.identities import ME, normalise
 
 
 class HeartbeatTargets(NamedTuple):
+    """The seats that the heartbeat checks, and why those."""
+
     targets: list[str]
     reason: str
     warning: bool = False  # the settings are not what their author meant

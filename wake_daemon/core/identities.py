@@ -18,6 +18,8 @@ _FAMILY_ALIAS = re.compile(r"AGENT:([^/]+)/.+")
 
 @dataclass(frozen=True, slots=True)
 class Identity:
+    """A registered seat."""
+
     id: str
     family: str | None
     is_agent: bool
@@ -49,12 +51,14 @@ def validate_mailbox_target(original: str, sender: str, identities: Sequence[Ide
     if seat := find_seat(target, identities):
         return seat
     if alias := _FAMILY_ALIAS.fullmatch(target):
-        kin = sorted(each.id for each in identities if each.is_agent and each.family == alias[1])
-        if len(kin) == 1:
-            return kin[0]
-        if kin:
+        of_family = sorted(
+            each.id for each in identities if each.is_agent and each.family == alias[1]
+        )
+        if len(of_family) == 1:
+            return of_family[0]
+        if of_family:
             raise Refused(
-                f"Ambiguous 'to' alias {original!r}: it matches {', '.join(kin)}. Name one."
+                f"Ambiguous 'to' alias {original!r}: it matches {', '.join(of_family)}. Name one."
             )
     raise Refused(
         f"Unrecognized 'to' format: {original!r} (normalised to {target!r})."

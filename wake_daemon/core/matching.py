@@ -4,7 +4,16 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
-from wake_daemon.core.events import BROADCAST, MAX_TAG_LENGTH, PRIORITIES, Bucket, Event
+from wake_daemon.core.events import (
+    BROADCAST,
+    MAX_TAG_LENGTH,
+    PRIORITIES,
+    Event,
+    GrantEvent,
+    MailEvent,
+    PulseEvent,
+    TaskEvent,
+)
 from wake_daemon.core.fields import (
     Json,
     Unreadable,
@@ -38,30 +47,33 @@ _MAX_TAGS = 1000  # for filters; a digest shows fewer
 _MAX_TASK_BYTES = 8192
 
 
-def mail_events(log_id: int, message_id: str, target: str, message: Json) -> list[Event]:
+def mail_events(log_id: int, message_id: str, target: str, message: Json) -> list[MailEvent]:
     """For a mail edge from a message with these properties. Quiet mail gives none."""
     tags = strings(message.get("taggedConcepts"))
     if message.get("wakeSuppressed") is True:
         return []
     if message.get("from") == target and HANDOVER_TAG in tags:
         return []
-    priority = message.get("priority")
-    payload = {
-        "messageId": identifier(message_id),
-        "from": clip(message.get("from")),
-        "subject": clip(message.get("subject"), 200) or "",
-        "priority": priority if priority in PRIORITIES else "normal",
-        "sentAt": clip(message.get("sentAt")),
-        "taggedConcepts": [clip(tag, MAX_TAG_LENGTH) for tag in tags[:_MAX_TAGS]],
-        "isReplyTo": clip(message.get("inReplyTo")),
-        "isBroadcast": BROADCAST in (target, message.get("to")),
-    }
-    return [Event(Bucket.MAIL, message_id, target, log_id, parse_time(payload["sentAt"]), payload)]
+    priority, sent_at = message.get("priority"), clip(message.get("sentAt"))
+    event = MailEvent(
+        source_id=identifier(message_id),
+        seat=target,
+        log_id=log_id,
+        at=parse_time(sent_at),
+        sent_at=sent_at,
+        sender=clip(message.get("from")),
+        subject=clip(message.get("subject"), 200) or "",
+        priority=priority if priority in PRIORITIES else "normal",
+        tags=tuple(clip(tag, MAX_TAG_LENGTH) or "" for tag in tags[:_MAX_TAGS]),
+        reply_to=clip(message.get("inReplyTo")),
+        is_broadcast=BROADCAST in (target, message.get("to")),
+    )
+    return [event]
 
 
 def fan_out(event: Event, seats: Iterable[str]) -> list[Event]:
     """A broadcast without receipts is for every seat but its sender."""
-    if event.bucket is Bucket.MAIL and event.seat == BROADCAST:
+    if isinstance(event, MailEvent) and event.seat == BROADCAST:
         return [replace(event, seat=seat) for seat in seats if seat != event.sender]
     return [event]
 
@@ -100,28 +112,23 @@ def legacy_task_events(log_id: int, message_id: str, message: Json, now: int) ->
     return _transition(log_id, f"{message_id}:{format_time(at)}", seats, at, payload)
 
 
-def grant_event(log_id: int, edge: Json, now: int) -> Event:
+def grant_event(log_id: int, edge: Json, now: int) -> GrantEvent:
     """Permission edges run from the grantee to the granter."""
     at = parse_time(mapping(edge.get("properties")).get("grantedAt")) or now
-    payload = {
-        "scope": edge["type"],
-        "grantedBy": identifier(edge["target"]),
-        "grantedAt": format_time(at),
-    }
-    return Event(Bucket.GRANT, identifier(edge["id"]), edge["source"], log_id, at, payload)
+    edge_id, granter = identifier(edge["id"]), identifier(edge["target"])
+    return GrantEvent(edge_id, edge["source"], log_id, at, sender=granter, scope=edge["type"])
 
 
-def pulse_event(log_id: int, entity_id: str, now: int) -> Event:
+def pulse_event(log_id: int, entity_id: str, now: int) -> PulseEvent:
     seat, _, pulse_id = entity_id.removeprefix(PULSE_PREFIX).partition(":")
     if not entity_id.startswith(PULSE_PREFIX):
         raise Unreadable
-    payload = {"targetIdentity": identifier(seat), "pulseId": identifier(pulse_id)}
-    return Event(Bucket.PULSE, pulse_id, seat, log_id, now, payload)
+    return PulseEvent(identifier(pulse_id), identifier(seat), log_id, now)
 
 
 def _transition(log_id: int, source_id: str, seats: object, at: int, payload: Json) -> list[Event]:
     unique = dict.fromkeys(strings(seats))
-    return [Event(Bucket.TASK, source_id, seat, log_id, at, payload) for seat in unique]
+    return [TaskEvent(source_id, seat, log_id, at, payload) for seat in unique]
 
 
 def _bounded(payload: Json) -> Json:

@@ -3,32 +3,36 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from wake_daemon.core.admission import objection
-from wake_daemon.core.coalescing import Timers, due_at
-from wake_daemon.core.events import Entry
+from wake_daemon.core.admission import suppression_reason
+from wake_daemon.core.deadlines import Timers, due_at
+from wake_daemon.core.events import is_urgent
 from wake_daemon.core.pacing import Pacing, after_delivery
+from wake_daemon.core.queue import Entry
 
 
-class Predicted(NamedTuple):
+class PredictedWake(NamedTuple):
+    """When a wake would go out, and what it would announce."""
+
     at: int
     entries: list[Entry]
 
 
-def replay(arrivals: Iterable[Entry], timers: Timers) -> Iterator[Predicted]:
+def replay(arrivals: Iterable[Entry], timers: Timers) -> Iterator[PredictedWake]:
     """The wakes, if every one is accepted at once and nothing is read before it."""
     queue: list[Entry] = []
-    pacing, look = Pacing(), 0
+    pacing, next_look = Pacing(), 0
     for entry in (*arrivals, None):
-        while queue and (entry is None or look < entry.arrived):
-            now = look
-            queue = [each for each in queue if not objection(each, None, now)]
-            if queue and (look := due_at(queue, pacing, timers, now)) <= now:
-                yield Predicted(now, queue)
-                pacing = after_delivery(
-                    pacing, now, urgent=any(each.event.urgent for each in queue)
-                )
-                queue = []
+        while queue and (entry is None or next_look < entry.arrived):
+            now = next_look
+            queue = [each for each in queue if not suppression_reason(each, None, now)]
+            if not queue:
+                break
+            next_look = due_at(queue, pacing, timers, now)
+            if next_look <= now:
+                yield PredictedWake(now, queue)
+                urgent = any(is_urgent(each.event) for each in queue)
+                pacing, queue = after_delivery(pacing, now, urgent=urgent), []
         if entry:
-            alone = due_at([entry], pacing, timers, entry.arrived)
-            look = min(look, alone) if queue else alone
+            due_alone = due_at([entry], pacing, timers, entry.arrived)
+            next_look = min(next_look, due_alone) if queue else due_alone
             queue.append(entry)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from wake_daemon.core.events import MAX_TAG_LENGTH, Bucket, Claim, Event
+from wake_daemon.core.events import MAX_TAG_LENGTH, Bucket, Event, MailEvent
 from wake_daemon.core.fields import Json, clip, mapping, strings
 
 SUBSCRIPTION_PREFIX = "WAKE_SUB:"
@@ -20,22 +20,33 @@ TRIGGERS = {
 
 @dataclass(frozen=True, slots=True)
 class Filters:
+    """Which messages a subscription wants. An empty filter passes them all."""
+
     priority: str = ""
     senders: tuple[str, ...] = ()
     parents: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
 
-    def admit(self, message: Json) -> bool:
+    def admit(self, message: MailEvent) -> bool:
         return (
-            (not self.priority or message["priority"] == self.priority)
-            and (not self.senders or message["from"] in self.senders)
-            and (not self.parents or message["isReplyTo"] in self.parents)
-            and (not self.tags or any(tag in self.tags for tag in message["taggedConcepts"]))
+            (not self.priority or message.priority == self.priority)
+            and (not self.senders or message.sender in self.senders)
+            and (not self.parents or message.reply_to in self.parents)
+            and (not self.tags or any(tag in self.tags for tag in message.tags))
+        )
+
+    def spelled(self) -> str:
+        """Stored fingerprints are hashes of this text, so it must never change."""
+        return (
+            f"Filters(priority={self.priority!r}, senders={self.senders!r},"
+            f" parents={self.parents!r}, tags={self.tags!r})"
         )
 
 
 @dataclass(frozen=True, slots=True)
 class Subscription:
+    """A seat's request to be woken at a URL for one kind of event."""
+
     id: str
     seat: str
     trigger: str
@@ -63,7 +74,21 @@ class Subscription:
             return True
         if TRIGGERS.get(self.trigger) is not event.bucket:
             return False
-        return event.bucket is not Bucket.MAIL or self.filters.admit(event.payload)
+        return not isinstance(event, MailEvent) or self.filters.admit(event)
+
+
+@dataclass(frozen=True, slots=True)
+class RouteRef:
+    """Names a route by its key and its subscriptions, so that it is still known if one changes."""
+
+    route_key: str
+    subscription_ids: tuple[str, ...]
+
+    def is_same_route(self, other: "RouteRef") -> bool:
+        """Whether both name one route, before and after a change to its subscriptions."""
+        return self.route_key == other.route_key or any(
+            each in other.subscription_ids for each in self.subscription_ids
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,13 +111,13 @@ class Route:
         return self.leader.seat
 
     @property
-    def claim(self) -> Claim:
-        return Claim(self.key, tuple(each.id for each in self.subscriptions))
+    def ref(self) -> RouteRef:
+        return RouteRef(self.key, tuple(each.id for each in self.subscriptions))
 
     @property
     def fingerprint(self) -> str:
         """Changes when the route may want other mail than before, or reach its receiver anew."""
-        wishes = [(each.id, each.trigger, repr(each.filters)) for each in self.subscriptions]
+        wishes = [(each.id, each.trigger, each.filters.spelled()) for each in self.subscriptions]
         return _hash([wishes, self.leader.signing_key])
 
     def wanting(self, event: Event) -> list[Subscription]:

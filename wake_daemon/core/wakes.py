@@ -1,27 +1,24 @@
-"""Building a Shape-B digest from the events that admission kept."""
+"""Turning the entries that admission kept into one signed request."""
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
+from typing import TypeVar
 
-from wake_daemon.core.events import PRIORITIES, Bucket, Entry, Event
+from wake_daemon.core.events import PRIORITIES, Event, GrantEvent, MailEvent, PulseEvent, TaskEvent
 from wake_daemon.core.fields import Json, compact
+from wake_daemon.core.queue import Entry
 from wake_daemon.core.routes import Subscription
 from wake_daemon.times import format_time
-from wake_daemon.wire.digest import (
-    EVENT_ID_HEADER,
-    EVENT_TYPE,
-    MAX_BODY_BYTES,
-    SCHEMA_HEADER,
-    SCHEMA_VERSION,
-    SUBSCRIPTION_HEADER,
-)
+from wake_daemon.wire import digest as wire
 from wake_daemon.wire.signing import signed_headers
 
 # A first attempt leaves room for `windowMs` to grow, so that its repeats hold the same events.
 _HEADROOM = 16
 _TAGS_SHOWN = 20
+
+_Kind = TypeVar("_Kind", bound=Event)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,67 +34,89 @@ class Wake:
 def build_wake(
     leader: Subscription, entries: Sequence[Entry], now: int, vanished: Set[str] = frozenset()
 ) -> Wake:
-    """Announce as many of `entries`, from the front, as fit in one body."""
-    limit = MAX_BODY_BYTES - (0 if entries[0].in_doubt else _HEADROOM)
+    """Announce as many of `entries`, from the front, as fit in one body.
+
+    The messages in `vanished` are no longer in the graph. They are counted, and never described.
+    """
+    limit = wire.MAX_BODY_BYTES - (0 if entries[0].in_doubt else _HEADROOM)
     while True:
         digest = _digest(leader, entries, now, vanished)
-        body = compact(digest).encode()
+        body = digest.model_dump_json(by_alias=True).encode()
         if len(body) <= limit:
             break
-        entries = entries[: max(1, len(entries) * limit // len(body))]
+        entries = entries[: len(entries) * limit // len(body) or 1]
     headers = {
         "Content-Type": "application/json",
-        EVENT_ID_HEADER: digest["eventId"],
-        SUBSCRIPTION_HEADER: leader.id,
-        SCHEMA_HEADER: SCHEMA_VERSION,
-        **signed_headers(leader.signing_key, digest["eventId"], body, now),
+        wire.EVENT_ID_HEADER: digest.event_id,
+        wire.SUBSCRIPTION_HEADER: leader.id,
+        wire.SCHEMA_HEADER: wire.SCHEMA_VERSION,
+        **signed_headers(leader.signing_key, digest.event_id, body, now),
     }
-    return Wake(digest["eventId"], body, headers, entries)
+    return Wake(digest.event_id, body, headers, entries)
 
 
-def _digest(leader: Subscription, entries: Sequence[Entry], now: int, vanished: Set[str]) -> Json:
+def _digest(
+    leader: Subscription, entries: Sequence[Entry], now: int, vanished: Set[str]
+) -> wire.Digest:
     events = [entry.event for entry in entries]
-    source_ids = [event.source_id for event in events]
+    source_ids = tuple(event.source_id for event in events)
     identity = hashlib.sha256(compact([leader.id, source_ids]).encode()).hexdigest()
-    return {
-        "schemaVersion": SCHEMA_VERSION,
-        "eventType": EVENT_TYPE,
-        "eventId": f"wake-digest:{identity}",
-        "logId": events[-1].log_id,
-        "agentIdentity": leader.seat,
-        "subscriptionId": leader.id,
-        "payload": {
-            "totalEvents": len(events),
-            "breakdown": {
-                bucket: _summary(bucket, [e for e in events if e.bucket is bucket], vanished)
-                for bucket in Bucket
-            },
-            "sourceEventIds": source_ids,
-            "windowMs": max(0, now - entries[0].arrived),
-        },
-        "emittedAt": format_time(now),
-    }
+    return wire.Digest(
+        schema_version=wire.SCHEMA_VERSION,
+        event_type=wire.EVENT_TYPE,
+        event_id=f"wake-digest:{identity}",
+        log_id=events[-1].log_id,
+        agent_identity=leader.seat,
+        subscription_id=leader.id,
+        payload=wire.Payload(
+            total_events=len(events),
+            breakdown=_breakdown(events, vanished),
+            source_event_ids=source_ids,
+            window_ms=max(0, now - entries[0].arrived),
+        ),
+        emitted_at=format_time(now),
+    )
 
 
-def _summary(bucket: Bucket, events: list[Event], vanished: Set[str]) -> Json:
-    shown = [event for event in reversed(events) if event.source_id not in vanished]
-    latest = max(shown, key=lambda event: event.at or 0, default=None)
-    summary: Json = {
-        "count": len(events),
-        "latest": latest and latest.payload,
-        "latestTs": latest and latest.at,
-    }
-    if bucket is Bucket.MAIL:
-        if latest:
-            tags = latest.payload["taggedConcepts"][:_TAGS_SHOWN]
-            summary["latest"] = latest.payload | {"taggedConcepts": tags}
-        priorities = (event.payload["priority"] for event in events)
-        summary["highestPriority"] = max(priorities, key=PRIORITIES.index, default="normal")
-    if bucket is Bucket.PULSE:
-        summary["sources"] = Counter(_pulse_source(event.source_id) for event in events)
-    return summary
+def _breakdown(events: Sequence[Event], vanished: Set[str]) -> wire.Breakdown:
+    def summary(own: Sequence[_Kind], describe: Callable[[_Kind], object]) -> Json:
+        # Reversed, so that of two events with the same time the later arrival is the latest.
+        shown = (event for event in reversed(own) if event.source_id not in vanished)
+        latest = max(shown, key=lambda event: event.at or 0, default=None)
+        if latest is None:
+            return {"count": len(own)}
+        return {"count": len(own), "latest": describe(latest), "latest_ts": latest.at}
+
+    mail = [event for event in events if isinstance(event, MailEvent)]
+    tasks = [event for event in events if isinstance(event, TaskEvent)]
+    grants = [event for event in events if isinstance(event, GrantEvent)]
+    pulses = [event for event in events if isinstance(event, PulseEvent)]
+    highest = max((event.priority for event in mail), key=PRIORITIES.index, default="normal")
+    sources = Counter(event.source for event in pulses)
+    return wire.Breakdown(
+        sent_to_me=wire.MailSummary(**summary(mail, _message), highest_priority=highest),
+        task_state_changed=wire.JsonSummary(**summary(tasks, lambda event: event.change)),
+        permission_granted=wire.JsonSummary(**summary(grants, _grant)),
+        heartbeat_pulse=wire.PulseSummary(**summary(pulses, _pulse), sources=sources),
+    )
 
 
-def _pulse_source(pulse_id: str) -> str:
-    source, dot, _ = pulse_id.partition(".")
-    return source if source and dot else "unknown"
+def _message(event: MailEvent) -> wire.Message:
+    return wire.Message(
+        message_id=event.source_id,
+        sender=event.sender,
+        subject=event.subject,
+        priority=event.priority,
+        sent_at=event.sent_at,
+        tagged_concepts=event.tags[:_TAGS_SHOWN],
+        is_reply_to=event.reply_to,
+        is_broadcast=event.is_broadcast,
+    )
+
+
+def _grant(event: GrantEvent) -> Json:
+    return {"scope": event.scope, "grantedBy": event.sender, "grantedAt": format_time(event.at)}
+
+
+def _pulse(event: PulseEvent) -> Json:
+    return {"targetIdentity": event.seat, "pulseId": event.source_id}

@@ -10,9 +10,9 @@ from typing import Any, Self
 
 import aiohttp
 
+from wake_daemon.core.answers import Answer, Cause, Failure, Outcome, read_answer
 from wake_daemon.core.fields import Unreadable, load, mapping
-from wake_daemon.core.networks import Network, address_objection
-from wake_daemon.core.pacing import Answer, Outcome, read_answer
+from wake_daemon.core.networks import Network, address_failure
 from wake_daemon.core.wakes import Wake
 from wake_daemon.runtime.clock import Clock
 
@@ -21,10 +21,14 @@ _ERROR_CODE = re.compile(r"[a-z][a-z-]{0,39}")
 
 
 class _AddressRefused(OSError):
-    pass
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(errno.EACCES, failure.detail)
+        self.failure = failure
 
 
 class Dispatcher:
+    """Posts wakes over one pool of connections, to the addresses that are allowed."""
+
     def __init__(self, timeout: float, allowed: Sequence[Network], clock: Clock) -> None:
         self._allowed, self._clock = allowed, clock
         self._session = aiohttp.ClientSession(
@@ -59,19 +63,21 @@ class Dispatcher:
         except aiohttp.ClientConnectorError as error:
             return Answer(Outcome.FAILED, _no_connection(error))
         except aiohttp.ConnectionTimeoutError:
-            return Answer(Outcome.FAILED, "no connection: timed out")
+            return Answer(Outcome.FAILED, Failure(Cause.NO_CONNECTION, "no connection: timed out"))
         except ValueError:
-            return Answer(Outcome.FAILED, "the url is malformed")
+            return Answer(Outcome.FAILED, Failure(Cause.MALFORMED_URL, "the url is malformed"))
         except TimeoutError:
-            return Answer(Outcome.UNANSWERED, "no answer: timed out")
+            return Answer(Outcome.UNANSWERED, Failure(Cause.NO_ANSWER, "no answer: timed out"))
         except (aiohttp.ClientError, OSError):
-            return Answer(Outcome.UNANSWERED, "no answer: the connection broke")
+            failure = Failure(Cause.NO_ANSWER, "no answer: the connection broke")
+            return Answer(Outcome.UNANSWERED, failure)
 
     def _guarded_socket(self, info: tuple[Any, ...]) -> socket.socket:
         """This sees the very address that is dialled, be it resolved or written in the URL."""
         family, kind, protocol, _, address = info
-        if objection := address_objection(address[0], self._allowed):
-            raise _AddressRefused(errno.EACCES, objection)
+        failure = address_failure(address[0], self._allowed)
+        if failure:
+            raise _AddressRefused(failure)
         return socket.socket(family, kind, protocol)
 
 
@@ -87,13 +93,13 @@ async def _error_code(reply: aiohttp.ClientResponse) -> str | None:
     return None
 
 
-def _no_connection(error: aiohttp.ClientConnectorError) -> str:
+def _no_connection(error: aiohttp.ClientConnectorError) -> Failure:
+    if isinstance(error.os_error, _AddressRefused):
+        return error.os_error.failure
     if isinstance(error, aiohttp.ClientSSLError):
         cause = "the TLS handshake or certificate failed"
     elif isinstance(error, aiohttp.ClientConnectorDNSError):
         cause = "the host name does not resolve"
-    elif isinstance(error.os_error, _AddressRefused):
-        cause = str(error.os_error.strerror)
     else:
         cause = os.strerror(error.errno).lower() if error.errno else "every address failed"
-    return f"no connection: {cause}"
+    return Failure(Cause.NO_CONNECTION, f"no connection: {cause}")

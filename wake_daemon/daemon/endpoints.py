@@ -8,8 +8,9 @@ from aiohttp import web
 from prometheus_client import generate_latest
 
 from wake_daemon.daemon.health import Health
-from wake_daemon.daemon.loop import Daemon
 from wake_daemon.daemon.metrics import Metrics
+from wake_daemon.daemon.step import Daemon
+from wake_daemon.runtime.clock import wall_clock
 
 
 @asynccontextmanager
@@ -19,10 +20,10 @@ async def serve_endpoints(
     metrics = daemon.report.metrics = Metrics()
 
     async def show_metrics(_: web.Request) -> web.Response:
-        census = daemon.queues.census()
+        census = daemon.scheduler.census(wall_clock())
         for state, gauge in metrics.routes.items():
             gauge.set(census[state])
-        metrics.queued.set(sum(len(queue.entries) for queue in daemon.queues))
+        metrics.queued.set(sum(len(queue.entries) for queue in daemon.scheduler.queues))
         metrics.lag.set(daemon.pump.lag)
         metrics.healthy.set(health.problem is None)
         headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}

@@ -9,6 +9,8 @@ _STALLED_AFTER_SECONDS = {"main": 30, "heartbeat": 600}
 
 
 class Health:
+    """Answers `/healthz` and systemd's watchdog, from when each loop last turned."""
+
     def __init__(self, report: Report, monotonic: Callable[[], float]) -> None:
         self._report, self._monotonic = report, monotonic
         self._expected = {"main": monotonic()}

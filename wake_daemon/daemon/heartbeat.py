@@ -21,6 +21,8 @@ from wake_daemon.times import SECOND
 
 
 class Heartbeat:
+    """Housekeeping that runs on a thread, once in each interval."""
+
     def __init__(self, settings: Settings, clock: Clock) -> None:
         self._settings, self._clock = settings, clock
         self._resolved: HeartbeatTargets | None = None

@@ -5,14 +5,17 @@ from collections.abc import Iterable
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from wake_daemon.core.admission import Reason
+from wake_daemon.core.answers import Outcome
 from wake_daemon.core.events import Bucket
-from wake_daemon.core.pacing import Outcome, RouteState
+from wake_daemon.core.holds import RouteState
 
 _DELAYS = (0.01, 0.1, 1, 5, 30, 60, 120, 180, 240, 330, 600, 1800, 3600)
 _SIZES = (1, 2, 5, 10, 25, 100, 1000)
 
 
 class Metrics:
+    """The series behind `/metrics`, in a registry of their own."""
+
     def __init__(self) -> None:
         registry = self.registry = CollectorRegistry()
         ProcessCollector(registry=registry)

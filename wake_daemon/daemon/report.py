@@ -1,16 +1,15 @@
-"""What the daemon logs and counts. Logs follow flushes and changes of state, not retries."""
+"""What the daemon logs and counts. Logs follow wakes and changes of state, not retries."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, assert_never
 
+from wake_daemon.core import notices
 from wake_daemon.core.admission import Reason
-from wake_daemon.core.cursor import Cursor, Loss
-from wake_daemon.core.events import Event
+from wake_daemon.core.answers import Outcome
+from wake_daemon.core.cursor import Cursor, Loss, Place
 from wake_daemon.core.freshness import provable_age
-from wake_daemon.core.pacing import DEGRADED_AFTER, Answer, Outcome, Pacing
-from wake_daemon.core.routes import Route, Subscription
-from wake_daemon.core.wakes import Wake
+from wake_daemon.core.pacing import DEGRADED_AFTER, Pacing
 from wake_daemon.runtime.logs import Trouble, log
 from wake_daemon.times import HOUR, SECOND
 
@@ -27,6 +26,8 @@ class _Tally:
 
 
 class Report:
+    """Turns notices into log lines and metrics. Dropped events are tallied, a line for many."""
+
     def __init__(self) -> None:
         self.graph = Trouble("graph")
         self.state = Trouble("state")
@@ -36,19 +37,15 @@ class Report:
         self._unreadable = 0
         self._first_unreadable = ""
 
-    def queued(self, event: Event) -> None:
-        if self.metrics:
-            self.metrics.events[event.bucket].inc()
+    def tell(self, told: Iterable[notices.Notice], now: int) -> None:
+        for notice in told:
+            self._tell(notice, now)
+        if self.due is not None and self.due <= now:
+            self.write_tallies()
 
-    def suppressed(self, event: Event, reason: Reason, now: int, *, gather: bool = False) -> None:
-        """`gather` is for events that were never queued, and so have no flush to be counted by."""
-        tally = self._suppressed.setdefault((event.seat, reason), _Tally())
-        tally.count += 1
-        if self.metrics:
-            self.metrics.suppressed[reason].inc()
-        if (age := provable_age(event, now)) is not None:
-            tally.oldest_age = max(age, tally.oldest_age or 0)
-        self._write_by(now + SECOND if gather else now)
+    def place_lost(self, loss: Loss, old: Place | None, new: Cursor) -> None:
+        write = log.info if loss is Loss.NO_CURSOR else log.warning
+        write("cursor.placed", reason=loss.value, was=old and old.cursor.log_id, cursor=new.log_id)
 
     def unreadable(self, entity_ids: Sequence[str], now: int) -> None:
         if entity_ids:
@@ -67,24 +64,63 @@ class Report:
         self._suppressed.clear()
         self._unreadable, self._first_unreadable, self.due = 0, "", None
 
-    def answered(
-        self, route: Route, wake: Wake, answer: Answer, before: Pacing, after: Pacing, now: int
-    ) -> None:
+    def _tell(self, notice: notices.Notice, now: int) -> None:
+        match notice:
+            case notices.Queued(event):
+                if self.metrics:
+                    self.metrics.events[event.bucket].inc()
+            case notices.Suppressed():
+                self._count(notice, now)
+            case notices.Answered():
+                self._answered(notice, now)
+            case notices.SubscriptionInvalid(invalid):
+                name, problem = invalid.id[:100], invalid.problem
+                log.error("route.invalid", seat=invalid.seat, subscription=name, problem=problem)
+            case notices.LeaderChanged(route, previous_id):
+                log.warning(
+                    "route.id_changed",
+                    seat=route.seat,
+                    subscription=route.leader.id,
+                    previous=previous_id,
+                    remedy="the receiver must know the new id and its key",
+                )
+            case notices.PauseChanged(seat, paused):
+                log.info("seat.paused" if paused else "seat.resumed", seat=seat)
+            case _:
+                assert_never(notice)
+
+    def _count(self, notice: notices.Suppressed, now: int) -> None:
+        tally = self._suppressed.setdefault((notice.event.seat, notice.reason), _Tally())
+        tally.count += 1
+        if self.metrics:
+            self.metrics.suppressed[notice.reason].inc()
+        age = provable_age(notice.event, now)
+        if age is not None:
+            tally.oldest_age = max(age, tally.oldest_age or 0)
+        # What a queue drops comes all at once. What was never queued trickles in with the log, so
+        # it is gathered for a second.
+        self._write_by(now if notice.was_queued else now + SECOND)
+
+    def _answered(self, notice: notices.Answered, now: int) -> None:
+        wake, outcome, before, after = (
+            notice.wake,
+            notice.answer.outcome,
+            notice.before,
+            notice.after,
+        )
         count, waited = len(wake.entries), now - wake.entries[0].arrived
         if self.metrics:
-            self.metrics.attempted(answer.outcome, count, waited / SECOND)
-        where = {"seat": route.seat, "subscription": route.leader.id}
-        why = {"error": answer.detail, "failures": after.failures, "retry_in_ms": after.wait}
-        if before.failures >= DEGRADED_AFTER and answer.outcome in (
-            Outcome.DELIVERED,
-            Outcome.BUSY,
-        ):
+            self.metrics.attempted(outcome, count, waited / SECOND)
+        where = {"seat": notice.route.seat, "subscription": notice.route.leader.id}
+        error = after.failure and after.failure.detail
+        why = {"error": error, "failures": after.failures, "retry_in_ms": after.wait}
+        if before.failures >= DEGRADED_AFTER and outcome in (Outcome.DELIVERED, Outcome.BUSY):
             log.info("route.recovered", **where, failures=before.failures)
-        if answer.outcome is Outcome.DELIVERED:
+        if outcome is Outcome.DELIVERED:
             log.info("wake.delivered", **where, id=wake.event_id, count=count, waited_ms=waited)
-        elif answer.outcome is Outcome.GONE:
+        elif outcome is Outcome.GONE:
             log.warning("route.gone", **where)
-        elif answer.outcome is Outcome.BUSY:
+        elif outcome is Outcome.BUSY:
             if before.busy_since is None:
                 log.info("route.busy", **where)
         elif after.failures == 1:
@@ -93,26 +129,6 @@ class Report:
             log.error("route.degraded", **where, **why)
         elif _reminder_is_due(before, now):
             log.error("route.still_degraded", **where, **why)
-
-    def invalid(self, subscription: Subscription) -> None:
-        name, problem = subscription.id[:100], subscription.problem
-        log.error("route.invalid", seat=subscription.seat, subscription=name, problem=problem)
-
-    def leader_changed(self, route: Route, previous: str) -> None:
-        log.warning(
-            "route.id_changed",
-            seat=route.seat,
-            subscription=route.leader.id,
-            previous=previous,
-            remedy="the receiver must know the new id and its key",
-        )
-
-    def paused(self, seat: str, *, paused: bool) -> None:
-        log.info("seat.paused" if paused else "seat.resumed", seat=seat)
-
-    def cursor_lost(self, loss: Loss, old: Cursor | None, new: Cursor) -> None:
-        write = log.info if loss is Loss.NO_CURSOR else log.warning
-        write("cursor.placed", reason=loss.value, was=old and old.log_id, cursor=new.log_id)
 
     def _write_by(self, moment: int) -> None:
         self.due = moment if self.due is None else min(self.due, moment)

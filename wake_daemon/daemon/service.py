@@ -9,12 +9,12 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 import anyio
 from anyio.abc import TaskGroup
 
+from wake_daemon.core.scheduler import Attempt
 from wake_daemon.daemon.dispatcher import Dispatcher
-from wake_daemon.daemon.engine import Attempt
 from wake_daemon.daemon.health import Health
 from wake_daemon.daemon.heartbeat import Heartbeat
-from wake_daemon.daemon.loop import Daemon
 from wake_daemon.graph.connection import create_graph, migrate_if_allowed
+from wake_daemon.daemon.step import Daemon
 from wake_daemon.graph.reader import GraphReader
 from wake_daemon.graph.watch import CommitWatch
 from wake_daemon.runtime.clock import wall_clock
@@ -52,7 +52,7 @@ class DaemonService:
 
     @property
     def status(self) -> str:
-        census = self._daemon.queues.census()
+        census = self._daemon.scheduler.census(wall_clock())
         routes = ", ".join(f"{count} {state}" for state, count in census.items()) or "none"
         return self.health.problem or f"Routes: {routes}. Log lag: {self._daemon.pump.lag}"
 
@@ -102,13 +102,12 @@ class DaemonService:
 
     def _announce_readiness(self) -> None:
         pump = self._daemon.pump
-        if self._ready.is_set() or self.health.problem or not (pump.settled and pump.cursor):
+        if self._ready.is_set() or self.health.problem or not (pump.is_placed and pump.place):
             return
         self._ready.set()
-        routes, graph = self._daemon.queues.census().total(), str(self._settings.graph_path)
-        log.info(
-            "daemon.ready", graph=graph, cursor=pump.cursor.log_id, lag=pump.lag, routes=routes
-        )
+        routes = self._daemon.scheduler.census(wall_clock()).total()
+        graph, cursor = str(self._settings.graph_path), pump.place.cursor.log_id
+        log.info("daemon.ready", graph=graph, cursor=cursor, lag=pump.lag, routes=routes)
 
 
 @asynccontextmanager

@@ -11,12 +11,12 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
-from wake_daemon.core.admission import graph_objection
+from wake_daemon.core.admission import reason_in_graph
 from wake_daemon.core.fields import Json, counted
+from wake_daemon.core.holds import RouteState
 from wake_daemon.core.matching import mail_events
-from wake_daemon.core.pacing import RouteState
 from wake_daemon.diagnosis.advice import RECONNECT
-from wake_daemon.diagnosis.scene import Scene
+from wake_daemon.diagnosis.snapshot import Snapshot
 from wake_daemon.diagnosis.words import START_THE_DAEMON, held_because, missing_route, route_trouble
 from wake_daemon.errors import ConfigError
 from wake_daemon.graph import mail, rows, surveys
@@ -24,7 +24,7 @@ from wake_daemon.receiver.manifest import load_manifest
 from wake_daemon.runtime.config_files import default_manifest, find_env_file, read_env_file
 from wake_daemon.runtime.settings import VARIABLES
 from wake_daemon.state import history
-from wake_daemon.state.saved import read_cursor
+from wake_daemon.state.saved import read_place
 
 FAULT, NOTE = "fault", "note"
 
@@ -39,60 +39,63 @@ class _Finding(NamedTuple):
     seat: str | None = None
 
 
-def doctor(scene: Scene) -> Json:
+def doctor(snapshot: Snapshot) -> Json:
     checks = (_daemon, _routes, _expired, _graph_keys, _manifest, _unrouted, _strays, _env_file)
-    findings = [finding for check in checks for finding in check(scene)]
+    findings = [finding for check in checks for finding in check(snapshot)]
     return {
         "ok": all(finding.level == NOTE for finding in findings),
         "findings": [each._asdict() for each in sorted(findings, key=lambda each: each.level)],
     }
 
 
-def _daemon(scene: Scene) -> Iterator[_Finding]:
-    settings, started = scene.settings, scene.started
-    if not scene.running:
+def _daemon(snapshot: Snapshot) -> Iterator[_Finding]:
+    settings, started = snapshot.settings, snapshot.started
+    if not snapshot.running:
         yield _Finding(FAULT, f"No daemon is running on {settings.state_dir}.", START_THE_DAEMON)
     elif started and Path(started.graph).resolve() != settings.graph_path.resolve():
         problem = f"The daemon reads {started.graph}, and you use {settings.graph_path}."
         yield _Finding(FAULT, problem, "Set WAKE_GRAPH_DB in the env file, which both read.")
-    elif scene.lag != 0 and not _catches_up(scene):
-        problem = f"The daemon is lagging, {counted(scene.lag or scene.head, 'log row')} behind."
+    elif snapshot.lag != 0 and not _catches_up(snapshot):
+        problem = (
+            f"The daemon is lagging, {counted(snapshot.lag or snapshot.head, 'log row')} behind."
+        )
         remedy = "Look in its log for a full disk or a locked graph; else restart it."
         yield _Finding(FAULT, problem, remedy)
 
 
-def _catches_up(scene: Scene) -> bool:
+def _catches_up(snapshot: Snapshot) -> bool:
     """A working daemon is behind for moments at a time."""
     deadline = time.monotonic() + _CATCH_UP_SECONDS
     while time.monotonic() < deadline:
-        if past := history.open_history(scene.settings.state_dir):
+        if past := history.open_history(snapshot.settings.state_dir):
             with closing(past):
-                if (cursor := read_cursor(past)) and cursor.log_id >= scene.head:
-                    return True
+                place = read_place(past)
+            if place and place.cursor.log_id >= snapshot.head:
+                return True
         time.sleep(0.05)
     return False
 
 
-def _routes(scene: Scene) -> Iterator[_Finding]:
-    for view in scene.views:
-        if trouble := route_trouble(view, scene.now):
+def _routes(snapshot: Snapshot) -> Iterator[_Finding]:
+    for view in snapshot.views:
+        if trouble := route_trouble(view, snapshot.now):
             level, seat = FAULT if view.state in _BROKEN else NOTE, view.route.seat
             yield _Finding(level, f"{seat} is {view.label}: {trouble.cause}.", trouble.remedy, seat)
 
 
-def _expired(scene: Scene) -> Iterator[_Finding]:
+def _expired(snapshot: Snapshot) -> Iterator[_Finding]:
     """Reading the mail clears the finding."""
     expired = [
         (past, event)
-        for past in (history.expired_while_held(scene.past) if scene.past else [])
-        if (node := rows.get_node(scene.db, past.source_id, "MESSAGE"))
+        for past in (history.expired_while_held(snapshot.past) if snapshot.past else [])
+        if (node := rows.get_node(snapshot.db, past.source_id, "MESSAGE"))
         for event in mail_events(0, node.id, past.seat, node.properties)
     ]
-    facts = scene.facts([event for _, event in expired])
+    facts = snapshot.facts([event for _, event in expired])
     unread = Counter(
         (past.seat, held_because(past), NOTE if past.route_state == RouteState.PAUSED else FAULT)
         for past, event in expired
-        if not graph_objection(event, facts)
+        if not reason_in_graph(event, facts)
     )
     for (seat, cause, level), count in unread.items():
         missed = counted(count, "message")
@@ -101,9 +104,9 @@ def _expired(scene: Scene) -> Iterator[_Finding]:
         yield _Finding(level, problem, remedy, seat)
 
 
-def _graph_keys(scene: Scene) -> Iterator[_Finding]:
+def _graph_keys(snapshot: Snapshot) -> Iterator[_Finding]:
     """A group may read them where the folder's setgid bit shows that this is meant."""
-    graph = scene.settings.graph_path.resolve()
+    graph = snapshot.settings.graph_path.resolve()
     shared = graph.parent.stat().st_mode & stat.S_ISGID
     too_open, mode = (0o006, "660") if shared else (0o066, "600")
     files = [path for path in (graph, Path(f"{graph}-wal")) if path.exists()]
@@ -112,7 +115,7 @@ def _graph_keys(scene: Scene) -> Iterator[_Finding]:
         yield _Finding(FAULT, problem, f"Run `{shlex.join(['chmod', mode, *exposed])}`.")
 
 
-def _manifest(scene: Scene) -> Iterator[_Finding]:
+def _manifest(snapshot: Snapshot) -> Iterator[_Finding]:
     """A route that this machine's receiver half knows will fail at its next wake."""
     path = default_manifest()
     try:
@@ -122,7 +125,7 @@ def _manifest(scene: Scene) -> Iterator[_Finding]:
         yield _Finding(FAULT, problem, "Mend it; no restart is needed.")
         return
     keys = {(each.seat, each.signing_key) for each in known.values()}
-    for leader in (view.route.leader for view in scene.views if view.route.leader.served):
+    for leader in (view.route.leader for view in snapshot.views if view.route.leader.served):
         remedy = RECONNECT.format(seat=leader.seat)
         if leader.id in known and known[leader.id].signing_key != leader.signing_key:
             problem = f"{leader.seat} has the wrong signing key in {path}."
@@ -132,24 +135,24 @@ def _manifest(scene: Scene) -> Iterator[_Finding]:
             yield _Finding(FAULT, problem, remedy, leader.seat)
 
 
-def _unrouted(scene: Scene) -> Iterator[_Finding]:
-    for seat in (each.id for each in scene.seats if not scene.takes_mail(each.id)):
-        if unread := mail.count_mail(scene.db, mail.Selection(seat, status="unread")):
-            cause, remedy = missing_route(scene, seat)
+def _unrouted(snapshot: Snapshot) -> Iterator[_Finding]:
+    for seat in (each.id for each in snapshot.seats if not snapshot.takes_mail(each.id)):
+        if unread := mail.count_mail(snapshot.db, mail.Selection(seat, status="unread")):
+            cause, remedy = missing_route(snapshot, seat)
             problem = f"{seat} has {counted(unread, 'unread message')} and no route: {cause}."
             yield _Finding(NOTE, problem, remedy, seat)
 
 
-def _strays(scene: Scene) -> Iterator[_Finding]:
-    if orphans := surveys.count_orphans(scene.db):
+def _strays(snapshot: Snapshot) -> Iterator[_Finding]:
+    if orphans := surveys.count_orphans(snapshot.db):
         problem = f"Orphaned, with no SENT_TO edge and in no inbox: {counted(orphans, 'message')}."
         yield _Finding(NOTE, problem, "Their senders should send them again, to a registered seat.")
-    for address, count in surveys.unseated_mail(scene.db):
+    for address, count in surveys.unseated_mail(snapshot.db):
         problem = f"{counted(count, 'message')} went to {address}, which wakes nobody."
         yield _Finding(NOTE, problem, "Tell the senders to write to a seat if they want an answer.")
 
 
-def _env_file(_: Scene) -> Iterator[_Finding]:
+def _env_file(_: Snapshot) -> Iterator[_Finding]:
     path = find_env_file()
     for name in read_env_file(path) if path else ():
         if name.startswith("WAKE_") and name not in VARIABLES:

@@ -1,21 +1,21 @@
 """`status`: the daemon and every route, at a glance."""
 
 from wake_daemon.core.fields import Json, counted
-from wake_daemon.diagnosis.scene import RouteView, Scene
+from wake_daemon.diagnosis.snapshot import RouteView, Snapshot
 from wake_daemon.diagnosis.words import ago, soon
 from wake_daemon.times import format_time
 
 HEADS = ("SEAT", "STATE", "QUEUE", "NEXT", "LAST WAKE", "PROBLEM")
 
 
-def status(scene: Scene) -> Json:
+def status(snapshot: Snapshot) -> Json:
     return {
-        "running": scene.running,
-        "graph": str(scene.settings.graph_path),
-        "cursor": scene.cursor,
-        "head": scene.head,
-        "lag": scene.lag,
-        "routes": [describe(view) for view in scene.views],
+        "running": snapshot.running,
+        "graph": str(snapshot.settings.graph_path),
+        "cursor": snapshot.cursor,
+        "head": snapshot.head,
+        "lag": snapshot.lag,
+        "routes": [describe(view) for view in snapshot.views],
     }
 
 
@@ -25,30 +25,30 @@ def describe(view: RouteView) -> Json:
         "subscriptionId": view.route.leader.id,
         "state": view.state.value,
         "queued": len(view.entries),
-        "nextAttemptAt": view.next_attempt and format_time(view.next_attempt),
+        "nextAttemptAt": view.hold.until and format_time(view.hold.until),
         "lastDeliveryAt": view.pacing.last_delivery and format_time(view.pacing.last_delivery),
         "failures": view.pacing.failures,
         "error": view.error,
     }
 
 
-def headline(scene: Scene) -> str:
+def headline(snapshot: Snapshot) -> str:
     place = "It has not read this graph yet."
-    if scene.lag is not None:
-        behind = f"{counted(scene.lag, 'row')} behind" if scene.lag else "up to date"
-        place = f"Cursor {scene.cursor}, {behind}."
-    return f"The daemon is {'running' if scene.running else 'stopped'}. {place}"
+    if snapshot.lag is not None:
+        behind = f"{counted(snapshot.lag, 'row')} behind" if snapshot.lag else "up to date"
+        place = f"Cursor {snapshot.cursor}, {behind}."
+    return f"The daemon is {'running' if snapshot.running else 'stopped'}. {place}"
 
 
-def table(scene: Scene) -> list[tuple[object, ...]]:
+def table(snapshot: Snapshot) -> list[tuple[object, ...]]:
     return [
         (
             view.route.seat,
             view.state,
             len(view.entries),
-            view.next_attempt and soon(view.next_attempt, scene.now),
-            view.pacing.last_delivery and ago(view.pacing.last_delivery, scene.now),
+            view.hold.until and soon(view.hold.until, snapshot.now),
+            view.pacing.last_delivery and ago(view.pacing.last_delivery, snapshot.now),
             (view.error or "").removeprefix("no connection: "),
         )
-        for view in scene.views
+        for view in snapshot.views
     ]

@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from wake_daemon.core.coalescing import Timers, window_for
-from wake_daemon.core.events import BROADCAST, Claim, Entry, Event
+from wake_daemon.core.deadlines import Timers, window_for
+from wake_daemon.core.events import BROADCAST, Event
 from wake_daemon.core.fields import Json, Unreadable
 from wake_daemon.core.matching import fan_out, mail_events
-from wake_daemon.core.replay import Predicted, replay
-from wake_daemon.core.routes import Route, group_routes
+from wake_daemon.core.queue import Entry
+from wake_daemon.core.replay import PredictedWake, replay
+from wake_daemon.core.routes import Route, RouteRef, group_routes
 from wake_daemon.graph import rows, surveys
-from wake_daemon.graph.changes import read_message
 from wake_daemon.graph.connection import Graph
+from wake_daemon.graph.contents import read_message
 from wake_daemon.mailbox import presence
 from wake_daemon.times import DAY, HOUR, SECOND, format_time, parse_time
 
@@ -22,7 +23,7 @@ LEFT_OUT = (
 )
 
 _WINDOWS = (0, 10, 30, 60, 150, 300, 600)
-_NOBODY = Claim("", ())
+_NOBODY = RouteRef("", ())
 
 Track = Callable[[Sequence[str]], Iterable[str]]
 
@@ -34,7 +35,7 @@ class _Score:
     total_delay: int = 0
     worst_delay: int = 0
 
-    def add(self, wake: Predicted) -> None:
+    def add(self, wake: PredictedWake) -> None:
         self.wakes += 1
         self.messages += len(wake.entries)
         self.total_delay += sum(wake.at - entry.arrived for entry in wake.entries)

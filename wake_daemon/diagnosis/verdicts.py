@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from wake_daemon.core.admission import Facts, Reason, graph_objection
-from wake_daemon.core.events import BROADCAST, Event
-from wake_daemon.core.freshness import is_hopeless, is_stale
+from wake_daemon.core.admission import Facts, Reason, reason_in_graph
+from wake_daemon.core.answers import Outcome
+from wake_daemon.core.events import BROADCAST, Event, MailEvent
+from wake_daemon.core.freshness import is_never_fresh, is_stale
+from wake_daemon.core.holds import RouteState
 from wake_daemon.core.identities import unseated_label
-from wake_daemon.core.pacing import Outcome, RouteState
-from wake_daemon.diagnosis.scene import RouteView, Scene
+from wake_daemon.diagnosis.snapshot import RouteView, Snapshot
 from wake_daemon.diagnosis.words import (
     START_THE_DAEMON,
     duration,
@@ -40,6 +41,8 @@ _WAITING = {
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
+    """What became of a message for one seat: in a word, in a sentence, and what to do."""
+
     outcome: str
     text: str
     advice: str = NOTHING
@@ -59,33 +62,33 @@ def recorded(past: list[Past]) -> Verdict | None:
         held = "" if last.route_state == RouteState.OK else f", while {held_because(last)}"
         text = f"Dropped: it was not within an hour of its sentAt{held}."
         return Verdict("stale", text, _SEND_AGAIN, last.settled)
-    return _dropped(reason, last.settled) if reason.final else None
+    return _dropped(reason, last.settled) if reason.is_final else None
 
 
-def queued(scene: Scene, seat: str, message_id: str) -> Verdict | None:
+def queued(snapshot: Snapshot, seat: str, message_id: str) -> Verdict | None:
     """For a message that is in a queue: what the next attempt will make of it."""
-    for view in scene.routes[seat]:
+    for view in snapshot.routes[seat]:
         for event in (entry.event for entry in view.entries):
             if event.source_id == message_id:
-                objection = graph_objection(event, scene.facts([event]))
-                return _dropped(objection) or _waiting(scene, view, event)
+                reason = reason_in_graph(event, snapshot.facts([event]))
+                return _dropped(reason) or _waiting(snapshot, view, event)
     return None
 
 
-def unrecorded(scene: Scene, events: list[Event], facts: Facts) -> Verdict:
+def unrecorded(snapshot: Snapshot, events: list[MailEvent], facts: Facts) -> Verdict:
     """`events` is what matching makes of the message for this seat: one event, or none."""
     if not events:
         return Verdict("quiet", "No wake: it was sent quietly, or is a handover note.")
     [event] = events
-    forgotten = scene.started and scene.started.forgotten_until
+    forgotten = snapshot.started and snapshot.started.forgotten_until
     if forgotten and event.at is not None and event.at <= forgotten:
         return Verdict("unknown", "The record no longer goes back that far.")
-    views = [view for view in scene.routes[event.seat] if view.route.wanting(event)]
+    views = [view for view in snapshot.routes[event.seat] if view.route.wanting(event)]
     if not views:
-        return _unwanted(scene, event.seat)
-    if is_hopeless(event, scene.now):
-        return _stale(event, scene.now)
-    return _dropped(graph_objection(event, facts)) or _waiting(scene, views[0], event)
+        return _unwanted(snapshot, event.seat)
+    if is_never_fresh(event, snapshot.now):
+        return _stale(event, snapshot.now)
+    return _dropped(reason_in_graph(event, facts)) or _waiting(snapshot, views[0], event)
 
 
 def _dropped(reason: Reason | None, at: int | None = None) -> Verdict | None:
@@ -95,13 +98,13 @@ def _dropped(reason: Reason | None, at: int | None = None) -> Verdict | None:
     return Verdict(outcome, f"No wake: {words}.", advice, at)
 
 
-def _unwanted(scene: Scene, seat: str) -> Verdict:
+def _unwanted(snapshot: Snapshot, seat: str) -> Verdict:
     if unseated_label(seat) or seat == BROADCAST:
         return Verdict("no-route", f"No wake: {seat} reaches no seat.", "Send it to a seat.")
-    if scene.takes_mail(seat):
+    if snapshot.takes_mail(seat):
         advice = f"See its filters in `wake-daemon subscription list --as {seat}`."
         return Verdict("filtered", "No wake: the seat's filters leave it out.", advice)
-    trouble = missing_route(scene, seat)
+    trouble = missing_route(snapshot, seat)
     return Verdict("no-route", f"No wake: {trouble.cause}.", trouble.remedy)
 
 
@@ -116,16 +119,16 @@ def _stale(event: Event, now: int) -> Verdict:
     return Verdict("stale", text, _SEND_AGAIN)
 
 
-def _waiting(scene: Scene, view: RouteView, event: Event) -> Verdict:
-    if is_stale(event, scene.now) and is_stale(event, max(scene.now, view.next_attempt or 0)):
-        return _stale(event, scene.now)
+def _waiting(snapshot: Snapshot, view: RouteView, event: Event) -> Verdict:
+    if is_stale(event, snapshot.now) and is_stale(event, max(snapshot.now, view.hold.until or 0)):
+        return _stale(event, snapshot.now)
     outcome = _WAITING.get(view.state, "retrying" if view.pacing.failures else "queued")
-    trouble = route_trouble(view, scene.now)
+    trouble = route_trouble(view, snapshot.now)
     text = f"Waiting: {trouble.cause}." if trouble else "Waiting."
     remedies = [trouble.remedy] if trouble else []
-    if not scene.running:
+    if not snapshot.running:
         text += " The daemon is stopped."
         remedies.append(START_THE_DAEMON)
-    elif view.next_attempt is not None:
-        text += f" The next attempt is {soon(view.next_attempt, scene.now)}."
+    elif view.hold.until is not None:
+        text += f" The next attempt is {soon(view.hold.until, snapshot.now)}."
     return Verdict(outcome, text, " ".join(remedies) or "Wait. Mail of high priority goes at once.")

@@ -1,10 +1,12 @@
 """Routes, times and remedies in plain words."""
 
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
-from wake_daemon.core.pacing import RouteState
+from wake_daemon.core import holds
+from wake_daemon.core.answers import Cause
+from wake_daemon.core.holds import RouteState
 from wake_daemon.diagnosis.advice import advise, no_route_remedy, paused_remedy
-from wake_daemon.diagnosis.scene import RouteView, Scene
+from wake_daemon.diagnosis.snapshot import RouteView, Snapshot
 from wake_daemon.state.history import Past
 from wake_daemon.times import DAY, HOUR, MINUTE, SECOND
 
@@ -12,6 +14,8 @@ START_THE_DAEMON = "Start the daemon: `wake-daemon run`, or its systemd unit."
 
 
 class Trouble(NamedTuple):
+    """What is wrong, as a clause, and what to do, as a sentence."""
+
     cause: str
     remedy: str
 
@@ -37,25 +41,33 @@ def soon(moment: int, now: int) -> str:
 
 def route_trouble(view: RouteView, now: int) -> Trouble | None:
     """Why wakes do not get through on a route, if they do not."""
-    seat, leader, pacing = view.route.seat, view.route.leader, view.pacing
-    if view.state is RouteState.INVALID:
-        return Trouble(
-            f"its subscription {leader.id} is invalid: {leader.problem}",
-            f"Run `wake-daemon subscription remove {leader.id} --as {seat}`, and connect it again.",
-        )
-    if view.state is RouteState.PAUSED:
-        return Trouble("the seat is paused", paused_remedy(seat))
-    detail = "seat-busy" if view.state is RouteState.BUSY else pacing.error
-    if detail is None:
-        return None
-    advice = advise(detail, seat, leader.id)
-    if view.state is RouteState.DEGRADED and not view.entries:
-        cause = f"{advice.cause} ({detail}, last tried {ago(pacing.answered_at or now, now)})"
-        return Trouble(cause, f"{advice.remedy} If that is done, its next wake clears this.")
-    since = pacing.busy_since or pacing.failing_since or pacing.answered_at or now
-    evidence = f"{pacing.error}, " if pacing.error else ""
-    cause = f"{advice.cause} ({evidence}for {duration(max(0, now - since))})"
-    return Trouble(cause, advice.remedy)
+    seat, leader, hold = view.route.seat, view.route.leader, view.hold
+    match hold:
+        case holds.Timer():
+            return None
+        case holds.Invalid():
+            remove = f"wake-daemon subscription remove {leader.id} --as {seat}"
+            cause = f"its subscription {leader.id} is invalid: {leader.problem}"
+            return Trouble(cause, f"Run `{remove}`, and connect it again.")
+        case holds.Paused():
+            return Trouble("the seat is paused", paused_remedy(seat))
+        case holds.Busy():
+            advice = advise(Cause.BUSY, seat, leader.id)
+            return Trouble(
+                f"{advice.cause} (for {duration(max(0, now - hold.since))})", advice.remedy
+            )
+        case holds.BackOff() if view.state is RouteState.DEGRADED and not view.entries:
+            advice = advise(hold.failure.cause, seat, leader.id)
+            cause = (
+                f"{advice.cause} ({hold.failure.detail}, last tried {ago(hold.last_tried, now)})"
+            )
+            return Trouble(cause, f"{advice.remedy} If that is done, its next wake clears this.")
+        case holds.BackOff() | holds.Gone():
+            advice = advise(hold.failure.cause, seat, leader.id)
+            evidence = f"{hold.failure.detail}, for {duration(max(0, now - hold.since))}"
+            return Trouble(f"{advice.cause} ({evidence})", advice.remedy)
+        case _:
+            assert_never(hold)
 
 
 def held_because(past: Past) -> str:
@@ -63,12 +75,12 @@ def held_because(past: Past) -> str:
     return f"the seat was {past.route_state if known else 'unreachable'}"
 
 
-def missing_route(scene: Scene, seat: str) -> Trouble:
+def missing_route(snapshot: Snapshot, seat: str) -> Trouble:
     """For a seat that no served subscription wakes for mail."""
-    for view in scene.routes[seat]:
-        if view.state is RouteState.INVALID and (trouble := route_trouble(view, scene.now)):
+    for view in snapshot.routes[seat]:
+        if view.state is RouteState.INVALID and (trouble := route_trouble(view, snapshot.now)):
             return trouble
-    for each in scene.unserved(seat):
+    for each in snapshot.unserved(seat):
         if each.webhook:
             resume = f"Run `wake-daemon subscription resume {each.id} --as {seat}`."
             return Trouble("its subscription is not active", resume)

@@ -62,6 +62,8 @@ class LogRow(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Page:
+    """The relevant rows of a stretch of the log, where that stretch ends, and the log's head."""
+
     rows: list[LogRow]
     end: Cursor
     head: int

@@ -5,12 +5,13 @@ from contextlib import suppress
 from typing import Any
 
 from wake_daemon.core.admission import Facts, MailState, Marks
-from wake_daemon.core.events import BROADCAST, Bucket, Event
+from wake_daemon.core.events import BROADCAST, Event, GrantEvent, MailEvent, sender_of
 from wake_daemon.core.fields import Unreadable, compact
 from wake_daemon.core.freshness import MESSAGE_WAKE_MAX_AGE_MS, is_stale
 from wake_daemon.core.matching import GRANT_EDGES, mail_events
+from wake_daemon.core.roster import RosterUpdate
 from wake_daemon.core.routes import SUBSCRIPTION_PREFIX
-from wake_daemon.graph.changes import Changes, read_message
+from wake_daemon.graph.contents import Contents, read_message
 from wake_daemon.graph.log import MESSAGE_JSON
 from wake_daemon.graph.reader import GraphReader
 from wake_daemon.graph.schema import is_set, prop
@@ -49,13 +50,13 @@ FROM json_each(:senders) j CROSS JOIN Edges e ON e.source = j.value WHERE e.type
 """
 
 
-async def read_roster(graph: GraphReader) -> Changes:
+async def read_roster(graph: GraphReader) -> Contents:
     """Every subscription, and whether each seat is paused."""
-    roster = Changes()
+    contents = Contents(roster=RosterUpdate(complete=True))
     for node_id, data in await graph.rows(_ROSTER):
         if isinstance(node_id, str):
-            roster.add_node(node_id, data)
-    return roster
+            contents.add_node(node_id, data)
+    return contents
 
 
 async def read_grants(graph: GraphReader) -> frozenset[str]:
@@ -68,7 +69,7 @@ async def read_waiting_mail(
     """The seats' mail that is unread and fresh, oldest first, as events of log row `log_id`."""
     since = format_time(now - MESSAGE_WAKE_MAX_AGE_MS)
     found = await graph.rows(_WAITING_MAIL, {"seats": compact([*seats, BROADCAST]), "since": since})
-    events = []
+    events: list[Event] = []
     for message_id, seat, message_json in found:
         with suppress(Unreadable):
             events += mail_events(log_id, message_id, seat, read_message(message_json) or {})
@@ -82,10 +83,10 @@ async def read_facts(graph: GraphReader, events: Collection[Event]) -> Facts:
 def facts_query(events: Collection[Event]) -> tuple[str, dict[str, str]]:
     """All that admission needs for these events, in one statement."""
     asked: dict[str, Iterable[str | None]] = {
-        "mail": {event.source_id for event in events if event.bucket is Bucket.MAIL},
-        "grants": {event.source_id for event in events if event.bucket is Bucket.GRANT},
+        "mail": {event.source_id for event in events if isinstance(event, MailEvent)},
+        "grants": {event.source_id for event in events if isinstance(event, GrantEvent)},
         "seats": {event.seat for event in events},
-        "senders": {event.sender for event in events},
+        "senders": {sender_of(event) for event in events},
     }
     return _FACTS, {name: compact(list(ids)) for name, ids in asked.items()}
 

@@ -21,6 +21,8 @@ _PATIENCE_SECONDS = 0.2
 
 
 class GraphReader:
+    """Runs the daemon's queries on a thread, against whichever file is at the graph's path."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.typed_log, self.identity, self.schema_cookie = True, "", 0

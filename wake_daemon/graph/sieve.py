@@ -30,15 +30,19 @@ WHERE rowid BETWEEN :first AND :last AND +type IN {MAIL_EDGES + GRANT_EDGES}
 
 
 class Sieve:
+    """Builds that list, a bounded part in each step, whenever the lag calls for one."""
+
     def __init__(self, graph: GraphReader) -> None:
         self._graph = graph
         self._until = 0  # the head of the backlog that was last considered
         self._unsifted = range(0)
 
-    async def step(self, log_id: int, head: int, grants: frozenset[str], level_at: int) -> bool:
+    async def step(
+        self, log_id: int, head: int, grants: frozenset[str], read_to_end_at: int
+    ) -> bool:
         """Do a bounded part of the work, and return whether the log can be read now.
 
-        Mail that was already stale at `level_at`, before the backlog began, has nothing to lose by
+        Mail that was already stale at `read_to_end_at`, before the backlog began, lost nothing by
         it, and is left out. Mail that went stale since is let through, to be counted.
         """
         try:
@@ -46,7 +50,7 @@ class Sieve:
                 self._until = head
                 await self._begin(head - log_id, grants)
             if part := self._unsifted[:EDGES_A_STEP]:
-                old = format_time(level_at - MESSAGE_WAKE_MAX_AGE_MS - 1)
+                old = format_time(read_to_end_at - MESSAGE_WAKE_MAX_AGE_MS - 1)
                 await self._graph.rows(_FILL, {"first": part[0], "last": part[-1], "old": old})
                 self._unsifted = self._unsifted[EDGES_A_STEP:]
                 if not self._unsifted:

@@ -18,7 +18,7 @@ from wake_daemon.runtime.listening import Address, parse_address
 from wake_daemon.times import DAY, SECOND
 
 if TYPE_CHECKING:
-    from wake_daemon.core.coalescing import Timers
+    from wake_daemon.core.deadlines import Timers
 
 RECEIVER_ADDRESS = "127.0.0.1:8787"
 
@@ -146,7 +146,7 @@ class Settings:
 
     @property
     def timers(self) -> "Timers":
-        from wake_daemon.core.coalescing import Timers  # the mail commands need no scheduling code
+        from wake_daemon.core.deadlines import Timers  # the mail commands need no scheduling code
 
         return Timers(
             window=round(self.window_seconds * SECOND),

@@ -1,6 +1,5 @@
 """What the state file says about the past, for commands that run beside the daemon."""
 
-import json
 import os
 import pwd
 import shlex
@@ -9,10 +8,11 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from wake_daemon.core.coalescing import Timers
+from wake_daemon.core.deadlines import Timers
 from wake_daemon.errors import Refused
 from wake_daemon.runtime.locks import is_locked
 from wake_daemon.runtime.program import own_command
+from wake_daemon.state.codec import decode_timers
 from wake_daemon.state.schema import LOCK_FILE, STATE, STATE_FILE
 
 
@@ -25,6 +25,8 @@ class Started(NamedTuple):
 
 
 class Past(NamedTuple):
+    """An event that was queued, and what became of it. It has no outcome while it waits."""
+
     source_id: str
     seat: str
     arrived: int
@@ -33,7 +35,7 @@ class Past(NamedTuple):
     route_state: str | None
 
 
-_PAST = f"SELECT {', '.join(Past._fields)} FROM events"
+_PAST = "SELECT source_id, seat, arrived, outcome, settled, route_state FROM events"
 
 
 def open_history(state_dir: Path) -> sqlite3.Connection | None:
@@ -52,13 +54,23 @@ def open_history(state_dir: Path) -> sqlite3.Connection | None:
     db = sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, isolation_level=None)
     try:
         db.execute("BEGIN")
-        if STATE.version_of(db, path):
+        version = STATE.version_of(db, path)
+        if version == len(STATE.migrations):
             return db
+        copy = _migrated_copy(db, version) if version else None
     except BaseException:
         db.close()
         raise
     db.close()
-    return None
+    return copy
+
+
+def _migrated_copy(db: sqlite3.Connection, version: int) -> sqlite3.Connection:
+    """An older daemon may still be using the file, so it is brought up to date in memory."""
+    copy = sqlite3.connect(":memory:", isolation_level=None)
+    db.backup(copy)
+    copy.executescript(";".join(STATE.migrations[version:]))
+    return copy
 
 
 def daemon_is_running(state_dir: Path) -> bool:
@@ -67,7 +79,7 @@ def daemon_is_running(state_dir: Path) -> bool:
 
 def read_started(db: sqlite3.Connection) -> Started | None:
     row = db.execute("SELECT graph, timers, forgotten_until FROM daemon").fetchone()
-    return row and Started(row[0], Timers(**json.loads(row[1])), row[2])
+    return row and Started(row[0], decode_timers(row[1]), row[2])
 
 
 def past_of_event(db: sqlite3.Connection, source_id: str) -> list[Past]:

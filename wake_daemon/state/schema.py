@@ -60,4 +60,26 @@ CREATE INDEX events_by_source ON events(source_id, seat);
 CREATE INDEX events_queued ON events(id) WHERE outcome IS NULL
 """
 
-STATE = Format("wake-daemon state file", 0x57414B53, [_VERSION_1])
+# A failure gains a typed cause. Version 1 kept only its words, which these patterns tell apart.
+_VERSION_2 = """
+UPDATE routes SET pacing = json_set(pacing, '$.cause', (
+    SELECT CASE
+        WHEN error IS NULL THEN NULL
+        WHEN error LIKE '%WAKE_ALLOWED_NETWORKS%' THEN 'address-not-allowed'
+        WHEN error LIKE '%link-local%' THEN 'link-local'
+        WHEN error = 'the url is malformed' THEN 'malformed-url'
+        WHEN error LIKE 'no connection%' THEN 'no-connection'
+        WHEN error LIKE 'no answer%' THEN 'no-answer'
+        WHEN error LIKE '% unknown-subscription' THEN 'unknown-route'
+        WHEN error LIKE '% signed-route-mismatch' THEN 'wrong-seat'
+        WHEN error LIKE '% stale-signature' THEN 'clocks-differ'
+        WHEN error LIKE '% adapter-failed' THEN 'hand-over-failed'
+        WHEN error LIKE 'HTTP 401%' THEN 'wrong-key'
+        WHEN error LIKE 'HTTP 404%' THEN 'wrong-path'
+        WHEN error LIKE 'HTTP 410%' THEN 'gone'
+        ELSE 'refused'
+    END FROM (SELECT json_extract(pacing, '$.error') AS error)
+))
+"""
+
+STATE = Format("wake-daemon state file", 0x57414B53, [_VERSION_1, _VERSION_2])

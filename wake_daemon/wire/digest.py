@@ -44,16 +44,19 @@ class Summary(_Wire, Generic[Latest]):
     latest_ts: int | None = None
 
 
+JsonSummary = Summary[dict[str, Any]]
+
+
 class MailSummary(Summary[Message]):
     """The summary of the messages, with the highest priority among them."""
 
     highest_priority: str = "normal"
 
 
-class PulseSummary(Summary[dict[str, Any]]):
+class PulseSummary(JsonSummary):
     """The summary of the pulses, with a count for each of their sources."""
 
-    sources: dict[str, int] = {}
+    sources: dict[str, int] = Field(default_factory=dict)
 
 
 class Breakdown(_Wire):
@@ -62,8 +65,8 @@ class Breakdown(_Wire):
     model_config = ConfigDict(alias_generator=None)
 
     sent_to_me: MailSummary = Field(default_factory=MailSummary)
-    task_state_changed: Summary[dict[str, Any]] = Field(default_factory=Summary)
-    permission_granted: Summary[dict[str, Any]] = Field(default_factory=Summary)
+    task_state_changed: JsonSummary = Field(default_factory=JsonSummary)
+    permission_granted: JsonSummary = Field(default_factory=JsonSummary)
     heartbeat_pulse: PulseSummary = Field(default_factory=PulseSummary)
 
 

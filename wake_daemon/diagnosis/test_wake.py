@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import closing
 from urllib.parse import urlsplit
 
-from wake_daemon.core.events import Entry
+from wake_daemon.core.answers import Answer
 from wake_daemon.core.fields import Json
 from wake_daemon.core.matching import PULSE_PREFIX, pulse_event
-from wake_daemon.core.pacing import Answer, Outcome
+from wake_daemon.core.queue import Entry
 from wake_daemon.core.routes import Route, group_routes
 from wake_daemon.core.wakes import build_wake
 from wake_daemon.daemon.dispatcher import Dispatcher
@@ -42,7 +42,7 @@ async def try_seat(settings: Settings, name: str) -> Json:
         for route in routes:
             now = wall_clock()
             pulse = pulse_event(0, f"{PULSE_PREFIX}{seat}:test.{uuid.uuid4()}", now)
-            wake = build_wake(route.leader, [Entry(0, pulse, now, route.claim)], now)
+            wake = build_wake(route.leader, [Entry(0, pulse, now, route.ref)], now)
             steps += _steps(route, await dispatcher.post(route.leader.url, wake))
     return {"seat": seat, "ok": all(step["ok"] for step in steps), "steps": steps}
 
@@ -50,11 +50,12 @@ async def try_seat(settings: Settings, name: str) -> Json:
 def _steps(route: Route, answer: Answer) -> Iterator[Json]:
     host = urlsplit(route.leader.url).netloc.rpartition("@")[2]
     yield _step("subscription", f"{route.leader.id} leads to {host}")
-    advice = advise(answer.detail, route.seat, route.leader.id)
+    failure = answer.failure
+    advice = advise(failure.cause, route.seat, route.leader.id) if failure else None
     for stage, passed in _PASSED.items():
         name = stage.name.lower().replace("_", "-")
-        if answer.outcome is not Outcome.DELIVERED and stage is advice.stage:
-            yield _step(name, f"{advice.cause} ({answer.detail})", advice.remedy)
+        if failure and advice and stage is advice.stage:
+            yield _step(name, f"{advice.cause} ({failure.detail})", advice.remedy)
             return
         yield _step(name, passed)
 

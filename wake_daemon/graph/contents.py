@@ -6,15 +6,17 @@ from dataclasses import dataclass, field
 from wake_daemon.core import matching
 from wake_daemon.core.events import Event
 from wake_daemon.core.fields import Json, Unreadable, load, mapping
-from wake_daemon.core.routes import SUBSCRIPTION_PREFIX, Subscription, is_paused, read_subscription
+from wake_daemon.core.roster import RosterUpdate
+from wake_daemon.core.routes import SUBSCRIPTION_PREFIX, is_paused, read_subscription
 from wake_daemon.graph.log import MESSAGE_FIELDS, LogRow
 
 
 @dataclass(slots=True)
-class Changes:
+class Contents:
+    """What some rows of the graph mean for the daemon."""
+
     events: list[Event] = field(default_factory=list)
-    subscriptions: dict[str, Subscription | None] = field(default_factory=dict)  # None: it is gone
-    paused: dict[str, bool] = field(default_factory=dict)
+    roster: RosterUpdate = field(default_factory=RosterUpdate)
     deleted_edges: set[str] = field(default_factory=set)
     unreadable: list[str] = field(default_factory=list)
 
@@ -27,26 +29,26 @@ class Changes:
             self.unreadable.append(node_id)
         properties = mapping(node.get("properties"))
         if not node_id.startswith(SUBSCRIPTION_PREFIX):
-            self.paused[node_id] = is_paused(properties)
+            self.roster.paused[node_id] = is_paused(properties)
         elif node.get("label") == "WAKE_SUBSCRIPTION":
-            self.subscriptions[node_id] = read_subscription(node_id, properties)
+            self.roster.subscriptions[node_id] = read_subscription(node_id, properties)
         else:
-            self.subscriptions[node_id] = None
+            self.roster.subscriptions[node_id] = None
 
 
-def sort_rows(rows: Iterable[LogRow], now: int) -> Changes:
-    changes = Changes()
+def sort_rows(rows: Iterable[LogRow], now: int) -> Contents:
+    contents = Contents()
     for row in rows:
         if row.entity_type == "nodes" and row.entity_id.startswith((SUBSCRIPTION_PREFIX, "@")):
-            changes.add_node(row.entity_id, row.data)
+            contents.add_node(row.entity_id, row.data)
         elif row.entity_type == "edges" and row.edge_type is None:
-            changes.deleted_edges.add(row.entity_id)
+            contents.deleted_edges.add(row.entity_id)
         else:
             try:
-                changes.events += _events(row, now)
+                contents.events += _events(row, now)
             except Unreadable:
-                changes.unreadable.append(row.entity_id)
-    return changes
+                contents.unreadable.append(row.entity_id)
+    return contents
 
 
 def read_message(message_json: str | None) -> Json | None:
@@ -62,7 +64,7 @@ def _events(row: LogRow, now: int) -> list[Event]:
         if row.entity_type == "nodes":
             return matching.legacy_task_events(row.log_id, row.entity_id, message, now)
         if not row.has_receipts:
-            return matching.mail_events(row.log_id, row.source, row.target, message)
+            return [*matching.mail_events(row.log_id, row.source, row.target, message)]
     elif row.edge_type in matching.GRANT_EDGES:
         ends = {
             "id": row.entity_id,

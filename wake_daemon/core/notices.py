@@ -1,0 +1,63 @@
+"""What the scheduler tells the operator. The daemon turns each into a log line or a metric."""
+
+from dataclasses import dataclass
+
+from wake_daemon.core.admission import Reason
+from wake_daemon.core.answers import Answer
+from wake_daemon.core.events import Event
+from wake_daemon.core.pacing import Pacing
+from wake_daemon.core.routes import Route, Subscription
+from wake_daemon.core.wakes import Wake
+
+
+@dataclass(frozen=True, slots=True)
+class Queued:
+    """An event was put on a queue."""
+
+    event: Event
+
+
+@dataclass(frozen=True, slots=True)
+class Suppressed:
+    """An event will wake nobody."""
+
+    event: Event
+    reason: Reason
+    was_queued: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Answered:
+    """An attempt has ended, and changed its route's pacing from `before` to `after`."""
+
+    route: Route
+    wake: Wake
+    answer: Answer
+    before: Pacing
+    after: Pacing
+
+
+@dataclass(frozen=True, slots=True)
+class SubscriptionInvalid:
+    """A subscription was written that cannot be served."""
+
+    subscription: Subscription
+
+
+@dataclass(frozen=True, slots=True)
+class LeaderChanged:
+    """A route's digests now go out under another subscription's id."""
+
+    route: Route
+    previous_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class PauseChanged:
+    """A seat was paused or resumed."""
+
+    seat: str
+    paused: bool
+
+
+Notice = Queued | Suppressed | Answered | SubscriptionInvalid | LeaderChanged | PauseChanged

@@ -1,0 +1,141 @@
+"""The scheduler's book of queues, in which every change is also noted for the state file."""
+
+from collections.abc import Iterable, Iterator, Sequence, Set
+
+from wake_daemon.core.admission import Reason
+from wake_daemon.core.answers import Outcome
+from wake_daemon.core.changes import QueueChanges, SavedQueues, SavedRoute, Settlement
+from wake_daemon.core.deadlines import Timers, window_for
+from wake_daemon.core.events import Event
+from wake_daemon.core.freshness import remember_until
+from wake_daemon.core.holds import BackOff, RouteState, hold_of, state_of
+from wake_daemon.core.notices import LeaderChanged, Notice, Queued, Suppressed
+from wake_daemon.core.queue import Entry, Queue, same_route
+from wake_daemon.core.routes import Route, RouteRef, Subscription, group_routes
+from wake_daemon.core.succession import may_be_parked, served_home, successor
+
+
+class Queues:
+    """Every seat's queues. It is private to the `Scheduler`, which decides what happens to them.
+
+    The methods here are the few ways in which a queue can change. Each keeps `changes` and
+    `notices` in step, so that no rule of the scheduler's can forget to save or to report.
+    """
+
+    def __init__(self, saved: SavedQueues, timers: Timers) -> None:
+        self.changes = QueueChanges()
+        self.notices: list[Notice] = []
+        self._timers = timers
+        self._last_entry_id = saved.last_entry_id
+        self._by_seat: dict[str, list[Queue]] = {}
+        # Until the graph has been read there are no routes, so everything starts out parked.
+        for route in saved.routes:
+            queue = self._parked(route.seat, route.ref)
+            queue.pacing, queue.backfilled_for = route.pacing, route.backfilled_for
+        for entry in saved.entries:
+            self._parked(entry.event.seat, entry.ref).entries[entry.event.source_id] = entry
+
+    def __iter__(self) -> Iterator[Queue]:
+        return (queue for queues in self._by_seat.values() for queue in queues)
+
+    @property
+    def seats(self) -> Iterable[str]:
+        return self._by_seat.keys()
+
+    def of(self, seat: str) -> Sequence[Queue]:
+        return self._by_seat.get(seat, ())
+
+    def add(self, queue: Queue, event: Event, arrived: int, window: int) -> Entry:
+        self._last_entry_id += 1
+        entry = Entry(self._last_entry_id, event, arrived, queue.ref, window)
+        queue.entries[event.source_id] = self.changes.added[entry.id] = entry
+        self.notices.append(Queued(event))
+        return entry
+
+    def save_entry(self, entry: Entry) -> None:
+        """An entry that is new in these changes is written as it then is, so it needs no update."""
+        if entry.id not in self.changes.added:
+            self.changes.updated[entry.id] = entry
+
+    def set_doubt(self, entries: Iterable[Entry], *, in_doubt: bool) -> None:
+        for entry in entries:
+            if entry.in_doubt != in_doubt:
+                entry.in_doubt = in_doubt
+                self.save_entry(entry)
+
+    def settle(self, queue: Queue, entry: Entry, outcome: Reason | Outcome, now: int) -> None:
+        """Take an entry off its queue, as delivered or as dropped for a reason."""
+        if queue.entries.get(entry.event.source_id) is entry:
+            del queue.entries[entry.event.source_id]
+        final = isinstance(outcome, Outcome) or outcome.is_final
+        until = remember_until(entry.event, entry.arrived) if final else 0
+        hold = hold_of(queue, (), self._timers, now)
+        # For the history, one failure is enough to be the reason why mail expired.
+        state = RouteState.DEGRADED if isinstance(hold, BackOff) else state_of(hold)
+        self.changes.settled[entry.id] = Settlement(outcome, now, state, until)
+        if isinstance(outcome, Reason):
+            self.notices.append(Suppressed(entry.event, outcome, was_queued=True))
+
+    def save_route(self, queue: Queue) -> None:
+        if queue.route:
+            saved = SavedRoute(queue.seat, queue.ref, queue.backfilled_for, queue.pacing)
+            self.changes.routes[queue.ref.route_key] = saved
+
+    def regroup(
+        self, seat: str, subscriptions: Sequence[Subscription], written: Set[str], now: int
+    ) -> None:
+        """Replace a seat's queues with those that its subscriptions call for now."""
+        before = self._by_seat.pop(seat, [])
+        served = [self._succeed(route, before, written) for route in group_routes(subscriptions)]
+        if served:
+            self._by_seat[seat] = served.copy()
+        for old in before:
+            self._retire(old.ref, served, now)
+        waiting = [(entry, old) for old in before for entry in old.entries.values()]
+        for entry, old in sorted(waiting, key=lambda pair: pair[0].id):
+            home = served_home(entry, served)
+            if home is None and may_be_parked(entry, subscriptions):
+                home = self._parked(seat, entry.ref)
+                own = (each for each in subscriptions if each.id in entry.ref.subscription_ids)
+                home.invalid = next((each for each in own if each.invalid), None)
+            if home:
+                self._move(entry, home, now)
+            else:
+                self.settle(old, entry, Reason.UNSUBSCRIBED, now)
+
+    def _succeed(self, route: Route, before: Sequence[Queue], written: Set[str]) -> Queue:
+        old = next(iter(same_route(route.ref, before)), None)
+        if old and old.ref.subscription_ids[0] != route.leader.id:
+            self.notices.append(LeaderChanged(route, old.ref.subscription_ids[0]))
+        queue = successor(route, old, written)
+        self.save_route(queue)
+        return queue
+
+    def _retire(self, ref: RouteRef, served: Sequence[Queue], now: int) -> None:
+        """If no route has that key any more, what it announced goes with its subscriptions."""
+        if all(queue.ref.route_key != ref.route_key for queue in served):
+            self.changes.routes[ref.route_key] = None
+            for closest in same_route(ref, served)[:1]:
+                self.changes.moved_memories[ref.route_key] = (closest.ref.route_key, now)
+
+    def _move(self, entry: Entry, home: Queue, now: int) -> None:
+        if home.route:
+            entry.window = window_for(home.route.wanting(entry.event), self._timers)
+        if entry.ref != home.ref:
+            entry.ref = home.ref
+            self.save_entry(entry)
+        twin = home.entries.setdefault(entry.event.source_id, entry)
+        if twin is not entry:
+            # Two routes became one, and both had this event. The copy in doubt is the one to keep,
+            # since it must be repeated under the id that the receiver may have seen.
+            kept, spare = (entry, twin) if entry.in_doubt else (twin, entry)
+            home.entries[entry.event.source_id] = kept
+            self.settle(home, spare, Reason.DUPLICATE, now)
+
+    def _parked(self, seat: str, ref: RouteRef) -> Queue:
+        queues = self._by_seat.setdefault(seat, [])
+        for queue in queues:
+            if queue.route is None and queue.ref == ref:
+                return queue
+        queues.append(Queue(seat, ref))
+        return queues[-1]

@@ -1,0 +1,180 @@
+"""The daemon's step, apart from the loop that repeats it, so that tests can call it.
+
+A step reads the graph, lets the scheduler decide, commits what changed, and returns the wakes to
+send. It all happens in order on one task, and only the POSTs run beside it. That is why nothing
+needs a lock, and why all the routes that are due share one lookup and one commit.
+"""
+
+import random
+from collections.abc import Callable, Sequence
+
+from wake_daemon.core.answers import Answer
+from wake_daemon.core.deadlines import Timers
+from wake_daemon.core.events import Event
+from wake_daemon.core.freshness import is_never_fresh
+from wake_daemon.core.queue import Queue
+from wake_daemon.core.scheduler import Attempt, Scheduler
+from wake_daemon.daemon.pump import Pump, Reading
+from wake_daemon.daemon.report import Report
+from wake_daemon.graph import lookups
+from wake_daemon.graph.reader import GRAPH_ERRORS, GraphReader
+from wake_daemon.runtime.clock import Clock
+from wake_daemon.runtime.logs import log
+from wake_daemon.state.saved import Saved
+from wake_daemon.state.store import Change, Prune, Start, StateStore, StateUnavailable
+from wake_daemon.times import MINUTE, SECOND
+
+_PRUNE_EVERY = 10 * MINUTE
+_RETRY_STORAGE = SECOND // 4
+
+
+class Daemon:
+    """Carries data between the graph, the scheduler and the state file. It decides nothing."""
+
+    def __init__(
+        self,
+        graph: GraphReader,
+        store: StateStore,
+        saved: Saved,
+        timers: Timers,
+        clock: Clock,
+        jitter: Callable[[], float] = random.random,
+    ) -> None:
+        self._graph, self._store, self._clock, self._jitter = graph, store, clock, jitter
+        self.report = Report()
+        self.scheduler = Scheduler(saved.queues, timers)
+        self.pump = Pump(graph, saved.place, saved.grants, self._now)
+        self._answers: list[tuple[Attempt, Answer]] = []
+        self._unsaved: list[Change] = [Start(graph.path, timers)]
+        self._latest_time = saved.queues.latest_time
+        self._pruned_at = 0
+
+    def answered(self, attempt: Attempt, answer: Answer) -> None:
+        """Hand in an answer. It takes effect in the next step."""
+        self._answers.append((attempt, answer))
+
+    async def step(self) -> list[Attempt]:
+        """Return the wakes to send now. The state file already says that they may have gone.
+
+        While it cannot be written nothing is sent, since a crash would then wake seats twice.
+        """
+        attempts: list[Attempt] = []
+        try:
+            # What a failed commit left goes first, since `recall` sees only what is committed.
+            await self._commit()
+            await self._read_log()
+            # For the same reason answers come after arrivals: a delivery also takes off the queues
+            # any copy of its events that has just arrived.
+            self._take_answers()
+            attempts = await self._look_at_due_queues()
+            self._prune_now_and_then()
+            await self._commit()
+            self.report.state.over()
+        except StateUnavailable as error:
+            self.report.state.seen(error)
+            self._take_answers()
+            while attempts:
+                self.scheduler.abandoned(attempts.pop(), self._now())
+        self.report.tell(self.scheduler.take_notices(), self._latest_time)
+        return attempts
+
+    def rest(self) -> int | None:
+        """How long nothing but a commit or an answer calls for a step. None is for ever."""
+        if self.report.state.error:
+            return _RETRY_STORAGE
+        now = self._now()
+        times = [at for at in (self.scheduler.next_look, self.report.due) if at is not None]
+        if self.report.graph.error:
+            times.append(now + _RETRY_STORAGE)
+        elif self.pump.lag or self.scheduler.awaiting_backfill:
+            return 0
+        return max(0, min(times) - now) if times else None
+
+    async def finish(self) -> None:
+        """Keep the answers that have come, so that the next start does not repeat their wakes."""
+        self._take_answers()
+        try:
+            await self._commit()
+        except StateUnavailable as error:
+            self.report.state.seen(error)
+        self.report.tell(self.scheduler.take_notices(), self._latest_time)
+        self.report.write_tallies()
+
+    def _now(self) -> int:
+        """The wall clock. When it steps back, timers keep the time that they had left."""
+        now = self._clock()
+        if now < self._latest_time:
+            log.warning("clock.stepped_back", by_ms=self._latest_time - now)
+            self.scheduler.clock_stepped(now - self._latest_time, now)
+            self.report.write_tallies()
+        self._latest_time = now
+        return now
+
+    async def _read_log(self) -> None:
+        try:
+            reading = await self.pump.read()
+            if reading:
+                await self._take_in(reading)
+            # Backfills wait for the log's end, so that mail which is also in the log is queued from
+            # there, in its order. Mail from a gap in the log is older than all that is left of it.
+            after_a_gap = reading is not None and reading.loss is not None
+            if self.scheduler.awaiting_backfill and (after_a_gap or not self.pump.lag):
+                await self._backfill()
+        except GRAPH_ERRORS as error:
+            self.report.graph.seen(error)
+        else:
+            self.report.graph.over()
+
+    async def _take_in(self, reading: Reading) -> None:
+        contents, now = reading.contents, self._now()
+        queueable = [event for event in contents.events if not is_never_fresh(event, now)]
+        memories = await self._store.recall(queueable, now)
+        self.scheduler.roster_changed(contents.roster, now)
+        if reading.loss:
+            self.scheduler.place_lost()
+            self.report.place_lost(reading.loss, self.pump.place, reading.cursor)
+        self.scheduler.events_arrived(
+            contents.events, memories, now, backlog_end=self.pump.backlog_end
+        )
+        self.report.unreadable(contents.unreadable, now)
+        self._unsaved.append(self.pump.advance(reading))
+
+    async def _backfill(self) -> None:
+        queues, now = list(self.scheduler.awaiting_backfill), self._now()
+        seats = {queue.seat for queue in queues}
+        mail = await lookups.read_waiting_mail(self._graph, seats, self.pump.head, now)
+        memories = await self._store.recall([*mail, *_events_of(queues)], now)
+        self.scheduler.backfill_read(mail, memories, now)
+
+    def _take_answers(self) -> None:
+        while self._answers:
+            self.scheduler.answered(*self._answers.pop(), self._now(), self._jitter())
+
+    async def _look_at_due_queues(self) -> list[Attempt]:
+        due = self.scheduler.due(self._now())
+        if not due:
+            return []
+        try:
+            facts = await lookups.read_facts(self._graph, _events_of(due))
+        except GRAPH_ERRORS as error:
+            self.report.graph.seen(error)
+            facts = None
+        return self.scheduler.facts_read(due, facts, self._now())
+
+    def _prune_now_and_then(self) -> None:
+        if abs(self._latest_time - self._pruned_at) >= _PRUNE_EVERY:
+            self._pruned_at = self._latest_time
+            self._unsaved.append(Prune(self._latest_time))
+
+    async def _commit(self) -> None:
+        """If this fails, the changes stay in `_unsaved` and go with the next commit."""
+        changes = self.scheduler.take_changes()
+        if changes:
+            self._unsaved.append(changes)
+        if self._unsaved:
+            await self._store.commit(self._unsaved)
+            self._unsaved = []
+
+
+def _events_of(queues: Sequence[Queue]) -> list[Event]:
+    return [entry.event for queue in queues for entry in queue.entries.values()]

@@ -1,0 +1,125 @@
+"""The JSON inside the state file. Every stored name is spelled out here, and nowhere else, so that
+renaming a Python field cannot break a file.
+"""
+
+import json
+from typing import assert_never
+
+from wake_daemon.core.answers import Cause, Failure
+from wake_daemon.core.deadlines import Timers
+from wake_daemon.core.events import Bucket, Event, GrantEvent, MailEvent, PulseEvent, TaskEvent
+from wake_daemon.core.fields import compact
+from wake_daemon.core.pacing import Pacing
+from wake_daemon.core.routes import RouteRef
+
+
+def encode_ref(ref: RouteRef) -> tuple[str, str]:
+    return ref.route_key, compact(ref.subscription_ids)
+
+
+def decode_ref(route_key: str, subscriptions: str) -> RouteRef:
+    return RouteRef(route_key, tuple(json.loads(subscriptions)))
+
+
+def encode_payload(event: Event) -> str:
+    """What an event holds beyond the columns of its row."""
+    match event:
+        case MailEvent():
+            return compact(
+                {
+                    "from": event.sender,
+                    "subject": event.subject,
+                    "priority": event.priority,
+                    "sentAt": event.sent_at,
+                    "taggedConcepts": event.tags,
+                    "isReplyTo": event.reply_to,
+                    "isBroadcast": event.is_broadcast,
+                }
+            )
+        case TaskEvent():
+            return compact(event.change)
+        case GrantEvent():
+            return compact({"scope": event.scope, "grantedBy": event.sender})
+        case PulseEvent():
+            return "{}"
+        case _:
+            assert_never(event)
+
+
+def decode_event(
+    bucket: str, source_id: str, seat: str, log_id: int, at: int, payload: str
+) -> Event:
+    stored, common = json.loads(payload), (source_id, seat, log_id, at)
+    match Bucket(bucket):
+        case Bucket.MAIL:
+            return MailEvent(
+                *common,
+                sent_at=stored["sentAt"],
+                sender=stored["from"],
+                subject=stored["subject"],
+                priority=stored["priority"],
+                tags=tuple(stored["taggedConcepts"]),
+                reply_to=stored["isReplyTo"],
+                is_broadcast=stored["isBroadcast"],
+            )
+        case Bucket.TASK:
+            return TaskEvent(*common, change=stored)
+        case Bucket.GRANT:
+            return GrantEvent(*common, sender=stored["grantedBy"], scope=stored["scope"])
+        case Bucket.PULSE:
+            return PulseEvent(*common)
+
+
+def encode_pacing(pacing: Pacing) -> str:
+    return compact(
+        {
+            "last_delivery": pacing.last_delivery,
+            "last_urgent": pacing.last_urgent,
+            "answered_at": pacing.answered_at,
+            "wait": pacing.wait,
+            "failures": pacing.failures,
+            "failing_since": pacing.failing_since,
+            "busy_since": pacing.busy_since,
+            "gone": pacing.gone,
+            "error": pacing.failure and pacing.failure.detail,
+            "cause": pacing.failure and pacing.failure.cause,
+        }
+    )
+
+
+def decode_pacing(text: str) -> Pacing:
+    stored = json.loads(text)
+    return Pacing(
+        last_delivery=stored["last_delivery"],
+        last_urgent=stored["last_urgent"],
+        answered_at=stored["answered_at"],
+        wait=stored["wait"],
+        failures=stored["failures"],
+        failing_since=stored["failing_since"],
+        busy_since=stored["busy_since"],
+        gone=stored["gone"],
+        failure=Failure(Cause(stored["cause"]), stored["error"]) if stored["cause"] else None,
+    )
+
+
+def encode_timers(timers: Timers) -> str:
+    return compact(
+        {
+            "window": timers.window,
+            "refractory": timers.refractory,
+            "hard_cap": timers.hard_cap,
+            "urgent_refractory": timers.urgent_refractory,
+            "retry_max": timers.retry_max,
+        }
+    )
+
+
+def decode_timers(text: str) -> Timers:
+    stored = json.loads(text)
+    return Timers(
+        window=stored["window"],
+        refractory=stored["refractory"],
+        hard_cap=stored["hard_cap"],
+        urgent_refractory=stored["urgent_refractory"],
+        retry_max=stored["retry_max"],
+    )
