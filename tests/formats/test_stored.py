@@ -8,13 +8,16 @@ import pytest
 
 from tests.support.desk import ACCEPTED, DUPLICATE, Desk
 from tests.support.rig import START, Rig
+from wake_daemon.core.answers import Cause, Failure, read_answer
 from wake_daemon.graph.connection import create_graph, open_graph
 from wake_daemon.graph.mail import Selection
 from wake_daemon.mailbox import reading, sending, tokens
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.receiver.manifest import parse_manifest
 from wake_daemon.receiver.record import RECORD
+from wake_daemon.state.history import open_history
 from wake_daemon.state.nudges import was_nudged
+from wake_daemon.state.saved import read_queues
 from wake_daemon.state.schema import STATE
 
 V1 = Path(__file__).with_name("v1")
@@ -98,3 +101,45 @@ def test_an_old_file_once_opened_has_the_schema_of_a_new_one(stored, name, opene
     if name == "graph":
         create_graph(stored / "new", START)
     assert schema(stored / f"{name}.sqlite") == schema(stored / "new")
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        ("no connection: the address is outside WAKE_ALLOWED_NETWORKS", Cause.ADDRESS_NOT_ALLOWED),
+        ("no connection: link-local addresses are refused", Cause.LINK_LOCAL),
+        ("no connection: connection refused", Cause.NO_CONNECTION),
+        ("the url is malformed", Cause.MALFORMED_URL),
+        ("no answer: timed out", Cause.NO_ANSWER),
+        ("HTTP 404 unknown-subscription", Cause.UNKNOWN_ROUTE),
+        ("HTTP 404 not-found", Cause.WRONG_PATH),
+        ("HTTP 409 signed-route-mismatch", Cause.WRONG_SEAT),
+        ("HTTP 401 stale-signature", Cause.CLOCKS_DIFFER),
+        ("HTTP 401 invalid-signature", Cause.WRONG_KEY),
+        ("HTTP 502 adapter-failed", Cause.HAND_OVER_FAILED),
+        ("HTTP 410", Cause.GONE),
+        ("HTTP 500", Cause.REFUSED),
+    ],
+)
+def test_an_old_state_file_is_read_untouched_and_its_failures_gain_a_cause(stored, error, cause):
+    with closing(sqlite3.connect(stored / "state.sqlite")) as db, db:
+        db.execute("UPDATE routes SET pacing = json_set(pacing, '$.error', ?)", [error])
+    before = (stored / "state.sqlite").read_bytes()
+    with closing(open_history(stored)) as db:
+        assert {each.pacing.failure for each in read_queues(db).routes} == {Failure(cause, error)}
+    assert (stored / "state.sqlite").read_bytes() == before
+    if error.startswith("HTTP"):
+        _, status, code, *_ = [*error.split(), None]
+        assert read_answer(int(status), code, None, START).failure == Failure(cause, error)
+
+
+async def test_a_stored_route_is_not_taken_for_a_changed_one(stored, logs):
+    def fingerprints():
+        with closing(open_history(stored)) as db:
+            return {each.ref: each.backfilled_for for each in read_queues(db).routes}
+
+    before, rig = fingerprints(), Rig(stored, logs)
+    rig.now = SAVED_AT
+    async with rig:
+        await rig.run(0)
+    assert fingerprints() == before

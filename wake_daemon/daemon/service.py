@@ -13,8 +13,8 @@ from wake_daemon.core.scheduler import Attempt
 from wake_daemon.daemon.dispatcher import Dispatcher
 from wake_daemon.daemon.health import Health
 from wake_daemon.daemon.heartbeat import Heartbeat
-from wake_daemon.graph.connection import create_graph, migrate_if_allowed
 from wake_daemon.daemon.step import Daemon
+from wake_daemon.graph.connection import create_graph, migrate_if_allowed
 from wake_daemon.graph.reader import GraphReader
 from wake_daemon.graph.watch import CommitWatch
 from wake_daemon.runtime.clock import wall_clock
