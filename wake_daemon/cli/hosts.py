@@ -12,13 +12,14 @@ from wake_daemon.cli.common import AsJson, Manifest, Window, acting, graph, show
 from wake_daemon.core.fields import counted, printable
 from wake_daemon.core.identities import normalise
 from wake_daemon.errors import Refused
-from wake_daemon.receiver import waiting
+from wake_daemon.hosts import waiting
+from wake_daemon.hosts.registry import HOST_NAMES, setup_text
 from wake_daemon.runtime.config_files import default_manifest, read_text
 from wake_daemon.runtime.settings import RECEIVER_ADDRESS, load_settings
 
 app = typer.Typer()
 
-_HOSTS = "tmux, claude-code, codex, opencode, openclaw, exec, wait or print."
+_HOSTS = f"{', '.join(HOST_NAMES[:-1])} or {HOST_NAMES[-1]}."
 
 
 @app.command()
@@ -51,11 +52,11 @@ def connect(
 ) -> None:
     """Subscribe a seat, and tell the receiver how to wake it."""
     from wake_daemon.connecting import connect as connecting
-    from wake_daemon.connecting.recipes import Recipe, still_needed
+    from wake_daemon.hosts.base import ConnectOptions
     from wake_daemon.receiver.manifest import editing, new_manifest, read_route
 
-    recipe = Recipe(host, target, server, command or (), subjects)
-    request = connecting.Request(seat, family, url, window, recipe)
+    options = ConnectOptions(target, server, command or (), subjects)
+    request = connecting.Request(seat, family, url, window, host, options)
     path = manifest or default_manifest()
     with graph(write=True) as db:
         if export:
@@ -71,7 +72,7 @@ def connect(
         print(printable(note), file=sys.stderr)
     if export:
         return
-    todo = still_needed(read_route(made.entry))
+    todo = setup_text(read_route(made.entry).adapter, made.seat)
     result = {"seat": made.seat, "subscriptionId": made.subscription_id, "manifest": str(path)}
     show(
         result | {"changed": changed, "next": "\n".join(todo)},
@@ -102,7 +103,6 @@ def import_route(
 ) -> None:
     """Add a route that `connect --export` printed."""
     from wake_daemon.connecting.connect import merge_route
-    from wake_daemon.connecting.recipes import still_needed
     from wake_daemon.receiver.manifest import editing, parse_manifest
 
     text = read_text(file) if file else sys.stdin.buffer.read().decode("utf-8-sig")
@@ -116,7 +116,10 @@ def import_route(
     lines = [
         line
         for route in imported.values()
-        for line in (f"{route.seat} is connected, in {path}", *still_needed(route))
+        for line in (
+            f"{route.seat} is connected, in {path}",
+            *setup_text(route.adapter, route.seat),
+        )
     ]
     show({"manifest": str(path), "subscriptionIds": list(imported)}, as_json, *lines)
 

@@ -3,42 +3,33 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from wake_daemon.connecting.recipes import Recipe
+from wake_daemon.connecting.settings import route_settings
 from wake_daemon.core.fields import Json
 from wake_daemon.core.identities import find_seat, normalise
 from wake_daemon.core.routes import WEBHOOK, Route, group_routes
-from wake_daemon.errors import Refused
 from wake_daemon.graph import rows
 from wake_daemon.graph.connection import Graph
+from wake_daemon.hosts.base import ConnectOptions
 from wake_daemon.mailbox import presence, seats, subscriptions
 from wake_daemon.mailbox.caller import Caller
-from wake_daemon.receiver.manifest import read_route
 
 # A grant is rarely worth a turn of its own, so that trigger is left to `subscription add`.
 _TRIGGERS = ("SENT_TO_ME", "TASK_STATE_CHANGED")
 
 # No option sets these, or none that must be given each time, so connecting again keeps them.
-_KEPT = ("attemptTimeoutMs", "graceMs", "password")
+_KEPT_SETTINGS = ("attemptTimeoutMs", "graceMs", "password")
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """What `connect` was asked for: a seat, the receiver's URL, and the agent's host."""
+
     seat: str
     family: str | None
     url: str
     window: float | None
-    recipe: Recipe
-
-    def host_settings(self) -> Json:
-        """The host's part of a manifest entry. All is checked here, before anything is written."""
-        subscriptions.check_metadata(self.metadata)
-        metadata, config = self.recipe.settings()
-        settings = {"harnessTargetMetadata": metadata, "adapterConfig": config}
-        try:
-            read_route(settings | {"agentIdentity": "-", "signingKey": "-"})
-        except ValueError as error:
-            raise Refused(f"Cannot connect to {self.recipe.host}: {error}") from None
-        return settings
+    host: str
+    options: ConnectOptions
 
     @property
     def metadata(self) -> Json:
@@ -47,6 +38,8 @@ class Request:
 
 @dataclass(frozen=True, slots=True)
 class Connection:
+    """A subscribed seat, and the manifest entry that a receiver needs in order to wake it."""
+
     seat: str
     subscription_id: str
     entry: Json
@@ -55,7 +48,9 @@ class Connection:
 
 def connect(db: Graph, request: Request, served_here: Collection[str]) -> Connection:
     """A route of the seat's that is already `served_here`, by id, moves to the new URL."""
-    settings = request.host_settings()
+    # Everything is checked first, so that a refusal leaves nothing written.
+    subscriptions.check_metadata(request.metadata)
+    settings = route_settings(request.host, request.options)
     name = find_seat(normalise(request.seat), rows.identities(db)) or request.seat
     if request.family:
         seats.add_seat(db, name, request.family)
@@ -96,7 +91,7 @@ def merge_route(routes: Json, subscription_id: str, entry: Json) -> bool:
             del routes[old_id]
             if old["harnessTargetMetadata"]["adapter"] == entry["harnessTargetMetadata"]["adapter"]:
                 config = {
-                    k: v for k, v in old.get("adapterConfig", {}).items() if k in _KEPT
+                    k: v for k, v in old.get("adapterConfig", {}).items() if k in _KEPT_SETTINGS
                 } | config
     routes[subscription_id] = entry | {"adapterConfig": config}
     return routes != before

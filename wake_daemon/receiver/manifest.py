@@ -15,8 +15,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from wake_daemon.core.fields import Json
 from wake_daemon.errors import ConfigError
-from wake_daemon.receiver.adapters import ADAPTERS
-from wake_daemon.receiver.adapters.base import Adapter
+from wake_daemon.hosts.base import Adapter
+from wake_daemon.hosts.registry import adapters
 from wake_daemon.runtime.config_files import read_text
 from wake_daemon.runtime.storage import make_private_folder
 
@@ -24,29 +24,34 @@ VERSION = 1
 
 
 @dataclass(frozen=True, slots=True)
-class HostRoute:
+class ManifestRoute:
+    """A route of the manifest: whose wakes it takes, under which key, and how they are given."""
+
     seat: str
     signing_key: str = field(repr=False)
     adapter: Adapter = field(repr=False)
-    ignored: list[str]  # names in adapterConfig that the adapter does not have
+    ignored_settings: list[str]  # names in adapterConfig that the adapter does not have
 
 
 class _Entry(BaseModel):
+    """A route as it is written. Its adapter checks the two objects of settings."""
+
     agentIdentity: str = Field(min_length=1)
     signingKey: str = Field(min_length=1)
     harnessTargetMetadata: Json
     adapterConfig: Json = {}
 
 
-def read_route(entry: object) -> HostRoute:
+def read_route(entry: object) -> ManifestRoute:
     """Raises `ValueError`, naming the field and never its value, which may be a secret."""
     if not isinstance(entry, dict):
         raise ValueError("a route must be an object")
     try:
         known = _Entry.model_validate(entry)
-        kind = ADAPTERS.get(str(known.harnessTargetMetadata.get("adapter")))
+        kind = adapters().get(str(known.harnessTargetMetadata.get("adapter")))
         if kind is None:
-            raise ValueError(f"harnessTargetMetadata.adapter must be one of {', '.join(ADAPTERS)}")
+            choices = ", ".join(adapters())
+            raise ValueError(f"harnessTargetMetadata.adapter must be one of {choices}")
         adapter = kind.model_validate(known.harnessTargetMetadata | known.adapterConfig)
     except ValidationError as error:
         problem = error.errors()[0]
@@ -54,10 +59,11 @@ def read_route(entry: object) -> HostRoute:
         raise ValueError(f"{name}: {problem['msg'].removeprefix('Value error, ')}") from None
     names = {each.alias for each in kind.model_fields.values()}
     ignored = [name for name in known.adapterConfig if name not in names]
-    return HostRoute(known.agentIdentity, known.signingKey, adapter, ignored)
+    return ManifestRoute(known.agentIdentity, known.signingKey, adapter, ignored)
 
 
-def parse_manifest(text: str, name: object) -> tuple[Json, dict[str, HostRoute]]:
+def parse_manifest(text: str, name: object) -> tuple[Json, dict[str, ManifestRoute]]:
+    """The document as it is written, which edits must preserve, and its routes by their id."""
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:
@@ -84,7 +90,7 @@ def parse_manifest(text: str, name: object) -> tuple[Json, dict[str, HostRoute]]
     return document, routes
 
 
-def load_manifest(path: Path) -> tuple[Json, dict[str, HostRoute]]:
+def load_manifest(path: Path) -> tuple[Json, dict[str, ManifestRoute]]:
     text = read_text(path)
     if path.stat().st_mode & 0o066:
         raise ConfigError(

@@ -9,6 +9,7 @@ import aiosqlite
 import anyio
 
 from wake_daemon.core.fields import compact
+from wake_daemon.hosts.processes import ProcessIdentity
 from wake_daemon.runtime.async_sqlite import Rows, on_own_thread, write_all
 from wake_daemon.runtime.clock import Clock
 from wake_daemon.runtime.logs import Trouble
@@ -16,7 +17,9 @@ from wake_daemon.runtime.storage import Format
 from wake_daemon.times import DAY
 
 RECORD_FILE = "receiver.sqlite"
-KEEP_FOR = 8 * DAY  # a day longer than the daemon keeps trying
+
+# A day longer than the daemon keeps trying, so that even its last retry is known as a duplicate.
+KEEP_FOR = 8 * DAY
 KEEP_ROWS = 1_000_000
 
 _VERSION_1 = """
@@ -35,28 +38,32 @@ CREATE TABLE commands (seat TEXT PRIMARY KEY, pid INTEGER NOT NULL, birth TEXT N
 
 RECORD = Format("wake-daemon receiver record", 0x57414B52, [_VERSION_1])
 
-_HAND = "INSERT OR REPLACE INTO handed (seat, source_id, at) VALUES (?, ?, ?)"
+_ADD_HANDED = "INSERT OR REPLACE INTO handed (seat, source_id, at) VALUES (?, ?, ?)"
 _PRUNE = "DELETE FROM handed WHERE at < ? OR id <= (SELECT max(id) FROM handed) - ?"
-_KNOWN = (
+_FIND_HANDED = (
     "SELECT source_id FROM handed WHERE seat = ? AND source_id IN (SELECT value FROM json_each(?))"
 )
 
 
 class Record:
-    """What cannot be written is kept in memory and goes with the next write."""
+    """Remembers which events each seat was given, so that a repeated wake is not handed over.
+
+    Events that cannot be written, as on a full disk, are kept in memory and go with the next write.
+    It is also the adapters' `CommandRecord`.
+    """
 
     def __init__(
-        self, db: aiosqlite.Connection, commands: dict[str, tuple[int, str]], clock: Clock
+        self, db: aiosqlite.Connection, commands: dict[str, ProcessIdentity], clock: Clock
     ) -> None:
         self._db, self._clock = db, clock
         self._writing = anyio.Lock(fast_acquire=True)
         self._unsaved: dict[tuple[str, str], int] = {}
         self._trouble = Trouble("record")
-        self.commands = commands
+        self._commands = commands
 
     async def holds_all(self, seat: str, source_ids: Collection[str]) -> bool:
         wanted = {each for each in source_ids if (seat, each) not in self._unsaved}
-        found = await self._db.execute_fetchall(_KNOWN, (seat, compact(list(wanted))))
+        found = await self._db.execute_fetchall(_FIND_HANDED, (seat, compact(list(wanted))))
         return wanted <= {source_id for (source_id,) in found}
 
     async def add(self, seat: str, source_ids: Collection[str]) -> None:
@@ -64,16 +71,18 @@ class Record:
         async with self._writing:
             rows = [(*key, at) for key, at in self._unsaved.items()]
             bounds = [(self._clock() - KEEP_FOR, KEEP_ROWS)]
-            if await self._write((_HAND, rows), (_PRUNE, bounds)):
+            if await self._write((_ADD_HANDED, rows), (_PRUNE, bounds)):
                 for owner, source_id, _ in rows:
                     del self._unsaved[owner, source_id]
 
-    async def note_command(self, seat: str, pid: int, birth: str) -> None:
-        self.commands[seat] = (pid, birth)
+    def last_command(self, seat: str) -> ProcessIdentity | None:
+        return self._commands.get(seat)
+
+    async def note_command(self, seat: str, process: ProcessIdentity) -> None:
+        self._commands[seat] = process
+        row = (seat, process.pid, process.birth)
         async with self._writing:
-            await self._write(
-                ("INSERT OR REPLACE INTO commands VALUES (?, ?, ?)", [(seat, pid, birth)])
-            )
+            await self._write(("INSERT OR REPLACE INTO commands VALUES (?, ?, ?)", [row]))
 
     async def _write(self, *writes: tuple[str, Rows]) -> bool:
         try:
@@ -88,6 +97,7 @@ class Record:
 @asynccontextmanager
 async def open_record(folder: Path, clock: Clock) -> AsyncIterator[Record]:
     db = RECORD.open(folder / RECORD_FILE)
-    commands = {seat: (pid, birth) for seat, pid, birth in db.execute("SELECT * FROM commands")}
+    rows = db.execute("SELECT seat, pid, birth FROM commands")
+    commands = {seat: ProcessIdentity(pid, birth) for seat, pid, birth in rows}
     async with on_own_thread(db) as connection:
         yield Record(connection, commands, clock)

@@ -3,20 +3,23 @@
 from pathlib import Path
 
 from wake_daemon.errors import ConfigError
-from wake_daemon.receiver.manifest import HostRoute, load_manifest
+from wake_daemon.receiver.manifest import ManifestRoute, load_manifest
 from wake_daemon.runtime.logs import log
 
 
 class Routes:
+    """The routes of the last manifest that was valid, by subscription id."""
+
     def __init__(self, path: Path, *, required: bool) -> None:
         self._path = path
-        self._seen = self._stamp()
-        self._routes = self._load() if required or self._seen else {}
+        self._loaded_stamp = self._stamp()
+        self._routes = self._load() if required or self._loaded_stamp else {}
 
-    def current(self) -> dict[str, HostRoute]:
+    def current(self) -> dict[str, ManifestRoute]:
         """Checking costs one `stat`, so a route that was just written is never unknown."""
-        if (stamp := self._stamp()) != self._seen:
-            self._seen = stamp
+        stamp = self._stamp()
+        if stamp != self._loaded_stamp:
+            self._loaded_stamp = stamp
             try:
                 self._routes = self._load()
                 log.info("manifest.reloaded", routes=len(self._routes))
@@ -24,14 +27,17 @@ class Routes:
                 log.error("manifest.rejected", error=str(error), still_serving=len(self._routes))
         return self._routes
 
-    def _load(self) -> dict[str, HostRoute]:
+    def _load(self) -> dict[str, ManifestRoute]:
         routes = load_manifest(self._path)[1]
         for route in routes.values():
-            if route.ignored:
-                log.warning("manifest.ignored_settings", seat=route.seat, names=route.ignored)
+            if route.ignored_settings:
+                log.warning(
+                    "manifest.ignored_settings", seat=route.seat, names=route.ignored_settings
+                )
         return routes
 
     def _stamp(self) -> object:
+        """A value that changes whenever the file does. None if there is no file."""
         try:
             found = self._path.stat()
         except OSError:

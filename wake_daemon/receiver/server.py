@@ -8,8 +8,10 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from wake_daemon.errors import InvalidWake
-from wake_daemon.receiver.adapters.base import Busy, Failed, Handover, Host
-from wake_daemon.receiver.manifest import HostRoute
+from wake_daemon.hosts.handover import Busy, Failed, Handover
+from wake_daemon.hosts.resources import Resources
+from wake_daemon.receiver.manifest import ManifestRoute
+from wake_daemon.receiver.record import Record
 from wake_daemon.receiver.routes import Routes
 from wake_daemon.receiver.text import wake_text
 from wake_daemon.runtime.clock import Clock
@@ -22,10 +24,13 @@ READ_DEADLINE_SECONDS = 3.0
 
 
 class WakeHandler:
-    def __init__(self, routes: Routes, host: Host, clock: Clock) -> None:
-        self._routes, self._host, self._clock = routes, host, clock
+    """Answers each request: verifies the wake, hands it to its agent once, and records that."""
+
+    def __init__(self, routes: Routes, record: Record, resources: Resources, clock: Clock) -> None:
+        self._routes, self._record, self._resources = routes, record, resources
+        self._clock = clock
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
-        self._complaints: dict[str | None, tuple[str, str]] = {}
+        self._last_refusals: dict[str | None, tuple[str, str]] = {}
 
     async def __call__(self, request: web.BaseRequest) -> web.Response:
         if (request.method, request.path) != ("POST", "/wake"):
@@ -39,7 +44,8 @@ class WakeHandler:
             digest = verify_wake(
                 body, request.headers, route.signing_key, now_ms=now, seat=route.seat
             )
-            # One lock for all three steps, so that `seat-busy` proves nothing was handed over.
+            # Looking in the record, handing over and recording happen under one lock. Otherwise a
+            # retry could be told `seat-busy` while its first attempt was being handed over.
             async with self._locks[route.seat]:
                 return await self._hand_over(request, route, digest, body)
         except InvalidWake as refusal:
@@ -52,10 +58,11 @@ class WakeHandler:
             return self._refuse(route.seat, 503, "record-unavailable", str(error))
 
     async def _hand_over(
-        self, request: web.BaseRequest, route: HostRoute, digest: Digest, body: bytes
+        self, request: web.BaseRequest, route: ManifestRoute, digest: Digest, body: bytes
     ) -> web.Response:
+        # A digest that lists no source ids is known by its own id, which its retries share.
         source_ids = digest.payload.source_event_ids or (digest.event_id,)
-        if await self._host.record.holds_all(route.seat, source_ids):
+        if await self._record.holds_all(route.seat, source_ids):
             log.info("wake.duplicate", seat=route.seat)
             return web.json_response({"status": "duplicate"})
         if request.transport is None:
@@ -65,20 +72,20 @@ class WakeHandler:
         wake = Handover(route.seat, wake_text(digest, subjects=adapter.shows_subjects), body)
         try:
             with anyio.fail_after(adapter.attempt_timeout_ms / SECOND):
-                await adapter.hand_over(wake, self._host)
+                await adapter.hand_over(wake, self._resources)
         except TimeoutError:
             raise Failed(f"no hand-over within {adapter.attempt_timeout_ms} ms") from None
         except OSError as error:
             raise Failed(str(error)) from None
-        await self._host.record.add(route.seat, source_ids)
-        self._complaints.pop(route.seat, None)
+        await self._record.add(route.seat, source_ids)
+        self._last_refusals.pop(route.seat, None)
         log.info("wake.handed_over", seat=route.seat, count=len(source_ids))
         return web.json_response({"status": "accepted"}, status=202)
 
     def _refuse(self, seat: str | None, status: int, code: str, why: str = "") -> web.Response:
         """Senders retry, so a refusal is logged only when it differs from the seat's last."""
-        if self._complaints.get(seat) != (code, why):
-            self._complaints[seat] = (code, why)
+        if self._last_refusals.get(seat) != (code, why):
+            self._last_refusals[seat] = (code, why)
             write = log.info if code == "seat-busy" else log.warning
             write("wake.refused", seat=seat, error=code, **({"why": why} if why else {}))
         return _refusal(status, code)
@@ -90,7 +97,8 @@ async def _read_body(request: web.BaseRequest) -> bytes:
         with anyio.move_on_after(READ_DEADLINE_SECONDS):
             try:
                 while len(body) <= MAX_BODY_BYTES:
-                    if not (chunk := await request.content.readany()):
+                    chunk = await request.content.readany()
+                    if not chunk:
                         return bytes(body)
                     body += chunk
             except (web.RequestPayloadError, HttpProcessingError, ConnectionError):

@@ -9,11 +9,12 @@ import aiohttp
 import anyio
 from aiohttp import web
 
-from wake_daemon.receiver.adapters.base import Host
+from wake_daemon.hosts.resources import Resources
+from wake_daemon.hosts.wait import WaitAdapter
+from wake_daemon.hosts.waiters import serve_waiters
 from wake_daemon.receiver.record import open_record
 from wake_daemon.receiver.routes import Routes
 from wake_daemon.receiver.server import WakeHandler
-from wake_daemon.receiver.waiters import serve_waiters
 from wake_daemon.runtime.clock import Clock, wall_clock
 from wake_daemon.runtime.config_files import default_manifest
 from wake_daemon.runtime.lifecycle import in_background
@@ -47,6 +48,7 @@ class Receiver:
 async def running_receiver(
     settings: Settings, manifest: Path | None, address: Address
 ) -> AsyncIterator[Receiver]:
+    """Serve wakes during the block. Only a manifest that is named must exist already."""
     path, folder = (manifest or default_manifest()).absolute(), settings.receiver_dir
     routes = Routes(path, required=manifest is not None)
     make_private_folder(folder)
@@ -73,12 +75,13 @@ async def _follow_manifest(routes: Routes) -> None:
 async def receiving(
     routes: Routes, folder: Path, listener: socket.socket, clock: Clock
 ) -> AsyncIterator[None]:
+    """Answer on `listener` during the block. The caller holds the folder's lock."""
     async with (
         open_record(folder, clock) as record,
-        serve_waiters(folder, lambda seat: _waits(routes, seat)) as waiters,
+        serve_waiters(folder, lambda seat: _has_wait_route(routes, seat)) as waiters,
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0, force_close=True)) as http,
     ):
-        handler = WakeHandler(routes, Host(record, waiters, http, clock), clock)
+        handler = WakeHandler(routes, record, Resources(record, waiters, http, clock), clock)
         server = web.Server(handler, access_log=None, auto_decompress=False, keepalive_timeout=5)
         runner = web.ServerRunner(server, shutdown_timeout=_GRACE_SECONDS)
         await runner.setup()
@@ -89,7 +92,8 @@ async def receiving(
             await runner.cleanup()
 
 
-def _waits(routes: Routes, seat: str) -> bool:
+def _has_wait_route(routes: Routes, seat: str) -> bool:
     return any(
-        each.seat == seat and each.adapter.name == "wait" for each in routes.current().values()
+        each.seat == seat and isinstance(each.adapter, WaitAdapter)
+        for each in routes.current().values()
     )

@@ -4,8 +4,9 @@ from wake_daemon.core.fields import counted, printable
 from wake_daemon.core.identities import SEAT_NAME
 from wake_daemon.wire.digest import Digest, MailSummary
 
-# Within single quotes, these are all that any shell still reads.
-_DISARMED = str.maketrans({"'": "\N{RIGHT SINGLE QUOTATION MARK}", "\\": "/", "!": "."})
+# A subject is put in single quotes. These are the only characters that some shell still interprets
+# there, so each is replaced by a harmless one.
+_SHELL_SAFE = str.maketrans({"'": "\N{RIGHT SINGLE QUOTATION MARK}", "\\": "/", "!": "."})
 
 
 def wake_text(digest: Digest, *, subjects: bool) -> str:
@@ -21,7 +22,7 @@ def wake_text(digest: Digest, *, subjects: bool) -> str:
     }
     news = [_mail(buckets.sent_to_me, subjects=subjects)] if buckets.sent_to_me.count else []
     news += [counted(count, noun) for noun, count in counts.items() if count]
-    seat = _name(digest.agent_identity) or "this seat"
+    seat = _valid_name(digest.agent_identity) or "this seat"
     return f"Wake for {seat}: {' and '.join(news) or 'news'}. Check your inbox."
 
 
@@ -29,12 +30,13 @@ def _mail(mail: MailSummary, *, subjects: bool) -> str:
     parts = [counted(mail.count, "new message")]
     if mail.highest_priority == "high":
         parts.append("high priority")
-    if mail.latest and (sender := _name(mail.latest.sender)):
+    sender = _valid_name(mail.latest.sender) if mail.latest else None
+    if sender:
         parts.append(f"{'latest ' * (mail.count > 1)}from {sender}")
     if subjects and mail.latest and mail.latest.subject:
-        parts.append(f"subject '{printable(mail.latest.subject[:200]).translate(_DISARMED)}'")
+        parts.append(f"subject '{printable(mail.latest.subject[:200]).translate(_SHELL_SAFE)}'")
     return ", ".join(parts)
 
 
-def _name(seat: str | None) -> str | None:
+def _valid_name(seat: str | None) -> str | None:
     return seat if seat and SEAT_NAME.fullmatch(seat) else None

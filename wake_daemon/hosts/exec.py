@@ -1,23 +1,33 @@
 """`exec`: start a command, with no shell. It belongs to the agent and may outlive the receiver."""
 
-import asyncio
 import os
 import subprocess
 import tempfile
 import threading
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from pathlib import Path
 
+import anyio
 from pydantic import Field, field_validator
 
-from wake_daemon.receiver.adapters.base import Adapter, Argument, Busy, Failed, Handover, Host
+from wake_daemon.core.fields import Json
+from wake_daemon.hosts.base import Adapter, Argument, ConnectOptions, Host
+from wake_daemon.hosts.handover import Busy, Failed, Handover
+from wake_daemon.hosts.processes import identify
+from wake_daemon.hosts.resources import Resources
 from wake_daemon.runtime.logs import log
 from wake_daemon.times import SECOND
 
 PLACEHOLDER = "{text}"
 
 
-class Exec(Adapter):
+class ExecAdapter(Adapter):
+    """Starts a command for each wake. The seat is busy for as long as that command runs.
+
+    A command that ends within the grace answers with its exit status. One that is still running
+    then is taken to be the agent's turn, and the wake counts as handed over.
+    """
+
     name = "exec"
 
     command: list[Argument] = Field(min_length=1)
@@ -33,18 +43,22 @@ class Exec(Adapter):
             )
         return command
 
-    async def hand_over(self, wake: Handover, host: Host) -> None:
-        if _still_runs(wake.seat, host):
+    async def hand_over(self, wake: Handover, resources: Resources) -> None:
+        if _last_command_runs(wake.seat, resources):
             raise Busy("its last command still runs")
         process = self._start(wake)
-        exited = host.exits[wake.seat] = _watch(process)
-        if birth := _birth(process.pid):
-            await host.record.note_command(wake.seat, process.pid, birth)
-        # The timeout bounds the hand-over and not the turn, so the grace must end before it.
+        exited = resources.exits[wake.seat] = _watch(process)
+        identity = identify(process.pid)
+        # The attempt's timeout bounds the hand-over and not the turn. So the grace is kept shorter,
+        # and if we are slow the timeout must not fail a command that has already started.
         grace = min(self.grace_ms, self.attempt_timeout_ms * 0.8) / SECOND
-        await asyncio.wait([asyncio.wrap_future(exited)], timeout=grace)
-        if birth and not _birth(process.pid):
-            await asyncio.wait([asyncio.wrap_future(exited)])  # it ended while we were held up
+        with anyio.CancelScope(shield=True):
+            if identity:
+                await resources.commands.note_command(wake.seat, identity)
+            await _wait_for_exit(exited, grace)
+            if identity and not exited.done() and not identity.is_running():
+                # It has ended, and the watching thread has yet to report with which status.
+                await _wait_for_exit(exited, None)
         if not exited.done():
             exited.add_done_callback(lambda done: _log_failure(wake.seat, done.result()))
         elif exited.result() == os.EX_TEMPFAIL:
@@ -69,29 +83,33 @@ class Exec(Adapter):
 
 
 def _watch(process: subprocess.Popen[bytes]) -> Future[int]:
-    """asyncio's own subprocesses are killed when their loop closes, so a thread waits instead."""
+    """The event loop kills its own subprocesses when it closes, so a thread waits instead."""
     exited: Future[int] = Future()
     threading.Thread(target=lambda: exited.set_result(process.wait()), daemon=True).start()
     return exited
 
 
-def _still_runs(seat: str, host: Host) -> bool:
-    if seat in host.exits:
-        return not host.exits[seat].done()
-    earlier = host.record.commands.get(seat)
-    return earlier is not None and _birth(earlier[0]) == earlier[1]
+async def _wait_for_exit(exited: Future[int], seconds: float | None) -> None:
+    # With a limiter of its own, this never queues behind other seats for a shared thread.
+    await anyio.to_thread.run_sync(
+        wait, [exited], seconds, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
+    )
 
 
-def _birth(pid: int) -> str | None:
-    """What tells a live process from a later one with its id. None where there is no /proc."""
-    try:
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-        state, *fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-    except (OSError, ValueError):
-        return None
-    return None if state == b"Z" else f"{boot}/{int(fields[18])}"
+def _last_command_runs(seat: str, resources: Resources) -> bool:
+    if seat in resources.exits:
+        return not resources.exits[seat].done()
+    before_restart = resources.commands.last_command(seat)
+    return before_restart is not None and before_restart.is_running()
 
 
 def _log_failure(seat: str, status: int) -> None:
     if status:
         log.warning("command.failed", seat=seat, exit_status=status)
+
+
+def _settings(options: ConnectOptions) -> Json:
+    return {"command": list(options.command), "cwd": str(Path.cwd())}
+
+
+HOST = Host(ExecAdapter, needs_command=True, settings=_settings)

@@ -1,7 +1,9 @@
 """`wake-daemon wait`: block until the receiver has a wake for a seat.
 
 A ticket file names the seat's newest waiter, so that replacing and cancelling hold even while the
-receiver is down.
+receiver is down. `waiters` is the other end, and describes the protocol.
+
+Hooks run this at every turn, so it imports only the standard library and light modules of ours.
 """
 
 import hashlib
@@ -24,6 +26,7 @@ _RECONNECT_SECONDS = 0.5
 
 
 def bind_socket(folder: Path) -> socket.socket:
+    """The receiver's socket. The caller holds the folder's lock, so an old one is a leftover."""
     listener = socket.socket(socket.AF_UNIX)
     with chdir(folder):
         Path(_SOCKET).unlink(missing_ok=True)
@@ -42,6 +45,8 @@ def wait_for_wake(
         with socket.socket(socket.AF_UNIX) as connection:
             try:
                 _introduce(connection, folder, seat)
+                if not is_newest():
+                    break  # whoever took over before we connected could not have us hung up on
                 with connection.makefile("rb") as lines:
                     line = lines.readline()
             except (FileNotFoundError, ConnectionError):
@@ -55,7 +60,9 @@ def wait_for_wake(
                 if "error" in message:
                     raise Refused(message["error"])
                 if select.select([connection], [], [], 0)[0]:
-                    continue  # the receiver gave up on us, say while suspended, and will retry
+                    # The receiver has hung up, as it does if this process was suspended for too
+                    # long. The wake will be sent again, so showing it now would show it twice.
+                    continue
                 show(message["text"])  # if nobody is reading, this raises and the wake is kept
                 with suppress(ConnectionError):
                     connection.sendall(b"\n")
@@ -64,6 +71,7 @@ def wait_for_wake(
 
 
 def cancel_waiter(folder: Path, seat: str) -> None:
+    """End the seat's waiter, by replacing it and then leaving."""
     _take_ticket(folder, seat)
     with socket.socket(socket.AF_UNIX) as connection, suppress(OSError):
         connection.settimeout(1)
@@ -79,6 +87,7 @@ def _introduce(connection: socket.socket, folder: Path, seat: str) -> None:
 
 
 def _take_ticket(folder: Path, seat: str) -> Callable[[], bool]:
+    """Become the seat's newest waiter. The result says whether this process still is."""
     make_private_folder(folder)
     path = folder / f"waiter-{hashlib.sha256(seat.encode()).hexdigest()[:16]}"
     ticket = secrets.token_hex(8)

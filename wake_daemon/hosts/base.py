@@ -1,0 +1,85 @@
+"""What a host's file is made of.
+
+An `Adapter` is the receiver's side: a route's settings in the manifest, and the hand-over that they
+describe. A `Host` is the side of `connect`: the options that it takes, how they become an adapter's
+settings, and what the user must still set up. Several hosts may share one adapter.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from wake_daemon.core.fields import Json
+from wake_daemon.core.routes import is_webhook_url
+from wake_daemon.hosts.handover import Handover
+from wake_daemon.hosts.resources import Resources
+
+
+def _base_url(url: str) -> str:
+    if not is_webhook_url(url):
+        raise ValueError("expected an http or https URL")
+    return url.rstrip("/")
+
+
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
+
+# Text that can be passed to a program: the operating system would end it at a NUL.
+Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+
+
+class Adapter(BaseModel):
+    """One way of handing a wake to an agent. Its fields are a route's settings in the manifest.
+
+    It is built anew whenever the manifest changes, so what must last belongs in `Resources`.
+    """
+
+    model_config = ConfigDict(alias_generator=to_camel, frozen=True)
+
+    name: ClassVar[str]  # the manifest's `harnessTargetMetadata.adapter`
+
+    attempt_timeout_ms: int = Field(10_000, gt=0, le=3_600_000)
+    include_subject: bool = False
+
+    @property
+    def shows_subjects(self) -> bool:
+        return self.include_subject
+
+    @abstractmethod
+    async def hand_over(self, wake: Handover, resources: Resources) -> None:
+        """Return once the agent has the wake, or raise `Busy` or `Failed`."""
+
+
+@dataclass(frozen=True, slots=True)
+class ConnectOptions:
+    """The options of `connect` that say where in its host an agent is, and what it is told."""
+
+    target: str | None = None
+    server: str | None = None
+    command: Sequence[str] = ()
+    subjects: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    """A value of `connect --host`: the options that it takes, and the route that they make."""
+
+    adapter: type[Adapter]
+
+    # What `--target` names in this host, such as "thread id". None if it takes no target.
+    target: str | None = None
+    target_is_optional: bool = False
+    takes_server: bool = False
+    needs_command: bool = False
+
+    # The adapter's settings, under their names in the manifest. Those that are None are left out.
+    settings: Callable[[ConnectOptions], Json] = lambda options: {}
+
+    # The settings that Neo's format keeps in `harnessTargetMetadata`, not in `adapterConfig`.
+    metadata_settings: tuple[str, ...] = ()
+
+    # The lines that tell the user what is left to do for a seat.
+    setup: Callable[[str], list[str]] = lambda seat: []
