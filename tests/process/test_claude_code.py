@@ -1,9 +1,11 @@
 """Claude Code's side is a stand-in that runs the printed hooks as its documentation says."""
 
 import json
+import os
 import signal
 import subprocess
-import time
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -113,21 +115,26 @@ def test_no_mistake_exits_2(machine, claude):
 
 def test_a_suspended_waiter_in_a_deleted_folder_shows_a_wake_once(machine, claude):
     manifest = machine.home / ".config/wake-daemon/manifest.json"
-    manifest.write_text(manifest.read_text().replace("{}", '{"attemptTimeoutMs": 1000}'))
+    patient = manifest.read_text()
+    manifest.write_text(patient.replace("{}", '{"attemptTimeoutMs": 300}'))
     machine.receiver(port=machine.port)
     command = ["sh", "-c", "mkdir gone; cd gone; rmdir ../gone; exec wake-daemon wait @builder"]
-    waiter = subprocess.Popen(
-        command, env=machine.env, cwd=machine.home, stdout=subprocess.PIPE, text=True
-    )
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    waiter = subprocess.Popen(command, env=machine.env, cwd=machine.home, text=True, **pipes)
     claude.started.append(waiter)
 
-    def frozen_during_a_wake():
-        waiter.send_signal(signal.SIGSTOP)
-        answer = machine.run("test-wake", "@builder").stdout
-        waiter.send_signal(signal.SIGCONT)
-        time.sleep(0.3)  # lets it run until it has connected
-        return "adapter-failed" in answer
+    def is_blocked_on_its_socket():
+        process = Path(f"/proc/{waiter.pid}")
+        with suppress(FileNotFoundError):  # a file was closed while we looked
+            files = [str(each.readlink()) for each in (process / "fd").iterdir()]
+            has_socket = any(each.startswith("socket:") for each in files)
+            return has_socket and "State:\tS" in (process / "status").read_text()
 
-    eventually(frozen_during_a_wake)
+    eventually(is_blocked_on_its_socket)
+    waiter.send_signal(signal.SIGSTOP)
+    os.waitpid(waiter.pid, os.WUNTRACED)
+    eventually(lambda: "adapter-failed" in machine.run("test-wake", "@builder").stdout)
+    manifest.write_text(patient)
+    waiter.send_signal(signal.SIGCONT)
     eventually(lambda: woken(machine))
     assert waiter.communicate(timeout=PATIENCE)[0] == WOKEN[1]

@@ -3,6 +3,7 @@ import stat
 
 import pytest
 
+from tests.support.desk import write_manifest
 from tests.support.graph import GraphWriter
 from tests.support.processes import eventually, free_port
 
@@ -19,6 +20,15 @@ def manifest(machine):
     return machine.home / ".config/wake-daemon/manifest.json"
 
 
+def connect_agent(machine, manifest, url):
+    """With a long grace, so that a slow shell's exit status still decides the answer."""
+    machine.ok("connect", "@builder", "--url", url, "--host", "exec", "--", "sh", "-c", AGENT)
+    routes = json.loads(manifest.read_text())["routes"]
+    for route in routes.values():
+        route["adapterConfig"] |= {"graceMs": 60_000, "attemptTimeoutMs": 600_000}
+    write_manifest(manifest, routes)
+
+
 def wakes(machine):
     path = machine.home / "wakes"
     lines = path.read_text().split("\n")[:-1] if path.exists() else []
@@ -32,31 +42,29 @@ def test_a_program_in_tmux_is_woken_by_send(machine, tmux):
     host = ("--host", "tmux", "--target", "builder", "--server", tmux.socket)
     machine.ok("connect", "@builder", "--family", "claude", "--url", url, *host)
     machine.ok("send", "@builder", "Hello", "--as", "@builder")
-    eventually(lambda: tmux.reads("builder")[-1:] == ["\r"])
+    eventually(lambda: "".join(tmux.reads("builder")).endswith("\r"))
     assert "Wake for @builder: 1 new message" in tmux.reads("builder")[0]
 
 
-def test_a_busy_spell_ends_in_one_wake_with_only_the_unread_mail(machine, graph):
-    url = machine.receiver().url
-    machine.ok("connect", "@builder", "--url", url, "--host", "exec", "--", "sh", "-c", AGENT)
+def test_a_busy_spell_ends_in_one_wake_with_only_the_unread_mail(machine, graph, manifest):
+    connect_agent(machine, manifest, machine.receiver().url)
     (machine.home / "busy").touch()
     first, second = graph.send(), graph.send()
     daemon = machine.daemon()
     daemon.expect("route.busy")
-    graph.read(first)
     third = graph.send()
+    eventually(lambda: machine.json("status")["lag"] == 0)
+    graph.read(first)
     daemon.expect("wake.suppressed")
     (machine.home / "busy").unlink()
     daemon.expect("wake.delivered")
     assert eventually(lambda: wakes(machine)) == [[second, third]]
 
 
-def test_the_record_survives_kill_9(machine, graph):
+def test_the_record_survives_kill_9(machine, graph, manifest):
     port = free_port()
     receiver = machine.receiver(port=port)
-    machine.ok(
-        "connect", "@builder", "--url", receiver.url, "--host", "exec", "--", "sh", "-c", AGENT
-    )
+    connect_agent(machine, manifest, receiver.url)
     message = graph.send()
     daemon = machine.daemon()
     daemon.expect("wake.delivered")

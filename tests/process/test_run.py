@@ -30,14 +30,18 @@ def refused(result, code=78):
 
 def test_replaying_what_neo_wrote_gives_exactly_three_digests(machine, sink, tmp_path):
     graph = GraphWriter(tmp_path / "neo.sqlite", "neo-3", seats=())
-    daemon = machine.daemon(NEO_MEMORY_DB_PATH=graph.path, WAKE_COALESCE_WINDOW_SECONDS=2)
+    machine.let_stops_finish()
+    daemon = machine.daemon(NEO_MEMORY_DB_PATH=graph.path)
     text = (SAMPLES / "neo-13.1-writes.jsonl").read_text()
     times = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
     shift = wall_clock() - 10 - max(map(parse_time, times.findall(text)))
     text = times.sub(lambda found: format_time(parse_time(found[0]) + shift), text)
+    # One commit, so that however slowly the rows are written, they fall into one window.
+    graph.db.execute("BEGIN")
     for line in text.replace("http://127.0.0.1:8787/wake", sink.url).splitlines():
         row = json.loads(line)
         graph.upsert(row["table"], row["data"])
+    graph.db.commit()
 
     woken = {}
     for request in (sink.next() for _ in range(3)):
@@ -77,6 +81,7 @@ def test_kill_9_during_a_post_repeats_it_and_loses_nothing(machine, sink, graph)
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_ends_it_cleanly_with_a_post_hanging(machine, sink, graph, number):
     sink.script = [hang]
+    machine.let_stops_finish()
     daemon = machine.daemon(WAKE_ATTEMPT_TIMEOUT_SECONDS=600)
     graph.send()
     sink.next()

@@ -1,11 +1,11 @@
 import re
 import shutil
-import signal
 import socket
 import stat
 import subprocess
 import uuid
 from http.client import HTTPConnection
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -59,8 +59,10 @@ def test_the_watchdog_is_fed_between_the_pages_of_a_backlog(machine):
         systemd.bind(f"\0{name}")
         systemd.settimeout(PATIENCE)
         machine.spawn("run", NOTIFY_SOCKET=f"@{name}", WATCHDOG_USEC=100)
-        heard = list(iter(lambda: systemd.recv(999), b"STATUS=Routes: none. Log lag: 0"))
-    assert heard.count(b"WATCHDOG=1") >= 10
+        # The last status is not waited for: a datagram is dropped if we are slow to read it.
+        while_behind = iter(lambda: systemd.recv(999), b"STATUS=Routes: none. Log lag: 0")
+        feeds = (each for each in while_behind if each == b"WATCHDOG=1")
+        assert len(list(islice(feeds, 10))) == 10
 
 
 def test_the_units_verify_and_the_system_one_is_hardened(machine, tmp_path):
@@ -110,6 +112,7 @@ def test_metrics_count_without_naming_and_health_follows_the_graph(machine, sink
     graph.send(age=9000)
     graph.send()
     daemon.expect("wake.delivered")
+    daemon.expect("wake.suppressed")
     after = samples()
     assert after.keys() == before.keys()
     assert {name for name in after if after[name] != before[name]} >= {
@@ -134,7 +137,7 @@ def test_the_alert_rules_pass_promtool():
 
 def test_doctor_sees_a_frozen_daemon(machine):
     graph = GraphWriter(machine.graph_path)
-    machine.daemon().send_signal(signal.SIGSTOP)
+    machine.daemon().freeze()
     graph.send()
     result = machine.run("doctor")
     assert (result.returncode, "lagging, 3 log rows behind" in result.stdout) == (1, True)

@@ -27,7 +27,16 @@ def test_each_silence_is_explained(machine):
     mail = {
         seat: graph.send(seat, age=90_000 * (seat == "@stale"), subject="hush") for seat in expected
     }
+
+    def is_all_committed():
+        """A line is logged before its step is committed, and the commands read only commits."""
+        status = machine.json("status")
+        degraded = [route for route in status["routes"] if route["state"] == "degraded"]
+        [stale] = machine.json("why", mail["@stale"])["recipients"]
+        return (status["lag"], len(degraded), stale["outcome"]) == (0, 2, "stale")
+
     daemon.expect("route.degraded", 2)
+    eventually(is_all_committed)
 
     for seat, (outcome, cause, fix) in expected.items():
         [fate] = machine.json("why", mail[seat])["recipients"]

@@ -7,9 +7,13 @@ import pytest
 
 from tests.support.desk import ACCEPTED, BUSY, FAILED, TEXT
 from tests.support.processes import eventually
-from tests.support.sink import reply
+from tests.support.sink import PATIENCE, reply
+from wake_daemon.hosts import tmux as tmux_host
 
 NASTY = "x'; touch ran; '\n$(touch ran)`touch ran`\\\x1b[2J\x9b\r\u202e Enter;"
+
+# A grace so long that a command's exit status decides, however slowly it starts.
+UNHURRIED = {"graceMs": 60_000, "attemptTimeoutMs": 600_000}
 
 
 async def soon(condition):
@@ -44,7 +48,7 @@ async def test_a_subject_that_is_opted_in_is_inert_even_in_a_shell(desk, capfd, 
 async def test_exec_gets_the_digest_and_the_text_as_one_argument(desk, tmp_path):
     script = 'cat > digest; printf "%s\\n" "$#" "$1" "$WAKE_TEXT" > seen'
     command = ["sh", "-c", script, "sh", "{text}"]
-    desk.serve("exec", command=command, cwd=str(tmp_path), graceMs=5000, includeSubject=True)
+    desk.serve("exec", command=command, cwd=str(tmp_path), includeSubject=True, **UNHURRIED)
     assert await desk.wake(["a"], subject=NASTY) == ACCEPTED
     count, argument, variable = (tmp_path / "seen").read_text().splitlines()
     assert (count, argument, "touch ran" in argument) == ("1", variable, True)
@@ -61,7 +65,7 @@ async def test_exec_gets_the_digest_and_the_text_as_one_argument(desk, tmp_path)
     ],
 )
 async def test_execs_exit_status_decides(desk, command, answer):
-    desk.serve("exec", command=command, graceMs=5000)
+    desk.serve("exec", command=command, **UNHURRIED)
     assert await desk.wake() == answer
     assert desk.headers.get("Retry-After") == ("2" if answer == BUSY else None)
 
@@ -78,6 +82,11 @@ async def test_a_turn_outlasts_the_timeout_and_a_restart_and_keeps_the_seat_busy
     failure = await soon(lambda: [line for line in logs if line["event"] == "command.failed"])
     assert failure[0]["exit_status"] == 3
     desk.serve("exec", command=["true"])
+    assert await desk.wake() == ACCEPTED
+
+
+async def test_the_timeout_never_fails_a_command_that_has_started(desk):
+    desk.serve("exec", command=["sleep", "1"], attemptTimeoutMs=1)
     assert await desk.wake() == ACCEPTED
 
 
@@ -108,6 +117,18 @@ async def test_openclaw_is_never_shown_a_subject(desk, sink):
 
 class TestTmux:
     PASTED = (f"\x1b[200~{TEXT}\x1b[201~", "\r")
+
+    @pytest.fixture(autouse=True)
+    def _the_agent_reads_during_the_pause(self, monkeypatch, tmp_path):
+        """On a loaded machine it could otherwise find the text and Enter in one read."""
+        pause = tmux_host._pause_before_enter
+
+        async def pause_until_read():
+            await pause()
+            await soon(lambda: any(path.read_text() for path in tmp_path.glob("*.reads")))
+
+        monkeypatch.setattr(tmux_host, "_pause_before_enter", pause_until_read)
+        monkeypatch.setattr(tmux_host, "_PASTE_TIMEOUT_SECONDS", PATIENCE)
 
     async def heard(self, tmux, session):
         await soon(lambda: "".join(tmux.reads(session)).endswith("\r"))

@@ -10,6 +10,7 @@ import pytest
 from tests.support.desk import ACCEPTED, DUPLICATE, FAILED, TEXT, signed_wake
 from tests.support.graph import KEY
 from tests.support.sink import hang, reply
+from wake_daemon.core.admission import GIVE_UP_AFTER
 from wake_daemon.times import DAY, MINUTE
 from wake_daemon.wire.signing import signed_headers
 
@@ -126,6 +127,25 @@ async def test_an_event_wakes_each_seat_once_across_restarts(desk, capfd):
     assert len(capfd.readouterr().out.splitlines()) == 3
 
 
+async def test_a_digest_without_source_ids_is_known_by_its_event_id(desk):
+    def without_source_ids(source_id):
+        wake = signed_wake(desk.now, [source_id])
+        digest = json.loads(wake.body)
+        del digest["payload"]["sourceEventIds"]
+        body = json.dumps(digest).encode()
+        return body, wake.headers | signed_headers(KEY, wake.event_id, body, desk.now)
+
+    answers = [await desk.post(*without_source_ids(each)) for each in "aab"]
+    assert answers == [ACCEPTED, DUPLICATE, ACCEPTED]
+
+
+async def test_the_record_outlasts_the_daemons_retries(desk):
+    assert await desk.wake(["a"]) == ACCEPTED
+    desk.now += GIVE_UP_AFTER + 5 * MINUTE  # the last retry, as late as its signature allows
+    assert await desk.wake(["b"]) == ACCEPTED  # a write is what prunes the record
+    assert await desk.wake(["a"]) == DUPLICATE
+
+
 async def test_the_same_digest_many_times_at_once_wakes_once(desk):
     answers = []
 
@@ -164,9 +184,13 @@ async def test_a_record_that_cannot_be_written_still_prevents_a_repeat(desk):
 
 
 async def test_a_failed_hand_over_is_not_recorded(desk, sink):
-    desk.serve("openclaw", baseUrl=sink.origin, token="t", attemptTimeoutMs=500)
-    sink.script = [reply(500), hang, reply(200)]
-    assert [await desk.wake(["a"]) for _ in range(4)] == [FAILED, FAILED, ACCEPTED, DUPLICATE]
+    async def attempt(respond, timeout_ms=600_000):
+        desk.serve("openclaw", baseUrl=sink.origin, token="t", attemptTimeoutMs=timeout_ms)
+        sink.paths["/hooks/wake"] = respond
+        return await desk.wake(["a"])
+
+    assert [await attempt(reply(500)), await attempt(hang, timeout_ms=100)] == [FAILED, FAILED]
+    assert [await attempt(reply(200)), await attempt(reply(200))] == [ACCEPTED, DUPLICATE]
 
 
 async def test_a_hung_adapter_delays_no_other_seat(desk, sink):

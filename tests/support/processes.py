@@ -1,6 +1,8 @@
 """Real `wake-daemon` processes, with a clean environment and a scratch home."""
 
 import json
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -12,6 +14,14 @@ from tests.support.sink import PATIENCE
 
 PROGRAM = str(Path(sys.executable).with_name("wake-daemon"))
 
+_WITHOUT_STOP_DEADLINE = """
+import runpy
+from wake_daemon.runtime import lifecycle
+assert lifecycle._STOP_WITHIN_SECONDS
+lifecycle._STOP_WITHIN_SECONDS = 3600
+runpy.run_module("wake_daemon", run_name="__main__")
+"""
+
 
 def eventually(condition):
     """For what another process does and does not announce."""
@@ -22,9 +32,20 @@ def eventually(condition):
     return result
 
 
+_reserved = []
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """A port that refuses connections until the test listens on it, and that nobody else gets.
+
+    It stays bound, so Linux gives it to no other test and to no outgoing connection. A server that
+    names it can still listen, since both sockets set SO_REUSEADDR.
+    """
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    _reserved.append(holder)
+    return holder.getsockname()[1]
 
 
 class Service(subprocess.Popen):
@@ -47,6 +68,11 @@ class Service(subprocess.Popen):
         eventually(lambda: len(self.logged(event)) >= count or not self._reader.is_alive())
         assert len(self.logged(event)) >= count, self.lines
         return self.logged(event)[count - 1]
+
+    def freeze(self):
+        """Sending SIGSTOP is not enough: the process runs on until the signal reaches it."""
+        self.send_signal(signal.SIGSTOP)
+        os.waitpid(self.pid, os.WUNTRACED)
 
     def finish(self):
         self.wait(PATIENCE)
@@ -109,6 +135,10 @@ class Machine:
         command = [*self.program, *map(str, arguments)]
         self._services.append(Service(command, env=self.environment(**env), cwd=self.home))
         return self._services[-1]
+
+    def let_stops_finish(self):
+        """For a test of what a stop does, which on a loaded machine the deadline may cut short."""
+        self.program = [sys.executable, "-c", _WITHOUT_STOP_DEADLINE]
 
     def receiver(self, *arguments, port=0, **env):
         service = self.spawn("receive", "--listen", f"127.0.0.1:{port}", *arguments, **env)

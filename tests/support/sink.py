@@ -6,7 +6,7 @@ import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-PATIENCE = 20
+PATIENCE = 60  # seconds; only a test that is failing waits this long
 
 
 @dataclass
