@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -91,7 +92,8 @@ def test_every_setting_in_the_manifest_is_read():
 
 
 @pytest.mark.parametrize(
-    ("name", "opener"), [("graph", open_graph), ("state", STATE.open), ("receiver", RECORD.open)]
+    ("name", "opener"),
+    [("graph", partial(open_graph, write=True)), ("state", STATE.open), ("receiver", RECORD.open)],
 )
 def test_an_old_file_once_opened_has_the_schema_of_a_new_one(stored, name, opener):
     def schema(path):

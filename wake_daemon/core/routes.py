@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from wake_daemon.core.events import MAX_TAG_LENGTH, Bucket, Event, MailEvent
 from wake_daemon.core.fields import Json, clip, mapping, strings
+from wake_daemon.core.policy import TUNING_FIELDS, PolicyOverrides, read_overrides
 
 SUBSCRIPTION_PREFIX = "WAKE_SUB:"
 WEBHOOK = "a2a-webhook"
@@ -54,6 +55,7 @@ class Subscription:
     created_at: str
     route_key: str
     window_seconds: float | None
+    overrides: PolicyOverrides
     active: bool
     webhook: bool
     problem: str | None  # why nothing can be sent for it
@@ -130,7 +132,7 @@ def read_subscription(node_id: str, properties: Json) -> Subscription:
     filters = mapping(properties.get("filters"))
     window = metadata.get("coalesceWindow")
     url, key = metadata.get("url"), metadata.get("signingKey")
-    place = {k: v for k, v in metadata.items() if k not in ("signingKey", "coalesceWindow")}
+    place = {k: v for k, v in metadata.items() if k not in ("signingKey", *TUNING_FIELDS)}
     return Subscription(
         id=node_id,
         seat=seat,
@@ -144,6 +146,7 @@ def read_subscription(node_id: str, properties: Json) -> Subscription:
         created_at=clip(properties.get("createdAt")) or "",
         route_key=_hash([seat, place]),
         window_seconds=window if type(window) in (int, float) and window == window else None,
+        overrides=read_overrides(metadata),
         active=properties.get("status") in ("active", None),
         webhook=properties.get("harnessTarget") == WEBHOOK,
         problem=_problem(node_id, seat, url, key),

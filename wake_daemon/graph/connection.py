@@ -26,7 +26,7 @@ class Graph(sqlite3.Connection):
     """A connection to a graph, with what was learned about the graph when it was opened."""
 
     ours: bool  # we created it, so we may migrate and tidy it
-    has_mail_index: bool  # it is ours and in the newest format; otherwise `Mail` is a view
+    has_mail_index: bool  # it is ours and in the newest format; else the indexes are views
     typed_log: bool  # its log has the five columns
     identity: str  # empty unless it is ours
     schema_cookie: int  # changes with its tables, and when a backup is restored into it
@@ -162,6 +162,7 @@ def _prepare(db: Graph, path: Path, write: bool) -> None:
     if not db.has_mail_index:
         # SQLite looks among temporary names first, so this also hides an older format's table.
         db.execute(f"CREATE TEMP VIEW Mail AS {schema.MAIL_ROWS}")
+        db.execute(f"CREATE TEMP VIEW Turns AS {schema.TURN_ROWS}")
 
 
 def _explained(error: sqlite3.DatabaseError, path: Path) -> Exception:

@@ -9,7 +9,7 @@ SCHEMA_VERSION = 1  # Neo's, in the SchemaVersion table
 # that have run. To change the format, add a script; a released one is never edited.
 MIGRATIONS = [
     (Path(__file__).with_name("migrations") / name).read_text(encoding="utf-8")
-    for name in ("1.sql",)
+    for name in ("1.sql", "2.sql")
 ]
 
 
@@ -51,4 +51,16 @@ SELECT e.source AS message_id, e.target AS seat, e.type AS type, m.rowid AS seq,
     ) AS listed
 FROM Edges e JOIN Nodes m ON m.id = e.source
 WHERE e.type IN ('SENT_TO', 'DELIVERED_TO') AND json_extract({json_of("m")}, '$.label') = 'MESSAGE'
+"""
+
+# What `Turns` holds, likewise. An active turn has no `ending`, and its `ended_at` is the time at
+# which it would go stale.
+TURN_ROWS = f"""
+SELECT n.id AS id, {prop("n", "agentIdentity")} AS seat, {prop("n", "startedAt")} AS started_at,
+    iif({prop("n", "status")} = 'active', {prop("n", "freshUntil")}, {prop("n", "updatedAt")})
+        AS ended_at,
+    iif({prop("n", "status")} = 'active', NULL, coalesce({prop("n", "terminalState")}, 'completed'))
+        AS ending,
+    {prop("n", "readMailAt")} AS read_mail_at
+FROM Nodes n WHERE n.id GLOB 'AGENT_TURN_PRESENCE:*'
 """

@@ -5,13 +5,16 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
+from functools import partial
 from ipaddress import ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import platformdirs
 
+from wake_daemon.core.identities import SEAT_NAME, normalise
 from wake_daemon.core.networks import Network
+from wake_daemon.core.policy import MAX_FOLLOW_UP_SECONDS, MAX_WAKES_PER_HOUR, Pace
 from wake_daemon.errors import ConfigError
 from wake_daemon.runtime.config_files import APP, expand_env_file, find_env_file, read_env_file
 from wake_daemon.runtime.listening import Address, parse_address
@@ -24,8 +27,11 @@ RECEIVER_ADDRESS = "127.0.0.1:8787"
 
 _MAX_SECONDS = 365 * DAY // SECOND
 
+# Mail is fresh for an hour, and news must go out with time left for a retry.
+_MAX_NEWS_WAIT_SECONDS = 3300
 
-def _seconds(text: str) -> float:
+
+def _seconds(text: str, at_most: int = _MAX_SECONDS) -> float:
     try:
         value = float(text)
     except ValueError:
@@ -36,8 +42,8 @@ def _seconds(text: str) -> float:
         raise ValueError("Input should be a finite number")
     if value < 0:
         raise ValueError("Input should be greater than or equal to 0")
-    if value > _MAX_SECONDS:
-        raise ValueError(f"Input should be less than or equal to {_MAX_SECONDS}")
+    if value > at_most:
+        raise ValueError(f"Input should be less than or equal to {at_most}")
     return value
 
 
@@ -46,6 +52,20 @@ def _positive_seconds(text: str) -> float:
     if value == 0:
         raise ValueError("Input should be greater than 0")
     return max(value, 0.001)  # timers count milliseconds, and this one must not round to none
+
+
+def _wakes(text: str) -> int:
+    if not (
+        text.isascii() and text.isdigit() and len(text) < 9 and int(text) <= MAX_WAKES_PER_HOUR
+    ):
+        raise ValueError(f"Input should be a whole number from 0 to {MAX_WAKES_PER_HOUR}")
+    return int(text)
+
+
+def _seat(text: str) -> str:
+    if not SEAT_NAME.fullmatch(normalise(text)):
+        raise ValueError("Input should be a seat, such as @owner")
+    return normalise(text)
 
 
 def _path(text: str) -> Path:
@@ -97,6 +117,18 @@ class Settings:
         _positive_seconds, 300, "WAKE_FLUSH_HARD_CAP_SECONDS", "NEO_WAKE_FLUSH_HARD_CAP_SECONDS"
     )
     urgent_refractory_seconds: float = _variable(_seconds, 5, "WAKE_URGENT_REFRACTORY_SECONDS")
+    pace: str = _variable(_one_of(*map(str, Pace)), "timers", "WAKE_PACE")
+    prompt_delay_seconds: float = _variable(
+        partial(_seconds, at_most=_MAX_NEWS_WAIT_SECONDS), 2, "WAKE_PROMPT_DELAY_SECONDS"
+    )
+    news_wait_seconds: float = _variable(
+        partial(_seconds, at_most=_MAX_NEWS_WAIT_SECONDS), 2700, "WAKE_NEWS_WAIT_SECONDS"
+    )
+    follow_up_seconds: float = _variable(
+        partial(_seconds, at_most=MAX_FOLLOW_UP_SECONDS), 0, "WAKE_FOLLOW_UP_SECONDS"
+    )
+    max_wakes_per_hour: int = _variable(_wakes, 0, "WAKE_MAX_WAKES_PER_HOUR")
+    owner: str | None = _variable(_seat, None, "WAKE_OWNER")
     attempt_timeout_seconds: float = _variable(
         _positive_seconds, 30, "WAKE_ATTEMPT_TIMEOUT_SECONDS"
     )

@@ -1,0 +1,47 @@
+"""Questions about turns, answered from `Turns`: an index on our graph, a view on Neo's."""
+
+from typing import NamedTuple
+
+from wake_daemon.core.fields import compact
+from wake_daemon.core.turns import TURN_LABEL
+from wake_daemon.graph import rows
+from wake_daemon.graph.connection import Graph
+
+NEWEST_TURN_IDS = "SELECT id FROM (SELECT id, max(started_at) FROM Turns GROUP BY seat)"
+
+# For each of :seats, the turns that were aborted or had gone stale by :now, after the last turn
+# that completed or that a person interrupted. `readMailAt` is stamped by our own mailbox. An agent
+# that marks mail through Neo's tools leaves only the times of its marks.
+CUT_TURNS = """
+SELECT t.seat, t.id, t.started_at, t.ended_at, t.read_mail_at IS NOT NULL OR EXISTS (
+    SELECT 1 FROM Mail WHERE seat = t.seat AND listed
+        AND read_at BETWEEN t.started_at AND t.ended_at
+) AS read_mail
+FROM json_each(:seats) j CROSS JOIN Turns t ON t.seat = j.value
+WHERE t.started_at > coalesce((
+        SELECT max(started_at) FROM Turns
+        WHERE seat = j.value AND ending NOT IN ('aborted', 'stale')
+    ), '')
+    AND (t.ending IS NOT NULL OR t.ended_at <= :now)
+ORDER BY t.started_at
+"""
+
+
+class CutTurn(NamedTuple):
+    """A turn that did not finish, and whether it had read mail. Times are as the graph has them."""
+
+    seat: str
+    id: str
+    started_at: str
+    ended_at: str
+    read_mail: bool
+
+
+def newest_turn(db: Graph, seat: str) -> rows.Row | None:
+    query = "SELECT id FROM Turns WHERE seat = ? ORDER BY started_at DESC LIMIT 1"
+    found = db.execute(query, [seat]).fetchone()
+    return rows.get_node(db, found[0], TURN_LABEL) if found else None
+
+
+def cut_turns(db: Graph, seat: str, now: str) -> list[CutTurn]:
+    return list(map(CutTurn._make, db.execute(CUT_TURNS, {"seats": compact([seat]), "now": now})))
