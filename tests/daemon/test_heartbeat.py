@@ -1,12 +1,18 @@
 import re
+from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from tests.support.graph import SHAPES
 from wake_daemon import resolve_swarm_heartbeat_targets
 from wake_daemon.daemon.heartbeat import Heartbeat
+from wake_daemon.graph.connection import open_graph
+from wake_daemon.mailbox import turns
+from wake_daemon.mailbox.caller import Caller
+from wake_daemon.mailbox.tasks import transition
 from wake_daemon.runtime.settings import load_settings
-from wake_daemon.times import format_time
+from wake_daemon.times import DAY, format_time
 
 KNOWN = {"self_identity": "own", "active_team": ["@a", "@b"], "active_subscribers": ["@b", "@own"]}
 
@@ -84,7 +90,53 @@ async def test_a_seat_that_signed_off_or_is_paused_is_left_alone(rig, beat):
     await rig.run(2000)
     assert beat("builder,planner,reviewer") == ["signed-off", "signed-off", "paused"]
     rig.graph.read(note)
+    assert beat("builder") == ["active"]
+    await rig.run(2000)
     assert beat("builder") == ["nudged"]
+
+
+@pytest.fixture
+def builder(rig):
+    with closing(open_graph(rig.graph.path, write=True)) as db:
+        yield Caller(db, "@builder", lambda: rig.now)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+async def test_a_turn_is_a_sign_of_life_unless_a_nudge_caused_it(rig, beat, builder):
+    async def turn_and_rest():
+        turns.start(builder.db, "@builder", rig.now)
+        turns.start(builder.db, "@builder", rig.now)  # as when both a hook and the agent record it
+        outcomes = beat("builder")
+        await rig.run(60)
+        turns.end(builder.db, "@builder", rig.now)
+        for seconds in (1799, 1):
+            await rig.run(seconds)
+            outcomes += beat("builder")
+        return outcomes
+
+    await rig.run(2000)
+    assert await turn_and_rest() == ["working", "active", "nudged"]
+    assert await turn_and_rest() == ["working", "active", "already-nudged"]
+    assert await turn_and_rest() == ["working", "active", "nudged"]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+async def test_only_its_own_move_of_a_task_is_a_sign_of_life(rig, beat, builder):
+    task = rig.graph.send(task={"state": "InputRequired"}, readAt=format_time(rig.now))
+    await rig.run(2000)
+    transition(replace(builder, seat="@planner"), task, "Working")
+    assert beat("builder") == ["nudged"]
+    transition(builder, task, "Completed")
+    assert beat("builder") == ["active"]
+
+
+@pytest.mark.parametrize(("shape", "left"), [("ours", ["new"]), ("neo-5", ["new", "old"])])
+async def test_old_turns_are_pruned_only_on_our_own_graph(rig, beat, builder, left):
+    for name, days in (("old", 8), ("new", 6)):
+        turns.start(builder.db, "@builder", rig.now - days * DAY, turn_id=name)
+    beat()
+    found = builder.db.execute("SELECT id FROM Turns ORDER BY id")
+    assert [node_id.rpartition(":")[2] for (node_id,) in found] == left
 
 
 async def test_one_targets_failure_skips_no_other(rig, beat):

@@ -17,7 +17,7 @@ from wake_daemon.mailbox.caller import Caller
 from wake_daemon.receiver.manifest import parse_manifest
 from wake_daemon.receiver.record import RECORD
 from wake_daemon.state.history import open_history
-from wake_daemon.state.nudges import was_nudged
+from wake_daemon.state.nudges import nudged_stretch
 from wake_daemon.state.saved import read_queues
 from wake_daemon.state.schema import STATE
 
@@ -69,7 +69,7 @@ async def test_the_daemon_goes_on_where_the_state_file_stopped(stored, logs):
     assert rig.posts[0].digest["eventId"] == IN_DOUBT_AS
     assert not rig.logged("cursor.placed")
     with closing(STATE.open(stored / "state.sqlite")) as db:
-        assert was_nudged(db, "@bob", START)
+        assert nudged_stretch(db, "@bob") == START
 
 
 async def test_the_receiver_remembers_what_its_record_holds(stored, logs):

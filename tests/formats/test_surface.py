@@ -60,4 +60,6 @@ def surface():
 
 def test_the_public_surface_is_as_listed():
     listed = Path(__file__).with_name("surface.txt").read_text().splitlines()
-    assert set(surface()) == set(listed)
+    # What was required may become optional. Both of its lines are then listed.
+    relaxed = {f"{line} required" for line in listed} & set(listed)
+    assert set(surface()) == set(listed) - relaxed

@@ -5,7 +5,9 @@ import time
 
 from tests.support.sink import reply
 
-WAKE = "Wake for @builder: 1 new message, from @planner. Check your inbox."
+WAKE = (
+    "Wake for @builder: 1 new message, from @planner. Check your inbox. Use the check_inbox tool."
+)
 
 
 def _stream(*events):

@@ -121,7 +121,10 @@ def test_a_route_travels_through_a_pipe_and_test_wake_names_each_fault(machine, 
     assert failing_step() == ["agent"]
     machine.ok("import-route", stdin=exported, **far)
     assert failing_step() == []
-    assert receiver.stdout.readline() == "Wake for @builder: 1 test wake. Check your inbox.\n"
+    assert (
+        receiver.stdout.readline()
+        == "Wake for @builder: 1 test wake. Check your inbox. Use the check_inbox tool.\n"
+    )
 
 
 def test_the_receiver_refuses_to_start_wrongly(machine, sink):

@@ -48,7 +48,7 @@ async def test_every_tool_works_on_stdio_and_a_signed_wake_arrives(machine, grap
     machine.daemon()
     async with over_stdio(machine, "planner") as planner, over_stdio(machine, "builder") as builder:
         tools = (await planner.list_tools()).tools
-        assert len(tools) == 11
+        assert len(tools) == 13
         assert all("\n" not in tool.description for tool in tools)
 
         route = await call(

@@ -19,7 +19,9 @@ from wake_daemon.runtime.clock import wall_clock
 
 ACCEPTED, DUPLICATE = (202, "accepted"), (200, "duplicate")
 BUSY, FAILED = (503, "seat-busy"), (502, "adapter-failed")
-TEXT = "Wake for @builder: 1 new message, from @planner. Check your inbox."
+TEXT = (
+    "Wake for @builder: 1 new message, from @planner. Check your inbox. Use the check_inbox tool."
+)
 
 
 def entry(adapter, seat="@builder", **config):

@@ -9,8 +9,9 @@ from tests.support.rig import START
 from wake_daemon.errors import Refused
 from wake_daemon.graph.connection import open_graph
 from wake_daemon.graph.mail import Selection
-from wake_daemon.mailbox import reading, seats, sending
+from wake_daemon.mailbox import checking, reading, seats, sending
 from wake_daemon.mailbox.caller import Caller
+from wake_daemon.mailbox.replies import to_json
 
 
 class Team:
@@ -34,6 +35,9 @@ class Team:
     def send(self, caller, to, subject="Hello", policy="open", **fields):
         caller = Caller(self.db, caller.seat, caller.clock, policy)
         return sending.send(caller, sending.Draft(to, subject, **fields)).message_id
+
+    def check(self, caller):
+        return to_json(checking.check(caller))
 
     def listed(self, caller, **selection):
         page = reading.list_messages(caller, Selection(caller.seat, **selection))

@@ -18,7 +18,8 @@ COMMANDS = {
     "hosts": ("connect", "disconnect", "import-route", "test-wake", "wait"),
     "diagnosis": ("status", "why", "doctor", "tune"),
     "seats": ("grant", "revoke", "permissions", "seat", "token", "heartbeat"),
-    "mail": ("send", "inbox", "read", "archive", "retract", "task"),
+    "mail": ("send", "check", "inbox", "read", "archive", "retract", "task"),
+    "turns": ("turn",),
     "subscriptions": ("subscription",),
 }
 

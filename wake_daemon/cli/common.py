@@ -22,6 +22,17 @@ Window = Annotated[
     float | None,
     typer.Option(metavar="SECONDS", help="This seat's own coalescing window; 0 wakes it at once."),
 ]
+Pace = Annotated[
+    str | None,
+    typer.Option(help="timers, or prompt to wake at once for work. Default: WAKE_PACE."),
+]
+FollowUp = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", help="The period of follow-ups on unread mail; 0 is off."),
+]
+MaxWakes = Annotated[
+    int | None, typer.Option(metavar="N", help="The most wakes in an hour; 0 is no limit.")
+]
 Manifest = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Default: ~/.config/wake-daemon/manifest.json."),
@@ -30,6 +41,18 @@ Manifest = Annotated[
 
 def acting(seat: str | None) -> AbstractContextManager[Caller]:
     return acting_as(load_settings(), seat)
+
+
+def tuning(
+    window: float | None, pace: str | None, follow_up: float | None, max_wakes: int | None
+) -> Json:
+    """The options that tune a route, as a subscription's metadata. None leaves one as it is."""
+    return {
+        "coalesceWindow": window,
+        "pace": pace,
+        "followUp": follow_up,
+        "maxWakesPerHour": max_wakes,
+    }
 
 
 def graph(*, write: bool = False) -> closing[Graph]:

@@ -8,7 +8,18 @@ from typing import Annotated
 
 import typer
 
-from wake_daemon.cli.common import AsJson, Manifest, Window, acting, graph, show
+from wake_daemon.cli.common import (
+    AsJson,
+    FollowUp,
+    Manifest,
+    MaxWakes,
+    Pace,
+    Window,
+    acting,
+    graph,
+    show,
+    tuning,
+)
 from wake_daemon.core.fields import counted, printable
 from wake_daemon.core.identities import normalise
 from wake_daemon.errors import Refused
@@ -40,6 +51,9 @@ def connect(
     ] = None,
     url: Annotated[str, typer.Option(help="The receiver.")] = f"http://{RECEIVER_ADDRESS}/wake",
     window: Window = None,
+    pace: Pace = None,
+    follow_up: FollowUp = None,
+    max_wakes: MaxWakes = None,
     subjects: Annotated[
         bool, typer.Option("--subjects", help="Put the latest subject in the wake text.")
     ] = False,
@@ -56,7 +70,8 @@ def connect(
     from wake_daemon.receiver.manifest import editing, new_manifest, read_route
 
     options = ConnectOptions(target, server, command or (), subjects)
-    request = connecting.Request(seat, family, url, window, host, options)
+    tuned = tuning(window, pace, follow_up, max_wakes)
+    request = connecting.Request(seat, family, url, tuned, host, options)
     path = manifest or default_manifest()
     with graph(write=True) as db:
         if export:

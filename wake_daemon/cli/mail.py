@@ -11,10 +11,10 @@ from wake_daemon.cli.common import Actor, AsJson, acting, show
 from wake_daemon.core.fields import strings
 from wake_daemon.errors import Refused
 from wake_daemon.graph.mail import Selection
-from wake_daemon.mailbox import limits, marking, reading, sending, tasks
+from wake_daemon.mailbox import checking, limits, marking, reading, sending, tasks
 from wake_daemon.mailbox.access import access
-from wake_daemon.mailbox.replies import to_json
-from wake_daemon.mailbox.results import Summary
+from wake_daemon.mailbox.replies import NOTHING_WAITS, to_json
+from wake_daemon.mailbox.results import Message, Summary, TaskLine
 
 app = typer.Typer()
 
@@ -59,6 +59,25 @@ def send(
 
 
 @app.command()
+def check(actor: Actor = None, as_json: AsJson = False) -> None:
+    """Show your unread mail and mark it read, with your moved and open tasks."""
+    with acting(actor) as caller:
+        result = checking.check(caller)
+    lines = [NOTHING_WAITS] if result.is_empty else []
+    for given in result.messages:
+        lines += ["Again, because the turn that read it was cut short:"] if given.again else []
+        lines += [*_whole(given.message), ""]
+    lines += _task_list("Tasks that have moved:", result.tasks)
+    lines += _task_list("Open tasks that wait on you:", result.open)
+    if result.open_count > len(result.open):
+        lines.append(f"  and {result.open_count - len(result.open):,} more")
+    lines += [f"{grant.granter} has granted you {grant.scope}" for grant in result.grants]
+    if result.more:
+        lines.append("There is more; check again.")
+    show(to_json(result), as_json, *lines)
+
+
+@app.command()
 def inbox(
     status: Annotated[str, typer.Option(help="all, read or unread.")] = "all",
     box: Annotated[str, typer.Option(help="inbox, outbox or all.")] = "inbox",
@@ -94,13 +113,12 @@ def read(
     """Show a message, and mark it read if it is to you."""
     with acting(actor) as caller:
         message = reading.get_message(caller, message_id)
-        reply, summary = to_json(message), message.summary
+        reply = to_json(message)
         if not peek and access(caller, message_id).is_recipient:
             [marked] = marking.mark_read(caller, [message_id])
             reply |= to_json(marked)
-            summary = replace(summary, read_at=marked.at)
-    body = [f"  {line}" for line in str(message.body).expandtabs().splitlines()]
-    show(reply, as_json, *_heading(summary, strings(message.tags)), *([""] if body else []), *body)
+            message = replace(message, summary=replace(message.summary, read_at=marked.at))
+    show(reply, as_json, *_whole(message))
 
 
 @app.command()
@@ -141,6 +159,16 @@ def _stdin() -> str:
     raw = sys.stdin.buffer.read(limits.BODY_BYTES + 1)
     limits.check_body(raw)
     return raw.decode("utf-8-sig", errors="surrogateescape")  # `send` names what is not UTF-8
+
+
+def _whole(message: Message) -> list[str]:
+    body = [f"  {line}" for line in str(message.body).expandtabs().splitlines()]
+    return [*_heading(message.summary, strings(message.tags)), *([""] if body else []), *body]
+
+
+def _task_list(title: str, found: Sequence[TaskLine]) -> list[str]:
+    lines = [f"  {task.task_id}  {task.state}: {task.subject}" for task in found]
+    return [title, *lines] if lines else []
 
 
 def _heading(message: Summary, tags: Sequence[str] = ()) -> list[str]:

@@ -21,6 +21,8 @@ app.add_typer(token_app, name="token")
 app.add_typer(heartbeat_app, name="heartbeat")
 
 Family = Annotated[str | None, typer.Option(help="Its model family, such as claude or gpt.")]
+OneSeat = Annotated[str | None, typer.Argument(help="A seat such as @builder.")]
+Everyone = Annotated[bool, typer.Option("--all", help="Every seat.")]
 Scope = Annotated[str, typer.Argument(help=", ".join(trust.SCOPES))]
 
 
@@ -46,19 +48,29 @@ def list_seats(as_json: AsJson = False) -> None:
 
 
 @seat_app.command()
-def pause(seat: str, as_json: AsJson = False) -> None:
-    """Hold a seat's wakes. Its mail still arrives."""
-    with graph(write=True) as db:
-        result = seats.set_participation(db, seat, "paused")
-    show(to_json(result), as_json, f"{result.seat} paused")
+def pause(seat: OneSeat = None, everyone: Everyone = False, as_json: AsJson = False) -> None:
+    """Hold a seat's wakes. Its mail still arrives. --all spares WAKE_OWNER."""
+    _set_participation(seat, everyone, "paused", as_json, spared=load_settings().owner)
 
 
 @seat_app.command()
-def resume(seat: str, as_json: AsJson = False) -> None:
+def resume(seat: OneSeat = None, everyone: Everyone = False, as_json: AsJson = False) -> None:
     """Let a seat be woken again."""
+    _set_participation(seat, everyone, "active", as_json)
+
+
+def _set_participation(
+    seat: str | None, everyone: bool, status: str, as_json: bool, spared: str | None = None
+) -> None:
+    if everyone == (seat is not None):
+        raise typer.BadParameter("name one seat, or pass --all")
     with graph(write=True) as db:
-        result = seats.set_participation(db, seat, "active")
-    show(to_json(result), as_json, f"{result.seat} active")
+        if seat is None:
+            changes = seats.set_participation_of_all(db, status, spared)
+        else:
+            changes = [seats.set_participation(db, seat, status)]
+    result = list_to_json("seats", changes) if everyone else to_json(changes[0])
+    show(result, as_json, *[f"{each.seat} {status}" for each in changes] or ["No seats."])
 
 
 @app.command()

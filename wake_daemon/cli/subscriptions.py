@@ -4,7 +4,17 @@ from typing import Annotated
 
 import typer
 
-from wake_daemon.cli.common import Actor, AsJson, Window, acting, show
+from wake_daemon.cli.common import (
+    Actor,
+    AsJson,
+    FollowUp,
+    MaxWakes,
+    Pace,
+    Window,
+    acting,
+    show,
+    tuning,
+)
 from wake_daemon.core.fields import compact
 from wake_daemon.mailbox import subscriptions
 from wake_daemon.mailbox.replies import list_to_json, to_json
@@ -29,13 +39,16 @@ def add(
     tags: Annotated[
         list[str] | None, typer.Option("--tag", help="Only mail with one of these.")
     ] = None,
+    pace: Pace = None,
+    follow_up: FollowUp = None,
+    max_wakes: MaxWakes = None,
     actor: Actor = None,
     as_json: AsJson = False,
 ) -> None:
     """Send a seat's wakes to URL. A new route's signing key is printed once."""
     filters = {"priority": priority, "senderFilter": senders, "taggedConcepts": tags}
     with acting(actor) as caller:
-        metadata = {"url": url, "coalesceWindow": window}
+        metadata = {"url": url} | tuning(window, pace, follow_up, max_wakes)
         _report(subscriptions.subscribe(caller, trigger, filters, metadata), as_json)
 
 

@@ -27,13 +27,13 @@ class Request:
     seat: str
     family: str | None
     url: str
-    window: float | None
+    tuning: Json  # metadata such as `pace`; a field that is None keeps its value
     host: str
     options: ConnectOptions
 
     @property
     def metadata(self) -> Json:
-        return {"url": self.url, "coalesceWindow": self.window}
+        return {"url": self.url} | self.tuning
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""The heartbeat: nudges, task expiry and log trimming. The only part that writes the graph."""
+"""The heartbeat: nudges, task expiry, and trimming the log and old turns."""
 
 import sqlite3
 import uuid
@@ -10,7 +10,7 @@ from wake_daemon.core.routes import Subscription
 from wake_daemon.graph import rows
 from wake_daemon.graph.connection import Graph, open_graph
 from wake_daemon.graph.trimming import trim_log
-from wake_daemon.mailbox import presence, tasks
+from wake_daemon.mailbox import presence, tasks, turns
 from wake_daemon.runtime.clock import Clock
 from wake_daemon.runtime.logs import log
 from wake_daemon.runtime.settings import Settings
@@ -60,11 +60,16 @@ class Heartbeat:
             return "signed-off"
         if paused:
             return "paused"
-        since = presence.idle_since(db, seat, subscriptions)
-        if self._clock() - since < self._settings.heartbeat_idle_seconds * SECOND:
+        now = self._clock()
+        if presence.is_working(db, seat, now):
+            return "working"
+        acted_at = presence.last_acted_at(db, seat, subscriptions, now)
+        since = max(acted_at, presence.last_turn_at(db, seat))
+        if now - since < self._settings.heartbeat_idle_seconds * SECOND:
             return "active"
         with self._state() as state:
-            if nudges.was_nudged(state, seat, since):
+            nudged = nudges.nudged_stretch(state, seat)
+            if nudged is not None and not presence.has_stirred(db, seat, acted_at, nudged):
                 return "already-nudged"
             # The id names the stretch, so a pulse repeated after a crash here still wakes once.
             stretch = uuid.uuid5(uuid.NAMESPACE_URL, f"{seat}/{since}")
@@ -79,6 +84,7 @@ class Heartbeat:
         with self._writing() as graph:
             if expired := tasks.expire_overdue(graph, self._clock()):
                 log.info("tasks.expired", count=expired)
+            turns.prune(graph, self._clock())
             with self._state() as state:
                 cursor = read_durable_cursor(state)
             if cursor and (trimmed := trim_log(graph, cursor)):

@@ -103,7 +103,7 @@ def edges_between(db: Graph, source: str, kind: str, target: str) -> list[Row]:
         "SELECT id, data FROM Edges WHERE source = ? AND type = ? AND +target = ?",
         (source, kind, target),
     )
-    return list(_readable("Edges", found))
+    return list(readable("Edges", found))
 
 
 def permission_edges(db: Graph, seat: str, scopes: tuple[str, ...]) -> list[tuple[str, str, str]]:
@@ -137,11 +137,11 @@ def append_log(db: Graph, entity_id: str, entity_type: str, payload: Json | None
     db.execute(f"INSERT INTO GraphLog ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
 
 
-def _readable(table: str, found: Iterator[tuple[str, str]]) -> Iterator[Row]:
+def readable(table: str, found: Iterator[tuple[str, str]]) -> Iterator[Row]:
     for row_id, data in found:
         with suppress(Unreadable):
             yield Row(table, row_id, mapping(load(data)))
 
 
 def _labelled(found: Iterator[tuple[str, str]], label: str) -> Iterator[Row]:
-    return (row for row in _readable("Nodes", found) if row.data.get("label") == label)
+    return (row for row in readable("Nodes", found) if row.data.get("label") == label)

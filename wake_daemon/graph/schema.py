@@ -27,31 +27,18 @@ def is_set(value: str) -> str:
     return f"coalesce({value}, 0) NOT IN (0, '')"
 
 
-def _mark(name: str) -> str:
-    """A receipt holds its seat's marks; without one, the message does."""
-    return f"iif(e.type = 'DELIVERED_TO', {prop('e', name)}, {prop('m', name)})"
+def _view_in(script: str, name: str) -> str:
+    """The query of a view that a migration creates. It must hold no semicolon."""
+    return script.split(f"CREATE VIEW {name} AS")[1].partition(";")[0]
 
 
 # What `Mail` holds in the newest format, as a query on Neo's tables alone. It serves as a temporary
-# view where the index is missing or out of date. A migration that changes `Mail` changes this too.
+# view where the index is missing or out of date, and is taken from the last migration to change it.
 #
-# One row for each mail edge. `listed` is whether it puts the message in that seat's inbox:
-# a SENT_TO edge gives way to receipts. `+r.target` keeps the planner on the source index.
-MAIL_ROWS = f"""
-SELECT e.source AS message_id, e.target AS seat, e.type AS type, m.rowid AS seq,
-    {prop("m", "from")} AS sender,
-    {prop("m", "sentAt")} AS sent_at,
-    {_mark("readAt")} AS read_at,
-    {_mark("archivedAt")} AS archived_at,
-    iif({prop("m", "task.state")} IN ('Submitted', 'Working', 'InputRequired'),
-        {prop("m", "task.expiresAt")}, NULL) AS expires_at,
-    e.type = 'DELIVERED_TO' OR NOT EXISTS (
-        SELECT 1 FROM Edges r WHERE r.source = e.source AND r.type = 'DELIVERED_TO'
-        AND (e.target = 'AGENT:*' OR +r.target = e.target)
-    ) AS listed
-FROM Edges e JOIN Nodes m ON m.id = e.source
-WHERE e.type IN ('SENT_TO', 'DELIVERED_TO') AND json_extract({json_of("m")}, '$.label') = 'MESSAGE'
-"""
+# One row for each mail edge. `listed` is whether it puts the message in that seat's inbox: a
+# SENT_TO edge gives way to receipts. A receipt holds its seat's marks, and without one the message
+# does. `+r.target` keeps the planner on the source index.
+MAIL_ROWS = _view_in(MIGRATIONS[1], "MailRows")
 
 # What `Turns` holds, likewise. An active turn has no `ending`, and its `ended_at` is the time at
 # which it would go stale.

@@ -45,3 +45,14 @@ def newest_turn(db: Graph, seat: str) -> rows.Row | None:
 
 def cut_turns(db: Graph, seat: str, now: str) -> list[CutTurn]:
     return list(map(CutTurn._make, db.execute(CUT_TURNS, {"seats": compact([seat]), "now": now})))
+
+
+def count_turns_after(db: Graph, seat: str, after: str) -> int:
+    """One that the next start ended as stale is left out: two writers may record the same turn."""
+    query = "SELECT count(*) FROM Turns WHERE seat = ? AND started_at > ? AND ending IS NOT 'stale'"
+    return int(db.execute(query, (seat, after)).fetchone()[0])
+
+
+def delete_turns_before(db: Graph, before: str) -> int:
+    old = "SELECT id FROM Turns WHERE coalesce(ended_at, started_at) < ?"
+    return db.execute(f"DELETE FROM Nodes WHERE id IN ({old})", [before]).rowcount

@@ -38,15 +38,15 @@ def require_message(db: Graph, message_id: str) -> rows.Row:
     return node
 
 
-def access(caller: Caller, message_id: str) -> Access:
-    """Refused unless the caller may read the message."""
+def access(caller: Caller, message_id: str, *, any_message: bool = False) -> Access:
+    """Refused unless the caller may read the message, or has a right over `any_message`."""
     node = require_message(caller.db, message_id)
     seats = mail.addressees(caller.db, message_id)
     is_sender = node.properties.get("from") == caller.seat
     is_recipient = caller.seat in seats or (BROADCAST in seats and not is_sender)
     receipts = rows.edges_between(caller.db, message_id, "DELIVERED_TO", caller.seat)
     found = Access(node, receipts[0] if receipts else None, is_sender, is_recipient)
-    if is_sender or is_recipient:
+    if is_sender or is_recipient or any_message:
         return found
     if not found.is_broadcast and any(holds(caller, "CAN_READ_INBOX_OF", seat) for seat in seats):
         return found

@@ -20,6 +20,7 @@ class Caller:
     seat: str
     clock: Clock = wall_clock
     reply_policy: str = "blocked"
+    is_owner: bool = False  # the seat of the person in charge
 
     def stamp(self) -> str:
         """The present time, as the graph stores times."""
@@ -32,4 +33,5 @@ def acting_as(settings: Settings, seat: str | None) -> Iterator[Caller]:
     if not name:
         raise Refused("Say which seat is acting: pass --as @<seat>, or set WAKE_AGENT_IDENTITY")
     with closing(open_graph(settings.graph_path, write=True)) as db:
-        yield Caller(db, require_seat(db, name), reply_policy=settings.reply_policy)
+        known = require_seat(db, name)
+        yield Caller(db, known, wall_clock, settings.reply_policy, known == settings.owner)

@@ -14,6 +14,9 @@ RELATED_IDS = 100
 JSON_BYTES = 64 * 1024
 JSON_DEPTH = 32
 SUBSCRIPTIONS_PER_SEAT = 100
+TURN_ID_CHARACTERS = 200
+CHECK_ROWS = 20  # in each list of a check's reply
+CHECK_BYTES = 32_000  # of the whole reply
 
 
 def at_most(what: str, size: int, limit: int, unit: str) -> None:

@@ -1,15 +1,14 @@
 """Marking mail read, archiving it and retracting it."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from wake_daemon.errors import Refused
 from wake_daemon.graph import rows
-from wake_daemon.mailbox import limits
+from wake_daemon.mailbox import limits, turns
 from wake_daemon.mailbox.access import access
 from wake_daemon.mailbox.caller import Caller
+from wake_daemon.mailbox.receipts import add_receipts
 from wake_daemon.mailbox.results import Marked, Retracted
-from wake_daemon.mailbox.sending import add_receipts
 
 _RETRACTED = "[retracted by sender]"
 
@@ -17,12 +16,15 @@ _RETRACTED = "[retracted by sender]"
 def mark_read(caller: Caller, message_ids: Sequence[str]) -> list[Marked]:
     limits.at_most("The list of messages", len(message_ids), limits.PAGE_ROWS, "ids")
     with caller.db.transaction():
-        return [_mark(caller, message_id, "readAt", "read") for message_id in message_ids]
+        return [mark_own_copy_read(caller, message_id) for message_id in message_ids]
 
 
 def archive(caller: Caller, message_id: str) -> Marked:
     with caller.db.transaction():
-        return _mark(caller, message_id, "archivedAt", "archived")
+        marks = _own_marks(caller, message_id, "archived")
+        if not marks.properties.get("archivedAt"):
+            rows.amend(caller.db, marks, {"archivedAt": caller.stamp()})
+    return Marked(message_id, "archived", marks.properties["archivedAt"])
 
 
 def retract(caller: Caller, message_id: str) -> Retracted:
@@ -35,9 +37,20 @@ def retract(caller: Caller, message_id: str) -> Retracted:
     return Retracted(message_id)
 
 
-def _mark(
-    caller: Caller, message_id: str, field: str, status: Literal["read", "archived"]
-) -> Marked:
+def mark_own_copy_read(caller: Caller, message_id: str) -> Marked:
+    """Within the caller's transaction. The first time of reading is kept."""
+    read_at = _own_marks(caller, message_id, "read").properties.get("readAt")
+    if not read_at:
+        read_at = turns.note_reading(caller.db, caller.seat, caller.clock())
+        set_read_at(caller, message_id, read_at)
+    return Marked(message_id, "read", read_at)
+
+
+def set_read_at(caller: Caller, message_id: str, read_at: str) -> None:
+    rows.amend(caller.db, _own_marks(caller, message_id, "read"), {"readAt": read_at})
+
+
+def _own_marks(caller: Caller, message_id: str, status: str) -> rows.Row:
     found = access(caller, message_id)
     if found.is_recipient and found.is_broadcast and not found.receipt:
         # A mark on the message itself would hide this broadcast from every other seat.
@@ -45,6 +58,4 @@ def _mark(
         found = access(caller, message_id)
     if not found.is_recipient:
         raise Refused(f"Unauthorized: only a recipient may mark {message_id} {status}")
-    if not found.marks.properties.get(field):
-        rows.amend(caller.db, found.marks, {field: caller.stamp()})
-    return Marked(message_id, status, found.marks.properties[field])
+    return found.marks

@@ -1,12 +1,17 @@
 """What the graph says about whether seats are at work: the heartbeat's side of the mailbox."""
 
+from collections.abc import Iterable
+
+from wake_daemon.core.fields import Unreadable
 from wake_daemon.core.heartbeat import HeartbeatTargets, resolve_swarm_heartbeat_targets
 from wake_daemon.core.matching import HANDOVER_TAG
 from wake_daemon.core.routes import Subscription, read_subscription
-from wake_daemon.graph import mail, rows
+from wake_daemon.core.turns import read_turn
+from wake_daemon.graph import inbox, mail, rows, turns
 from wake_daemon.graph.connection import Graph
+from wake_daemon.mailbox.checking import NEWS_KEPT_FOR
 from wake_daemon.runtime.settings import Settings
-from wake_daemon.times import parse_time
+from wake_daemon.times import format_time, parse_time
 
 
 def active_subscriptions(db: Graph) -> dict[str, list[Subscription]]:
@@ -33,7 +38,41 @@ def left_a_handover(db: Graph, seat: str) -> bool:
     return mail.count_mail(db, note) > 0
 
 
-def idle_since(db: Graph, seat: str, subscriptions: list[Subscription]) -> int:
-    """Its last message or, if it never sent one, the creation of its oldest subscription."""
+def is_working(db: Graph, seat: str, now: int) -> bool:
+    turn = turns.newest_turn(db, seat)
+    try:
+        return turn is not None and read_turn(turn.id, turn.properties).is_running(now)
+    except Unreadable:
+        return False
+
+
+def last_acted_at(db: Graph, seat: str, subscriptions: list[Subscription], now: int) -> int:
+    """Its last message, read or task move. With none, the creation of its oldest subscription."""
+    acts = (
+        mail.last_sent_at(db, seat),
+        inbox.last_read_at(db, seat),
+        inbox.last_moved_at(db, seat, format_time(now - NEWS_KEPT_FOR)),
+    )
     created = (parse_time(each.created_at) for each in subscriptions)
-    return parse_time(mail.last_sent_at(db, seat)) or min(filter(None, created), default=0)
+    return _latest(acts) or min(filter(None, created), default=0)
+
+
+def last_turn_at(db: Graph, seat: str) -> int:
+    """The last that was heard of its newest turn, or 0."""
+    turn = turns.newest_turn(db, seat)
+    stored = turn.properties if turn else {}
+    return _latest(stored.get(name) for name in ("startedAt", "lastProgressAt", "updatedAt"))
+
+
+def has_stirred(db: Graph, seat: str, acted_at: int, nudged_stretch: int) -> bool:
+    """Whether a seat has shown life of its own since the idle stretch that it was nudged in began.
+
+    The first turn after a nudge is taken to be the nudge's doing. If that counted, an idle seat
+    would be woken for ever.
+    """
+    later_turns = turns.count_turns_after(db, seat, format_time(nudged_stretch))
+    return acted_at > nudged_stretch or later_turns > 1
+
+
+def _latest(times: Iterable[object]) -> int:
+    return max(parse_time(each) or 0 for each in times)

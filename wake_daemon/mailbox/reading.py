@@ -8,7 +8,7 @@ from wake_daemon.errors import Refused
 from wake_daemon.graph import mail
 from wake_daemon.graph.mail import Selection
 from wake_daemon.mailbox import limits
-from wake_daemon.mailbox.access import access
+from wake_daemon.mailbox.access import Access, access
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.results import Message, Page, Summary
 from wake_daemon.mailbox.trust import holds, resolve_address
@@ -34,8 +34,11 @@ def list_messages(caller: Caller, asked: Selection, limit: int = 50, offset: int
 
 def get_message(caller: Caller, message_id: str) -> Message:
     with caller.db.transaction(write=False):
-        found = access(caller, message_id)
-    stored, marks = found.node.properties, found.marks.properties
+        return as_message(access(caller, message_id))
+
+
+def as_message(found: Access) -> Message:
+    message_id, stored, marks = found.node.id, found.node.properties, found.marks.properties
     state = mapping(stored.get("task")).get("state")
     return Message(
         _summary(message_id, stored, marks.get("readAt"), marks.get("archivedAt"), state),

@@ -112,6 +112,45 @@ class Permissions:
 
 
 @dataclass(frozen=True, slots=True)
+class Given:
+    """A message as a check gives it."""
+
+    message: Message
+    again: bool  # a turn that read it was cut short
+    is_cut: bool = False  # it was too long for one reply
+
+
+@dataclass(frozen=True, slots=True)
+class TaskLine:
+    """Where a task stands, without its body."""
+
+    task_id: str
+    subject: str | None
+    state: str | None
+    originator: str | None
+    assignee: str | None
+    moved_at: str | None
+    retracted: bool
+    again: bool  # a turn that was shown its last move was cut short
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    """All that waited for a seat, or as much of it as one reply holds."""
+
+    messages: tuple[Given, ...]
+    tasks: tuple[TaskLine, ...]  # moved since the seat last saw them
+    open: tuple[TaskLine, ...]  # the seat must move them next
+    open_count: int
+    grants: tuple[Permission, ...]
+    more: bool
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.messages or self.tasks or self.open or self.grants)
+
+
+@dataclass(frozen=True, slots=True)
 class SubscriptionChange:
     """What became of a subscription."""
 

@@ -45,8 +45,33 @@ def set_participation(db: Graph, name: str, status: str) -> SeatChange:
     return SeatChange(node.id, status)
 
 
+def set_participation_of_all(db: Graph, status: str, spared: str | None = None) -> list[SeatChange]:
+    """Pause or resume every seat. One with a status that another program gave it keeps that."""
+    changes = []
+    with db.transaction():
+        for node in rows.nodes_with_prefix(db, "@", _LABEL):
+            present = node.properties.get("participationStatus") or "active"
+            if node.id == spared or _is_system(node) or present not in ("active", "paused"):
+                continue
+            if present != status:
+                rows.amend(db, node, {"participationStatus": status})
+            changes.append(SeatChange(node.id, status))
+    return changes
+
+
+def check_takes_mail(db: Graph, seat: str) -> None:
+    node = rows.get_node(db, seat, _LABEL)
+    if node and _is_system(node):
+        raise Refused(f"{seat} is a program, not a seat: nobody reads mail to it, so send none")
+
+
 def require_seat(db: Graph, name: str) -> str:
     return _require_node(db, name).id
+
+
+def _is_system(node: rows.Row) -> bool:
+    """Such as the sender of the daemon's alerts."""
+    return node.properties.get("accountType") == "system"
 
 
 def _require_node(db: Graph, name: str) -> rows.Row:

@@ -13,12 +13,14 @@ from wake_daemon.graph import rows
 from wake_daemon.graph.connection import Graph
 from wake_daemon.mailbox import limits
 from wake_daemon.mailbox.caller import Caller
+from wake_daemon.mailbox.receipts import add_receipts
 from wake_daemon.mailbox.results import Sent
+from wake_daemon.mailbox.seats import check_takes_mail
 from wake_daemon.mailbox.tasks import new_task
 from wake_daemon.mailbox.trust import check_may_send, resolve_address
 
 # A tag is also its concept's node id, so it must not take an id that something else may need.
-_RESERVED_ID = re.compile(r"@|(AGENT|MESSAGE|WAKE_SUB|MCP_TOKEN|role|human):")
+_RESERVED_ID = re.compile(r"@|(AGENT|AGENT_TURN_PRESENCE|MESSAGE|WAKE_SUB|MCP_TOKEN|role|human):")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,7 @@ def send(caller: Caller, draft: Draft) -> Sent:
     db, message_id = caller.db, f"MESSAGE:{uuid.uuid4()}"
     with db.transaction():
         to = resolve_address(caller, draft.to)
+        check_takes_mail(db, to)
         check_may_send(caller, to)
         if draft.quiet and to != BROADCAST and (priority == "high" or draft.task is not None):
             raise Refused("A direct high-priority message or task cannot be quiet (wakeSuppressed)")
@@ -55,20 +58,6 @@ def send(caller: Caller, draft: Draft) -> Sent:
         _link(db, message_id, properties)
     warning = f"{to} is no seat, so this message wakes nobody" if unseated_label(to) else None
     return Sent(message_id, to, priority, properties["sentAt"], warning)
-
-
-def add_receipts(db: Graph, message_id: str, message: Json) -> None:
-    """One for each agent seat but the sender, so that each has its own read state."""
-    receipt = {
-        "deliveredAt": message.get("sentAt"),
-        "readAt": message.get("readAt"),
-        "deliveryKind": "broadcast",
-        "userId": message.get("userId"),
-        "sharedEntity": True,
-    }
-    for seat in rows.identities(db):
-        if seat.is_agent and seat.id != message.get("from"):
-            rows.add_edge(db, message_id, "DELIVERED_TO", seat.id, receipt)
 
 
 def _check_limits(draft: Draft) -> None:

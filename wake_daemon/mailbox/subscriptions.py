@@ -3,6 +3,7 @@
 import secrets
 import uuid
 
+from wake_daemon.core import policy
 from wake_daemon.core.events import PRIORITIES
 from wake_daemon.core.fields import Json, mapping, strings
 from wake_daemon.core.routes import (
@@ -22,6 +23,7 @@ from wake_daemon.mailbox.seats import require_seat
 from wake_daemon.times import format_time, parse_time
 
 _METADATA = "harnessTargetMetadata"
+_POLICY_FIELDS = ("pace", "followUp", "maxWakesPerHour")
 _LIST_FILTERS = ("senderFilter", "inReplyToFilter", "taggedConcepts")
 
 
@@ -31,6 +33,9 @@ def subscribe(
     with caller.db.transaction():
         wanted = _checked(caller, trigger or "SENT_TO_ME", filters or {}, metadata or {})
         new, own = read_subscription("", wanted), _own(caller)
+        route_policy = _policy_of(new, own) | _policy_in(wanted[_METADATA])
+        _set_policy(caller, new, own, route_policy)
+        wanted[_METADATA] |= route_policy
         for row, old in own:
             if old.served and _purpose(old) == _purpose(new):
                 if new.window_seconds not in (None, old.window_seconds):
@@ -69,6 +74,7 @@ def update(
             key, minted = old.signing_key, False
         wanted[_METADATA]["signingKey"] = key
         rows.amend(caller.db, row, wanted | {"updatedAt": caller.stamp()})
+        _set_policy(caller, read_subscription("", wanted), others, _policy_in(metadata or {}))
     return SubscriptionChange(row.id, "updated", key if minted else None)
 
 
@@ -102,6 +108,7 @@ def list_subscriptions(caller: Caller) -> list[ListedSubscription]:
 
 
 def check_metadata(metadata: Json) -> None:
+    _check_policy(metadata)
     limits.check_json("The metadata", metadata)
     if not is_webhook_url(metadata.get("url")):
         raise Refused("A subscription needs an http or https url")
@@ -110,6 +117,46 @@ def check_metadata(metadata: Json) -> None:
     window = metadata.get("coalesceWindow")
     if window is not None and (type(window) not in (int, float) or window < 0):
         raise Refused("coalesceWindow must be a number of seconds, 0 or more")
+
+
+def _check_policy(metadata: Json) -> None:
+    pace, seconds, wakes = (metadata.get(name) for name in _POLICY_FIELDS)
+    if pace is not None and pace not in tuple(policy.Pace):
+        raise Refused(f"Invalid pace {str(pace)[:100]!r}: choose from {', '.join(policy.Pace)}")
+    if seconds is not None and not policy.is_follow_up(seconds):
+        raise Refused(
+            "followUp (--follow-up) must be a number of seconds from 0, which is off,"
+            f" to {policy.MAX_FOLLOW_UP_SECONDS:,}"
+        )
+    if wakes is not None and not policy.is_budget(wakes):
+        raise Refused(
+            "maxWakesPerHour (--max-wakes) must be a whole number from 0, which is no limit,"
+            f" to {policy.MAX_WAKES_PER_HOUR:,}"
+        )
+
+
+def _policy_in(metadata: Json) -> Json:
+    return {name: metadata[name] for name in _POLICY_FIELDS if name in metadata}
+
+
+def _policy_of(member: Subscription, own: list[tuple[rows.Row, Subscription]]) -> Json:
+    """The fields that a subscription's route has now, each from the oldest that has it."""
+    fields: Json = {}
+    for row, each in own:
+        if each.served and each.route_key == member.route_key:
+            fields = _policy_in(mapping(row.properties.get(_METADATA))) | fields
+    return fields
+
+
+def _set_policy(
+    caller: Caller, member: Subscription, own: list[tuple[rows.Row, Subscription]], fields: Json
+) -> None:
+    """Write to the whole route, or an older subscription's value would win. None removes one."""
+    for row, each in own:
+        stored = mapping(row.properties.get(_METADATA))
+        differs = any(stored.get(name) != value for name, value in fields.items())
+        if differs and each.route_key == member.route_key:
+            _write(caller, row, {}, fields)
 
 
 def _own(caller: Caller) -> list[tuple[rows.Row, Subscription]]:
@@ -139,6 +186,9 @@ def _key_for(new: Subscription, own: list[tuple[rows.Row, Subscription]]) -> tup
 
 def _write(caller: Caller, row: rows.Row, properties: Json, metadata: Json) -> None:
     merged = mapping(row.properties.get(_METADATA)) | metadata
+    for name in metadata:
+        if metadata[name] is None:
+            del merged[name]
     rows.amend(caller.db, row, properties | {_METADATA: merged, "updatedAt": caller.stamp()})
 
 

@@ -1,5 +1,11 @@
-"""Tasks: messages with a state that their two parties move."""
+"""Tasks: messages with a state that their two parties move.
 
+Beside its state, a task's message holds three objects, each with an entry for a seat:
+`taskSeenBy`, the `lastModifiedAt` that the seat knows of; `taskSeenAt`, when a check showed it
+that move; and `taskMovedBy`, when it last moved the task itself.
+"""
+
+from contextlib import suppress
 from datetime import datetime
 
 from wake_daemon.core.events import BROADCAST
@@ -9,9 +15,10 @@ from wake_daemon.core.matching import TASK_AUTHORITY, TASK_SCHEMA
 from wake_daemon.errors import Refused
 from wake_daemon.graph import mail, rows
 from wake_daemon.graph.connection import Graph
-from wake_daemon.mailbox.access import Access, access
+from wake_daemon.mailbox.access import Access, access, require_message
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.limits import check_choice
+from wake_daemon.mailbox.marking import mark_own_copy_read
 from wake_daemon.mailbox.results import TaskMove
 from wake_daemon.mailbox.trust import check_not_blocked
 from wake_daemon.times import SECOND, epoch_ms, format_time, parse_time
@@ -29,6 +36,7 @@ STATES = (
     "Expired",
     "Blocked",
 )
+_OPEN = ("Submitted", "Working", "InputRequired")
 _MOVES = {
     "originator": {"Submitted": ["Canceled"], "InputRequired": ["Working"]},
     "assignee": {"Submitted": ["Working"], "Working": ["InputRequired", "Completed", "Failed"]},
@@ -53,24 +61,43 @@ def transition(
     """Losing a race is an answer, with `lost_because`. A move that is never allowed is refused."""
     new_state = check_choice("task state", new_state, STATES)
     expected = expected and check_choice("task state", expected, STATES)
+    by_owner = caller.is_owner and new_state == "Canceled"
     with caller.db.transaction():
-        found = access(caller, task_id)
+        found = access(caller, task_id, any_message=by_owner)
         task = found.node.properties.get("task")
         if not isinstance(task, dict):
             raise Refused(f"{task_id} is a message without a task")
         if found.node.properties.get("retracted"):
             raise Refused(f"{task_id} was retracted by its sender")
-        state, assignee = str(task.get("state")), _assignee(found.node.properties)
+        state, assignee = str(task.get("state")), assignee_of(found.node.properties)
         if expected and expected != state:
             return TaskMove(task, lost_because=f"The task is {state}, not {expected}")
-        if found.is_broadcast and found.is_recipient and assignee != caller.seat:
+        if by_owner and state not in _OPEN:
+            raise Refused(f"{task_id} is {state}, and only an open task can be canceled")
+        if found.is_broadcast and found.is_recipient and assignee != caller.seat and not by_owner:
             if assignee:
                 return TaskMove(task, lost_because=f"{assignee} has claimed the task")
             check_not_blocked(caller, str(found.node.properties.get("from")))
             assignee = caller.seat
-        _check_move(found, assignee == caller.seat, state, new_state)
+        if not by_owner:
+            _check_move(found, assignee == caller.seat, state, new_state)
         task = _move(caller.db, found.node, new_state, assignee, caller.clock(), caller.seat)
+        if found.is_recipient:
+            # Refused for a seat that is no agent, if the task is a broadcast without receipts.
+            with suppress(Refused):
+                mark_own_copy_read(caller, task_id)
     return TaskMove(task)
+
+
+def note_shown(caller: Caller, task_id: str, at: str) -> None:
+    """Within the caller's transaction, note that it has been shown the task's last move."""
+    node = require_message(caller.db, task_id)
+    entries = {"taskSeenBy": node.properties.get("lastModifiedAt"), "taskSeenAt": at}
+    changes = {
+        name: mapping(node.properties.get(name)) | {caller.seat: value}
+        for name, value in entries.items()
+    }
+    rows.amend(caller.db, node, changes)
 
 
 def expire_overdue(db: Graph, now: int) -> int:
@@ -80,7 +107,7 @@ def expire_overdue(db: Graph, now: int) -> int:
         nodes = (rows.get_node(db, task_id, "MESSAGE") for task_id in late)
         overdue = [node for node in nodes if node and not node.properties.get("retracted")]
         for node in overdue:
-            _move(db, node, "Expired", _assignee(node.properties), now, None)
+            _move(db, node, "Expired", assignee_of(node.properties), now, None)
     return len(overdue)
 
 
@@ -98,7 +125,7 @@ def _check_move(found: Access, is_assignee: bool, state: str, new_state: str) ->
         )
 
 
-def _assignee(message: Json) -> str | None:
+def assignee_of(message: Json) -> str | None:
     to = str(message.get("to"))
     if to != BROADCAST:
         return None if unseated_label(to) else to
@@ -114,9 +141,8 @@ def _move(
     previous = parse_time(node.properties.get("lastModifiedAt")) or 0
     stamp = format_time(previous + 1 if now <= previous < now + SECOND else now)
     task = old | {"state": state, "assignee": assignee}
-    rows.amend(
-        db, node, {"task": task, "lastModifiedAt": stamp, "taskAssignmentAuthority": TASK_AUTHORITY}
-    )
+    moved = {"task": task, "lastModifiedAt": stamp, "taskAssignmentAuthority": TASK_AUTHORITY}
+    rows.amend(db, node, moved | _who_knows(node.properties, stamp, actor))
     if db.typed_log:
         change = {
             "schemaVersion": TASK_SCHEMA,
@@ -132,6 +158,19 @@ def _move(
             db, node.id, "task_state_changed", change | ({"actor": actor} if actor else {})
         )
     return task
+
+
+def _who_knows(message: Json, stamp: str, actor: str | None) -> Json:
+    """`taskSeenBy` and `taskMovedBy` after a move at `stamp`."""
+    before = mapping(message.get("taskSeenBy"))
+    # After the clock has stepped back, a later entry would pass for knowledge of this move.
+    seen = {seat: at for seat, at in before.items() if str(at) < stamp}
+    if actor is None:
+        return {"taskSeenBy": seen}
+    # If the actor has not seen the move before its own, its next check must still list the task.
+    if message.get("lastModifiedAt") in (None, before.get(actor)):
+        seen[actor] = stamp
+    return {"taskSeenBy": seen, "taskMovedBy": mapping(message.get("taskMovedBy")) | {actor: stamp}}
 
 
 def _deadline(expires_at: object) -> int | None:

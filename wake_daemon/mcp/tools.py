@@ -1,4 +1,4 @@
-"""The eleven tools. Their names and arguments are Neo's, hence the camel case."""
+"""The tools. Apart from `check_inbox`, names and arguments are Neo's, hence the camel case."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -8,11 +8,22 @@ from pydantic import Field
 
 from wake_daemon.core.fields import Json
 from wake_daemon.core.routes import WEBHOOK
+from wake_daemon.core.turns import Ending
 from wake_daemon.errors import Refused
+from wake_daemon.graph.inbox import count_unread
 from wake_daemon.graph.mail import Selection
-from wake_daemon.mailbox import marking, reading, sending, subscriptions, tasks, trust
+from wake_daemon.mailbox import (
+    checking,
+    marking,
+    reading,
+    sending,
+    subscriptions,
+    tasks,
+    trust,
+    turns,
+)
 from wake_daemon.mailbox.caller import Caller
-from wake_daemon.mailbox.replies import list_to_json, to_json
+from wake_daemon.mailbox.replies import list_to_json, to_json, turn_to_json
 
 To = Annotated[
     str,
@@ -33,6 +44,11 @@ class Tools:
     def __init__(self, caller: Callable[[], AbstractContextManager[Caller]]) -> None:
         self._caller = caller
 
+    def check_inbox(self) -> Json:
+        """Get your unread mail and mark it read, with your moved and open tasks. Repeat if more."""
+        with self._caller() as caller:
+            return to_json(checking.check(caller))
+
     def add_message(
         self,
         to: To,
@@ -50,7 +66,7 @@ class Tools:
         relatedSessions: list[str] | None = None,
         relatedTickets: list[str] | None = None,
     ) -> Json:
-        """Send a message or a task to another seat, and wake it."""
+        """Send a message or task to a seat, and wake it. Give thanks and notices priority low."""
         draft = sending.Draft(
             to=to,
             subject=subject,
@@ -66,7 +82,7 @@ class Tools:
             related_tickets=relatedTickets or (),
         )
         with self._caller() as caller:
-            return to_json(sending.send(caller, draft))
+            return _with_unread(caller, to_json(sending.send(caller, draft)))
 
     def list_messages(
         self,
@@ -88,51 +104,57 @@ class Tools:
             asked = Selection(
                 caller.seat, box, status, to, fromIdentity, threadId, tags, includeArchived
             )
-            return to_json(reading.list_messages(caller, asked, limit, offset))
+            return _with_unread(
+                caller, to_json(reading.list_messages(caller, asked, limit, offset))
+            )
 
     def get_message(self, messageId: str) -> Json:
         """Get one message with its body. This does not mark it read."""
         with self._caller() as caller:
-            return to_json(reading.get_message(caller, messageId))
+            return _with_unread(caller, to_json(reading.get_message(caller, messageId)))
 
     def mark_read(self, messageId: str | list[str]) -> Json:
         """Mark one message or a list as read, so that they no longer wake you."""
         with self._caller() as caller:
             if isinstance(messageId, str):
-                return to_json(marking.mark_read(caller, [messageId])[0])
-            return list_to_json("results", marking.mark_read(caller, messageId))
+                return _with_unread(caller, to_json(marking.mark_read(caller, [messageId])[0]))
+            return _with_unread(
+                caller, list_to_json("results", marking.mark_read(caller, messageId))
+            )
 
     def archive_message(self, messageId: str) -> Json:
         """Hide a message from your inbox."""
         with self._caller() as caller:
-            return to_json(marking.archive(caller, messageId))
+            return _with_unread(caller, to_json(marking.archive(caller, messageId)))
 
     def delete_message(self, messageId: str) -> Json:
         """Retract a message that you sent, erasing its subject and body."""
         with self._caller() as caller:
-            return to_json(marking.retract(caller, messageId))
+            return _with_unread(caller, to_json(marking.retract(caller, messageId)))
 
     def transition_task(
         self, taskId: str, newState: State, expectedCurrentState: State | None = None
     ) -> Json:
         """Move a task to a new state. The taskId is its messageId."""
         with self._caller() as caller:
-            return to_json(tasks.transition(caller, taskId, newState, expectedCurrentState))
+            return _with_unread(
+                caller, to_json(tasks.transition(caller, taskId, newState, expectedCurrentState))
+            )
 
     def grant_permission(self, to: Seat, scope: Scope) -> Json:
         """Give a seat a permission on you. BLOCKED_BY blocks it."""
         with self._caller() as caller:
-            return to_json(trust.grant(caller, to, scope))
+            return _with_unread(caller, to_json(trust.grant(caller, to, scope)))
 
     def revoke_permission(self, to: Seat, scope: Scope) -> Json:
         """Take back a permission or a block."""
         with self._caller() as caller:
-            return to_json(trust.revoke(caller, to, scope))
+            return _with_unread(caller, to_json(trust.revoke(caller, to, scope)))
 
     def list_permissions(self) -> Json:
         """List the permissions that you hold and have given."""
         with self._caller() as caller:
-            return to_json(trust.list_permissions(caller))
+            return _with_unread(caller, to_json(trust.list_permissions(caller)))
 
     def manage_wake_subscription(
         self,
@@ -147,29 +169,57 @@ class Tools:
         ] = None,
         harnessTarget: str = WEBHOOK,
         harnessTargetMetadata: Annotated[
-            Json | None, Field(description='{"url": "<receiver>", "coalesceWindow": <seconds>}')
+            Json | None,
+            Field(
+                description="url; coalesceWindow and followUp in seconds; pace (timers or prompt);"
+                " maxWakesPerHour."
+            ),
         ] = None,
     ) -> Json:
         """Manage the webhooks that wake you."""
         with self._caller() as caller:
             if harnessTarget != WEBHOOK:
                 raise Refused(f"The only harnessTarget that is served is {WEBHOOK}")
+            metadata = harnessTargetMetadata
             match action:
                 case "subscribe":
-                    return to_json(
-                        subscriptions.subscribe(caller, trigger, filters, harnessTargetMetadata)
-                    )
+                    change = subscriptions.subscribe(caller, trigger, filters, metadata)
                 case "update":
-                    return to_json(
-                        subscriptions.update(
-                            caller, subscriptionId, trigger, filters, harnessTargetMetadata
-                        )
+                    change = subscriptions.update(
+                        caller, subscriptionId, trigger, filters, metadata
                     )
                 case "unsubscribe":
-                    return to_json(subscriptions.unsubscribe(caller, subscriptionId))
+                    change = subscriptions.unsubscribe(caller, subscriptionId)
                 case "resume":
-                    return to_json(subscriptions.resume(caller, subscriptionId))
+                    change = subscriptions.resume(caller, subscriptionId)
                 case "rotate-key":
-                    return to_json(subscriptions.rotate_key(caller, subscriptionId))
+                    change = subscriptions.rotate_key(caller, subscriptionId)
                 case "list":
-                    return list_to_json("subscriptions", subscriptions.list_subscriptions(caller))
+                    found = subscriptions.list_subscriptions(caller)
+                    return _with_unread(caller, list_to_json("subscriptions", found))
+            return _with_unread(caller, to_json(change))
+
+    def record_turn_presence(
+        self,
+        action: Literal["start", "progress", "terminal"],
+        turnId: Annotated[str | None, Field(description="Default: your active turn.")] = None,
+        terminalState: Literal["completed", "blocked", "aborted", "stale"] | None = None,
+        source: str | None = None,
+        note: str | None = None,
+    ) -> Json:
+        """Record that your turn starts, goes on or ends, unless your host does that for you."""
+        with self._caller() as caller:
+            db, seat, now = caller.db, caller.seat, caller.clock()
+            if action == "terminal":
+                ending = Ending(terminalState or Ending.COMPLETED)
+                turn = turns.end(db, seat, now, ending, turn_id=turnId, source=source, note=note)
+            else:
+                record = turns.start if action == "start" else turns.progress
+                turn = record(db, seat, now, turn_id=turnId, source=source or "mcp", note=note)
+            return _with_unread(caller, turn_to_json(turn))
+
+
+def _with_unread(caller: Caller, reply: Json) -> Json:
+    """The count is how mail reaches a turn that is already running."""
+    unread = count_unread(caller.db, caller.seat)
+    return reply | {"unread": unread} if unread else reply

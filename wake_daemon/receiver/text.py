@@ -8,22 +8,32 @@ from wake_daemon.wire.digest import Digest, MailSummary
 # there, so each is replaced by a harmless one.
 _SHELL_SAFE = str.maketrans({"'": "\N{RIGHT SINGLE QUOTATION MARK}", "\\": "/", "!": "."})
 
+# What the daemon's follow-ups are for, by the source of their pulse.
+_FOLLOW_UPS = {
+    "unread": "a reminder of mail that is still unread",
+    "turn": "a reminder to finish a turn that was cut short",
+    "task": "a reminder of an open task that waits on you",
+}
+
 
 def wake_text(digest: Digest, *, subjects: bool) -> str:
     buckets = digest.payload.breakdown
-    tests = min(
-        max(buckets.heartbeat_pulse.sources.get("test", 0), 0), buckets.heartbeat_pulse.count
-    )
+    nudges, pulses = buckets.heartbeat_pulse.count, {}
+    for source in ("test", *_FOLLOW_UPS):
+        pulses[source] = max(min(buckets.heartbeat_pulse.sources.get(source, 0), nudges), 0)
+        nudges -= pulses[source]
     counts = {
         "task update": buckets.task_state_changed.count,
         "new permission": buckets.permission_granted.count,
-        "heartbeat nudge": buckets.heartbeat_pulse.count - tests,
-        "test wake": tests,
+        "heartbeat nudge": nudges,
+        "test wake": pulses["test"],
     }
     news = [_mail(buckets.sent_to_me, subjects=subjects)] if buckets.sent_to_me.count else []
     news += [counted(count, noun) for noun, count in counts.items() if count]
+    news += [purpose for source, purpose in _FOLLOW_UPS.items() if pulses[source]]
     seat = _valid_name(digest.agent_identity) or "this seat"
-    return f"Wake for {seat}: {' and '.join(news) or 'news'}. Check your inbox."
+    reasons = " and ".join(news) or "news"
+    return f"Wake for {seat}: {reasons}. Check your inbox. Use the check_inbox tool."
 
 
 def _mail(mail: MailSummary, *, subjects: bool) -> str:

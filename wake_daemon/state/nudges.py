@@ -3,9 +3,10 @@
 import sqlite3
 
 
-def was_nudged(db: sqlite3.Connection, seat: str, idle_since: int) -> bool:
-    query = "SELECT 1 FROM nudges WHERE seat = ? AND idle_since = ?"
-    return db.execute(query, (seat, idle_since)).fetchone() is not None
+def nudged_stretch(db: sqlite3.Connection, seat: str) -> int | None:
+    """When the stretch began that the seat was last nudged in."""
+    found = db.execute("SELECT idle_since FROM nudges WHERE seat = ?", [seat]).fetchone()
+    return found[0] if found else None
 
 
 def note_nudge(db: sqlite3.Connection, seat: str, idle_since: int) -> None:

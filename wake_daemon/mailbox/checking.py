@@ -1,0 +1,141 @@
+"""The check: one call that gives a seat all that waits for it, and marks it as given.
+
+It is one write transaction, so two checks at once never give the same message.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import TypeVar
+
+from wake_daemon.core.fields import clip, mapping
+from wake_daemon.graph import inbox, rows
+from wake_daemon.graph.turns import cut_turns
+from wake_daemon.mailbox import marking, reading, tasks, turns
+from wake_daemon.mailbox.access import access
+from wake_daemon.mailbox.caller import Caller
+from wake_daemon.mailbox.limits import CHECK_BYTES, CHECK_ROWS
+from wake_daemon.mailbox.replies import to_json
+from wake_daemon.mailbox.results import Checked, Given, Message, Permission, TaskLine
+from wake_daemon.times import DAY, format_time
+
+NEWS_KEPT_FOR = 7 * DAY  # an older move or grant is no longer news
+
+_LIST_BYTES = CHECK_BYTES // 6  # for each list other than the messages, which get what is left
+_SHORT = 200  # characters of a subject or a name, where space is scarce
+
+Item = TypeVar("Item")
+
+
+def check(caller: Caller) -> Checked:
+    db, seat = caller.db, caller.seat
+    with db.transaction():
+        now = caller.clock()
+        since = format_time(now - NEWS_KEPT_FOR)
+        spans = [(turn.started_at, turn.ended_at) for turn in cut_turns(db, seat, format_time(now))]
+        # One row more than a reply holds tells whether any is left.
+        mail = inbox.waiting_mail(db, seat, spans, CHECK_ROWS + 1)
+        moves = inbox.waiting_moves(db, seat, since, spans, CHECK_ROWS + 1)
+        grants = inbox.unseen_grants(db, seat, since, CHECK_ROWS + 1)
+        open_tasks = dict.fromkeys(inbox.open_tasks(db, seat, CHECK_ROWS), False)
+        read_at = turns.note_reading(db, seat, now) if mail or moves else format_time(now)
+
+        result = Checked(
+            messages=(),
+            tasks=_fitting(_task_lines(caller, moves), _LIST_BYTES),
+            open=_fitting(_task_lines(caller, open_tasks), _LIST_BYTES),
+            open_count=inbox.count_open_tasks(db, seat),
+            grants=_fitting((_permission(seat, edge) for edge in grants), _LIST_BYTES),
+            more=False,
+        )
+        room = CHECK_BYTES - _size(result)
+        messages = _fitting(_messages(caller, mail, read_at, room), room)
+
+        for given in messages:
+            marking.set_read_at(caller, given.message.summary.message_id, read_at)
+        for line in result.tasks:
+            tasks.note_shown(caller, line.task_id, read_at)
+        for edge in grants[: len(result.grants)]:
+            rows.amend(db, edge, {"seenAt": read_at})
+    shown = len(messages) + len(result.tasks) + len(result.grants)
+    return replace(result, messages=messages, more=shown < len(mail) + len(moves) + len(grants))
+
+
+def _fitting(items: Iterable[Item], room: int) -> tuple[Item, ...]:
+    """The first items that fit. The very first is always taken, so that paging moves on."""
+    taken: list[Item] = []
+    for item in islice(items, CHECK_ROWS):
+        room -= _size(item)
+        if room < 0 and taken:
+            break
+        taken.append(item)
+    return tuple(taken)
+
+
+def _size(result: object) -> int:
+    """In bytes, at its longest: escaped, and indented as an item of a list."""
+    return len(json.dumps([[to_json(result)]], indent=2))
+
+
+def _messages(caller: Caller, mail: dict[str, bool], read_at: str, room: int) -> Iterator[Given]:
+    for place, (message_id, again) in enumerate(mail.items()):
+        message = reading.as_message(access(caller, message_id))
+        given = Given(replace(message, summary=replace(message.summary, read_at=read_at)), again)
+        # A later message that does not fit waits for the next check, where it may fit whole.
+        yield _cut(given, room) if place == 0 and _size(given) > room else given
+
+
+def _cut(given: Given, room: int) -> Given:
+    message, body = given.message, str(given.message.body)
+    if _size(Given(replace(message, body=""), given.again)) > room // 2:
+        message = _without_extras(message)
+    message_id = message.summary.message_id
+    rest = (
+        f"\n[Cut here. For the whole message, call get_message with {message_id},"
+        f" or run: wake-daemon read {message_id}]"
+    )
+
+    def shortened(length: int) -> Given:
+        return Given(replace(message, body=body[:length] + rest), given.again, is_cut=True)
+
+    # A character takes 1 to 12 bytes, so the length is scaled down until the result fits.
+    length, overhead = min(len(body), room), _size(shortened(0))
+    while length > 0 and _size(shortened(length)) > room:
+        length = length * (room - overhead) // (_size(shortened(length)) - overhead)
+    return shortened(max(length, 0))
+
+
+def _without_extras(message: Message) -> Message:
+    """A task's own fields and the lists of ids can each be larger than a whole reply."""
+    task = {name: clip(mapping(message.task).get(name), _SHORT) for name in ("state", "assignee")}
+    return replace(
+        message,
+        summary=replace(message.summary, subject=clip(message.summary.subject, _SHORT)),
+        thread=clip(message.thread, _SHORT),
+        task=task if message.task else None,
+        tags=None,
+        origin_session=None,
+        related_sessions=None,
+        related_tickets=None,
+    )
+
+
+def _task_lines(caller: Caller, found: dict[str, bool]) -> Iterator[TaskLine]:
+    for task_id, again in found.items():
+        node = rows.get_node(caller.db, task_id, "MESSAGE")
+        stored = node.properties if node else {}
+        yield TaskLine(
+            task_id,
+            subject=clip(stored.get("subject"), _SHORT),
+            state=clip(mapping(stored.get("task")).get("state"), _SHORT),
+            originator=clip(stored.get("from"), _SHORT),
+            assignee=clip(tasks.assignee_of(stored), _SHORT),
+            moved_at=clip(stored.get("lastModifiedAt"), _SHORT),
+            retracted=bool(stored.get("retracted")),
+            again=again,
+        )
+
+
+def _permission(seat: str, edge: rows.Row) -> Permission:
+    return Permission(seat, str(edge.data.get("type")), str(edge.data.get("target")))

@@ -1,0 +1,174 @@
+"""Recording a seat's turns. Each function that records one returns the turn's properties.
+
+A hook calls this after every tool call, so it takes an open graph and imports nothing heavy.
+`details` are further properties of the turn, such as the tokens that it used.
+
+What a turn read is found by the times of the marks. So the turns of a seat never share a
+millisecond, and a mark is dated within the turn that made it, whatever the clock does.
+"""
+
+import uuid
+
+from wake_daemon.core.fields import Json
+from wake_daemon.core.turns import EXPIRES_AFTER, FRESH_FOR, TURN_LABEL, TURN_PREFIX, Ending
+from wake_daemon.errors import Refused
+from wake_daemon.graph import rows
+from wake_daemon.graph.connection import Graph
+from wake_daemon.graph.turns import delete_turns_before, newest_turn
+from wake_daemon.mailbox import limits
+from wake_daemon.times import DAY, format_time, parse_time
+
+KEPT_FOR = 7 * DAY
+
+
+def start(
+    db: Graph,
+    seat: str,
+    now: int,
+    *,
+    turn_id: str | None = None,
+    source: str | None = None,
+    note: str | None = None,
+    details: Json | None = None,
+) -> Json:
+    """An older turn that is still active ends as stale. Starting one again is progress."""
+    extra = _checked(turn_id, source, note, details)
+    with db.transaction():
+        turn = _find(db, seat, turn_id) if turn_id else None
+        if turn is None:
+            return _begin(db, seat, now, turn_id, extra)
+        if not _is_active(turn):
+            raise Refused(f"The turn {turn_id!r} has ended; give a new turnId, or none")
+        rows.amend(db, turn, extra | _progress_at(now))
+        return turn.properties
+
+
+def progress(
+    db: Graph,
+    seat: str,
+    now: int,
+    *,
+    turn_id: str | None = None,
+    source: str | None = None,
+    note: str | None = None,
+    details: Json | None = None,
+) -> Json:
+    """Keep the active turn fresh, or start one. A late word on an ended turn changes nothing."""
+    extra = _checked(turn_id, source, note, details)
+    with db.transaction():
+        turn = _find(db, seat, turn_id)
+        if turn and _is_active(turn):
+            rows.amend(db, turn, extra | _progress_at(now))
+            return turn.properties
+        if turn and turn_id:
+            return turn.properties
+        return _begin(db, seat, now, turn_id, extra)
+
+
+def end(
+    db: Graph,
+    seat: str,
+    now: int,
+    ending: Ending = Ending.COMPLETED,
+    *,
+    turn_id: str | None = None,
+    source: str | None = None,
+    note: str | None = None,
+    details: Json | None = None,
+) -> Json | None:
+    """None if there was no active turn to end."""
+    extra = _checked(turn_id, source, note, details)
+    with db.transaction():
+        turn = _find(db, seat, turn_id)
+        if turn is None or not _is_active(turn):
+            return None
+        _finish(db, turn, now, ending, extra | {"lastProgressAt": format_time(now)})
+        return turn.properties
+
+
+def note_reading(db: Graph, seat: str, now: int) -> str:
+    """Within the caller's transaction, note that the seat reads mail. Returns the marks' time."""
+    turn = newest_turn(db, seat)
+    if turn is None:
+        return format_time(now)
+    if not _is_active(turn):
+        return format_time(max(now, _time(turn, "updatedAt") + 1))
+    if now >= _time(turn, "freshUntil"):
+        return format_time(max(now, _time(turn, "freshUntil") + 1))
+    stamp = format_time(max(now, _time(turn, "startedAt")))
+    if not turn.properties.get("readMailAt"):
+        rows.amend(db, turn, {"readMailAt": stamp})
+    return stamp
+
+
+def prune(db: Graph, now: int) -> int:
+    with db.transaction():
+        return delete_turns_before(db, format_time(now - KEPT_FOR))
+
+
+def _begin(db: Graph, seat: str, now: int, turn_id: str | None, extra: Json) -> Json:
+    started_at, previous = now, newest_turn(db, seat)
+    if previous:
+        if _is_active(previous):
+            # One that had gone stale ended then. What was read since is no part of it.
+            _finish(db, previous, min(now, _time(previous, "freshUntil") or now), Ending.STALE, {})
+        started_at = max(now, _time(previous, "startedAt") + 1, _time(previous, "updatedAt") + 1)
+    turn_id = turn_id or str(uuid.uuid4())
+    properties = {
+        "source": None,
+        "note": None,
+        **extra,
+        "agentIdentity": seat,
+        "turnId": turn_id,
+        "startedAt": format_time(started_at),
+        **_progress_at(now),
+        "status": "active",
+        "terminalState": None,
+        "userId": rows.owner(seat),
+    }
+    rows.add_node(db, _node_id(seat, turn_id), TURN_LABEL, properties)
+    return properties
+
+
+def _finish(db: Graph, turn: rows.Row, at: int, ending: Ending, extra: Json) -> None:
+    ended_at = format_time(max(at, _time(turn, "startedAt"), _time(turn, "readMailAt")))
+    state = {"status": "terminal", "terminalState": ending.value, "updatedAt": ended_at}
+    rows.amend(db, turn, extra | state)
+
+
+def _progress_at(now: int) -> Json:
+    return {
+        "lastProgressAt": format_time(now),
+        "freshUntil": format_time(now + FRESH_FOR),
+        "expiresAt": format_time(now + EXPIRES_AFTER),
+        "updatedAt": format_time(now),
+    }
+
+
+def _checked(
+    turn_id: str | None, source: str | None, note: str | None, details: Json | None
+) -> Json:
+    limits.check_text("The turnId", turn_id, limits.TURN_ID_CHARACTERS)
+    limits.check_text("The source", source)
+    limits.check_text("The note", note, limits.SUBJECT_CHARACTERS)
+    limits.check_json("A turn's details", details)
+    named = {"source": source, "note": note}
+    return (details or {}) | {name: value for name, value in named.items() if value}
+
+
+def _find(db: Graph, seat: str, turn_id: str | None) -> rows.Row | None:
+    if turn_id:
+        return rows.get_node(db, _node_id(seat, turn_id), TURN_LABEL)
+    return newest_turn(db, seat)
+
+
+def _node_id(seat: str, turn_id: str) -> str:
+    return f"{TURN_PREFIX}{seat}:{turn_id}"
+
+
+def _is_active(turn: rows.Row) -> bool:
+    return turn.properties.get("status") == "active"
+
+
+def _time(turn: rows.Row, name: str) -> int:
+    return parse_time(turn.properties.get(name)) or 0
