@@ -111,3 +111,13 @@ def test_a_route_is_its_seat_and_metadata_in_any_order_without_key_or_window():
     key = subscription(a=1, b=2).route_key
     assert subscription(b=2, a=1, signingKey="other", coalesceWindow=5).route_key == key
     assert key not in (subscription(a=1).route_key, subscription(seat="@b", a=1, b=2).route_key)
+
+
+def test_a_window_that_is_not_a_number_is_no_window():
+    assert subscription(coalesceWindow=float("nan")).window_seconds is None
+
+
+def test_a_subscriptions_status_age_and_lone_filter_are_read():
+    fields = {"status": "active", "createdAt": "then", "filters": {"senderFilter": "@a"}}
+    read = read_subscription("WAKE_SUB:1", fields)
+    assert (read.active, read.created_at, read.filters.senders) == (True, "then", ("@a",))

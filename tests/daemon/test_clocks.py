@@ -85,3 +85,10 @@ async def test_mail_that_expires_in_a_wait_is_recorded_with_the_routes_state(rig
     assert rig.logged("wake.suppressed", "reason") == [("stale",)]
     with closing(sqlite3.connect(rig.folder / "state.sqlite")) as db:
         assert db.execute("SELECT route_state FROM events").fetchall() == [(state,)]
+
+
+async def test_mail_dated_ahead_does_not_shield_read_mail_behind_it(rig):
+    rig.graph.send(age=-200)
+    rig.graph.read(rig.graph.send())
+    await rig.run(1000)
+    assert rig.posts == []
