@@ -1,4 +1,4 @@
-"""A send with its trust check, and an inbox's first page, on graphs of two sizes."""
+"""A send with its trust check, an inbox's first page and a check, on graphs of two sizes."""
 
 import random
 import statistics
@@ -11,6 +11,7 @@ from tests.support.processes import PROGRAM, Machine
 from wake_daemon.graph.connection import open_graph
 from wake_daemon.graph.mail import Selection
 from wake_daemon.mailbox.caller import Caller
+from wake_daemon.mailbox.checking import check
 from wake_daemon.mailbox.reading import list_messages
 from wake_daemon.mailbox.sending import Draft, send
 
@@ -38,11 +39,12 @@ def measure(machine, edges):
         caller = Caller(db, SEATS[0])
         sending = median_ms(lambda: send(caller, Draft(SEATS[1], "Hello")), 100)
         listing = median_ms(lambda: list_messages(caller, Selection(caller.seat)), 100)
+        checking = median_ms(lambda: check(caller), 50)
     command = [PROGRAM, "inbox", "--as", SEATS[0]]
     whole = median_ms(lambda: subprocess.check_output(command, env=machine.env), 5)
     print(
         f"  {edges:>9,} edges: send {sending:.2f} ms, inbox {listing:.2f} ms,"
-        f" `inbox` command {whole:.0f} ms"
+        f" check {checking:.1f} ms, `inbox` command {whole:.0f} ms"
     )
 
 

@@ -11,6 +11,36 @@ def key(team, result):
     return team.raw.properties(result.subscription_id)["harnessTargetMetadata"]["signingKey"]
 
 
+def test_a_policy_is_written_to_the_whole_route_and_kept_when_left_out(team):
+    def policies():
+        found = subs.list_subscriptions(team.ann)
+        return [{k: v for k, v in each.metadata.items() if k != "url"} for each in found]
+
+    subs.subscribe(team.ann, "SENT_TO_ME", None, HERE | {"pace": "prompt", "followUp": 300})
+    subs.subscribe(team.ann, "SENT_TO_ME", None, THERE)
+    tasks = subs.subscribe(team.ann, "TASK_STATE_CHANGED", None, HERE | {"maxWakesPerHour": 60})
+    subs.subscribe(team.ann, "TASK_STATE_CHANGED", None, HERE | {"followUp": 0, "pace": None})
+    policy = {"pace": "prompt", "followUp": 0, "maxWakesPerHour": 60}
+    assert policies() == [policy, {}, policy]
+    subs.update(team.ann, tasks.subscription_id, None, None, {"pace": "timers", "followUp": None})
+    policy = {"pace": "timers", "maxWakesPerHour": 60}
+    assert policies() == [policy, {}, policy]
+
+
+@pytest.mark.parametrize(
+    ("field", "values"),
+    [
+        ("pace", ["fast", 1, []]),
+        ("followUp", [-1, 86_401, "5", True, float("nan")]),
+        ("maxWakesPerHour", [-1, 1.5, 3601, True]),
+    ],
+)
+def test_a_bad_policy_is_refused_by_name(team, field, values):
+    for value in values:
+        with team.refused(field):
+            subs.subscribe(team.ann, None, None, HERE | {field: value})
+
+
 def test_a_route_has_one_key_that_is_shown_once_and_rotates_whole(team):
     mail = subs.subscribe(team.ann, "SENT_TO_ME", None, HERE)
     again = subs.subscribe(team.ann, "SENT_TO_ME", {}, HERE)

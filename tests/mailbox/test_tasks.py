@@ -1,5 +1,6 @@
 import itertools
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -90,3 +91,19 @@ def test_a_blocked_seat_cannot_claim_and_a_retracted_task_is_dead(team):
     with team.refused("retracted"):
         transition(team.cat, task, "Working")
     assert expire_overdue(team.db, team.now) == 0
+
+
+def test_the_owner_may_cancel_any_open_task_and_make_no_other_move(team):
+    owner = replace(team.cat, is_owner=True)
+    direct = team.send(team.ann, "@bob", task={"state": "Working"})
+    broadcast = team.send(team.ann, "AGENT:*", task={})
+    for caller, state in ((team.cat, "Canceled"), (owner, "Completed")):
+        with team.refused("Unauthorized"):
+            transition(caller, direct, state)
+    assert [transition(owner, each, "Canceled").task for each in (direct, broadcast)] == [
+        {"state": "Canceled", "assignee": "@bob"},
+        {"state": "Canceled", "assignee": None},
+    ]
+    assert [each["state"] for each in team.check(team.bob)["tasks"]] == ["Canceled"]
+    with team.refused("only an open task"):
+        transition(owner, direct, "Canceled")

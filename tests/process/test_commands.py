@@ -108,3 +108,28 @@ def test_the_daemon_nudges_an_idle_target(machine, graph, sink):
     graph.subscribe("@builder", url=sink.url)
     machine.daemon(WAKE_HEARTBEAT_IDLE_SECONDS=0, WAKE_HEARTBEAT_TARGET_SOURCE="nonsense")
     assert sink.next().ids[0].startswith("idle-out-nudge.")
+
+
+def test_a_turn_that_fails_gets_its_mail_again(machine, graph):
+    message = graph.send(bodyText="Do it", task={"state": "Submitted"})
+    machine.ok("turn", "start")
+    assert "Do it" in machine.ok("check")
+    assert machine.json("turn", "end", "--failed")["terminalState"] == "aborted"
+    assert machine.json("turn", "progress")["status"] == "active"
+    reply = machine.json("check")
+    assert (reply["messages"][0]["again"], reply["open"][0]["taskId"]) == (True, message)
+
+
+def test_the_owner_pauses_the_team_and_cancels_its_task(machine, graph):
+    machine.env["WAKE_OWNER"] = "reviewer"
+    graph.seat("@wake-daemon", accountType="system")
+    graph.seat("@benched", participationStatus="benched")
+    paused = machine.json("seat", "pause", "--all")["seats"]
+    assert [each["seat"] for each in paused] == ["@builder", "@planner"]
+    assert graph.properties("@builder")["participationStatus"] == "paused"
+    machine.ok("seat", "resume", "--all")
+    statuses = [graph.properties(each)["participationStatus"] for each in ("@builder", "@benched")]
+    assert statuses == ["active", "benched"]
+    assert "or pass --all" in machine.run("seat", "pause").stderr
+    assert "nobody reads mail to it" in machine.run("send", "@wake-daemon", "Thanks").stderr
+    machine.ok("task", graph.send(task={"state": "Working"}), "Canceled", "--as", "@reviewer")

@@ -153,3 +153,12 @@ def test_connecting_differently_replaces_the_route_and_disconnect_ends_it(machin
     assert "no longer has" in " ".join(machine.run("doctor").stdout.split())
     assert machine.json("disconnect", "@builder")["removed"] == 1
     assert json.loads(manifest.read_text())["routes"] == {}
+
+
+def test_connecting_again_keeps_the_policy_that_is_left_out(machine, graph):
+    command = ("connect", "@builder", "--host", "print")
+    machine.ok(*command, "--pace", "prompt", "--follow-up", "300", "--max-wakes", "60")
+    machine.ok(*command, "--max-wakes", "0")
+    found = machine.json("subscription", "list", "--as", "@builder")["subscriptions"]
+    policy = {"pace": "prompt", "followUp": 300, "maxWakesPerHour": 0}
+    assert [policy.items() <= each["harnessTargetMetadata"].items() for each in found] == [True] * 2

@@ -88,6 +88,20 @@ async def test_every_tool_works_on_stdio_and_a_signed_wake_arrives(machine, grap
         ]
 
 
+async def test_mail_reaches_a_running_turn(machine, graph):
+    async with over_stdio(machine, "builder") as builder:
+        turn = await call(builder, "record_turn_presence", action="start", turnId="t1")
+        assert (turn["status"], "unread" in turn) == ("active", False)
+        message = graph.send()
+        assert (await call(builder, "list_permissions"))["unread"] == 1
+        assert (await call(builder, "manage_wake_subscription", action="list"))["unread"] == 1
+        assert (await call(builder, "check_inbox"))["messages"][0]["messageId"] == message
+        turn = await call(
+            builder, "record_turn_presence", action="terminal", terminalState="aborted"
+        )
+        assert (turn["turnId"], turn["terminalState"], "unread" in turn) == ("t1", "aborted", False)
+
+
 async def test_over_http_a_token_acts_only_as_its_own_seat(machine, graph):
     tokens = {
         seat: machine.json("token", "mint", seat)["token"] for seat in ("builder", "reviewer")

@@ -50,8 +50,8 @@ def test_our_side_of_those_commands_needs_no_pydantic(machine):
     assert not imported_by(machine, "import wake_daemon.cli.mail, wake_daemon.cli.hosts") & HEAVY
 
 
-def test_the_graphs_rows_need_only_a_light_part_of_the_standard_library(machine):
-    modules = imported_by(machine, "import wake_daemon.graph.rows")
+def test_recording_a_turn_needs_only_a_light_part_of_the_standard_library(machine):
+    modules = imported_by(machine, "import wake_daemon.mailbox.turns")
     packages = {name.partition(".")[0] for name in modules}
     assert packages - sys.stdlib_module_names == {"wake_daemon"}
     assert not packages & {"asyncio", "dataclasses", "logging", "tempfile"}

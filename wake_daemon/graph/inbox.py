@@ -32,13 +32,10 @@ WHERE listed AND seat = :seat AND read_at BETWEEN started_at AND ended_at
     AND NOT retracted AND NOT {is_set("archived_at")}
 """
 
-# The tasks of :seat, as originator or assignee, that have moved since :since.
-_MOVED_TASKS = """
-SELECT message_id, moved_at, seen_by, seen_at, moved_by FROM Mail
-WHERE sender = :seat AND moved_at >= :since
-UNION ALL
-SELECT message_id, moved_at, seen_by, seen_at, moved_by FROM Mail
-WHERE assignee = :seat AND moved_at >= :since AND sender IS NOT :seat
+# Where `Mail` is a view, a question about tasks would parse every message. A plain search of the
+# text first leaves only those that may be tasks of :seat.
+_MAYBE_OWN_TASK = """
+message_id IN (SELECT id FROM Nodes WHERE instr(data, '"task"') AND instr(data, :seat))
 """
 
 
@@ -50,10 +47,8 @@ def count_unread(db: Graph, seat: str) -> int:
 def waiting_mail(db: Graph, seat: str, spans: Sequence[Span], limit: int) -> dict[str, bool]:
     """Message ids, `high` first and then oldest first, and whether each was read before."""
     unread = "SELECT message_id, 0 AS again, urgent, sent_at, seq FROM Mail WHERE "
-    parts = " UNION ALL ".join(
-        f"SELECT * FROM ({each} {_MAIL_ORDER})"
-        for each in (*(unread + condition for condition in _UNREAD), _READ_IN_SPANS)
-    )
+    queries = [unread + condition for condition in _UNREAD] + ([_READ_IN_SPANS] if spans else [])
+    parts = " UNION ALL ".join(f"SELECT * FROM ({each} {_MAIL_ORDER})" for each in queries)
     found = db.execute(
         f"SELECT message_id, again FROM ({parts}) {_MAIL_ORDER}",
         {"seat": seat, "spans": compact(spans), "limit": limit},
@@ -66,7 +61,7 @@ def waiting_moves(
 ) -> dict[str, bool]:
     """Task ids, the earliest move first, and whether that move was shown before."""
     found = db.execute(
-        f"SELECT message_id, {_own('seen_by')} IS moved_at AS shown FROM ({_MOVED_TASKS})"
+        f"SELECT message_id, {_own('seen_by')} IS moved_at AS shown FROM ({_moved_tasks(db)})"
         f" WHERE NOT shown OR EXISTS (SELECT 1 FROM ({_SPANS})"
         f" WHERE {_own('seen_at')} BETWEEN started_at AND ended_at)"
         " ORDER BY moved_at, message_id LIMIT :limit",
@@ -77,12 +72,12 @@ def waiting_moves(
 
 def open_tasks(db: Graph, seat: str, limit: int) -> list[str]:
     """Those that the seat must move next, oldest first."""
-    query = "SELECT message_id FROM Mail WHERE next_mover = ? ORDER BY sent_at, seq LIMIT ?"
-    return [task_id for (task_id,) in db.execute(query, (seat, limit))]
+    query = f"SELECT message_id FROM {_open_tasks(db)} ORDER BY sent_at, seq LIMIT :limit"
+    return [task_id for (task_id,) in db.execute(query, {"seat": seat, "limit": limit})]
 
 
 def count_open_tasks(db: Graph, seat: str) -> int:
-    return int(db.execute("SELECT count(*) FROM Mail WHERE next_mover = ?", [seat]).fetchone()[0])
+    return int(db.execute(f"SELECT count(*) FROM {_open_tasks(db)}", {"seat": seat}).fetchone()[0])
 
 
 def unseen_grants(db: Graph, seat: str, since: str, limit: int) -> list[rows.Row]:
@@ -103,8 +98,24 @@ def last_read_at(db: Graph, seat: str) -> object:
 
 def last_moved_at(db: Graph, seat: str, since: str) -> object:
     """When the seat itself last moved a task."""
-    query = f"SELECT max({_own('moved_by')}) FROM ({_MOVED_TASKS})"
+    query = f"SELECT max({_own('moved_by')}) FROM ({_moved_tasks(db)})"
     return db.execute(query, {"seat": seat, "since": since}).fetchone()[0]
+
+
+def _open_tasks(db: Graph) -> str:
+    narrowed = "" if db.has_mail_index else f"{_MAYBE_OWN_TASK} AND"
+    return f"Mail WHERE {narrowed} next_mover = :seat"
+
+
+def _moved_tasks(db: Graph) -> str:
+    """A query for the tasks of :seat, as originator or assignee, that have moved since :since."""
+    moved = "SELECT message_id, moved_at, seen_by, seen_at, moved_by FROM Mail"
+    moved += " WHERE moved_at >= :since"
+    if not db.has_mail_index:
+        return f"{moved} AND {_MAYBE_OWN_TASK} AND :seat IN (sender, assignee)"
+    return (
+        f"{moved} AND sender = :seat UNION ALL {moved} AND assignee = :seat AND sender IS NOT :seat"
+    )
 
 
 def _own(column: str) -> str:

@@ -45,7 +45,7 @@ def check(caller: Caller) -> Checked:
             messages=(),
             tasks=_fitting(_task_lines(caller, moves), _LIST_BYTES),
             open=_fitting(_task_lines(caller, open_tasks), _LIST_BYTES),
-            open_count=inbox.count_open_tasks(db, seat),
+            open_count=inbox.count_open_tasks(db, seat) if open_tasks else 0,
             grants=_fitting((_permission(seat, edge) for edge in grants), _LIST_BYTES),
             more=False,
         )
