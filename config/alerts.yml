@@ -20,6 +20,28 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Some seat has been busy for 45 minutes, and mail stops waking after 60.
+      - alert: WakeSeatStuck
+        expr: wake_routes{state="stuck"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} seats do not read their mail. `wake-daemon doctor` names them."
+      - alert: WakeSeatThrottled
+        expr: wake_routes{state="throttled"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} seats have used up their wakes for the hour."
+      - alert: WakeTaskStalled
+        expr: wake_stalled_tasks > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} tasks have stalled. `wake-daemon doctor` names them."
+      - alert: WakeLoopCut
+        expr: increase(wake_alerts_total{kind="loop"}[1h]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: Two seats kept waking each other, and the loop was cut.
       - alert: WakeLogLagging
         expr: wake_log_lag_rows > 10000
         for: 5m

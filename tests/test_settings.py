@@ -32,7 +32,7 @@ def test_the_manual_names_every_variable():
 def test_the_environment_wins_even_under_another_name(env_file, monkeypatch):
     env_file.write_text("WAKE_COALESCE_WINDOW_SECONDS=1\nNEO_WAKE_FLUSH_HARD_CAP_SECONDS=2.5\n")
     monkeypatch.setenv("NEO_WAKE_COALESCE_WINDOW_SECONDS", "0.25")
-    timers = load_settings().timers
+    timers = load_settings().rules.timers
     assert (timers.window, timers.hard_cap) == (250, 2500)
 
 

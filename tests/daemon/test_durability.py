@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from tests.support.graph import URL
-from tests.support.rig import SILENCE, START, TIMERS
+from tests.support.rig import SILENCE, START
 from wake_daemon.core.changes import SavedQueues
 from wake_daemon.core.roster import RosterUpdate
 from wake_daemon.core.routes import read_subscription
@@ -92,7 +92,7 @@ async def test_arrival_times_that_a_clock_step_moved_are_saved(rig):
 
 async def test_saving_a_route_cancels_its_pending_delete(rig):
     subscription = read_subscription(rig.sub, rig.graph.properties(rig.sub))
-    scheduler = Scheduler(SavedQueues(), TIMERS)
+    scheduler = Scheduler(SavedQueues(), rig.rules)
     for version in (subscription, None, subscription):
         scheduler.roster_changed(RosterUpdate({rig.sub: version}), START)
     await rig.store.commit([scheduler.take_changes()])

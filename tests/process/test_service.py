@@ -132,7 +132,7 @@ def test_metrics_count_without_naming_and_health_follows_the_graph(machine, sink
 
 
 def test_the_alert_rules_pass_promtool():
-    assert "4 rules found" in tool("promtool", "check", "rules", ROOT / "config/alerts.yml")
+    assert "8 rules found" in tool("promtool", "check", "rules", ROOT / "config/alerts.yml")
 
 
 def test_doctor_sees_a_frozen_daemon(machine):

@@ -140,6 +140,21 @@ class GraphWriter:
         )
         return pulse_id
 
+    def start_turn(self, seat="@builder"):
+        turn_id, now = str(uuid.uuid4()), format_time(self.clock())
+        fields = {"agentIdentity": seat, "turnId": turn_id, "startedAt": now, "status": "active"}
+        turn = self.node(f"AGENT_TURN_PRESENCE:{seat}:{turn_id}", "AGENT_TURN_PRESENCE", **fields)
+        self.progress(turn)
+        return turn
+
+    def progress(self, turn):
+        now, fresh_until = format_time(self.clock()), format_time(self.clock() + 1_800_000)
+        self.update(turn, lastProgressAt=now, updatedAt=now, freshUntil=fresh_until)
+
+    def end_turn(self, turn, state="completed"):
+        now = format_time(self.clock())
+        self.update(turn, status="terminal", terminalState=state, updatedAt=now)
+
     def transition(self, **changes):
         event_id = str(uuid.uuid4())
         payload = {

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 from tests.support.graph import GraphWriter
 from wake_daemon.core.answers import Answer, Cause, Failure, Outcome, read_answer
-from wake_daemon.core.deadlines import Timers
+from wake_daemon.core.policy import Pace, Policy
+from wake_daemon.core.rules import Rules, Timers
 from wake_daemon.daemon.step import Daemon
 from wake_daemon.graph.reader import GraphReader
 from wake_daemon.state.store import open_store
 
 START = 1_786_000_000_000
-TIMERS = Timers(150_000, 120_000, 300_000, 5_000, 60_000)
+TIMERS = Timers(150_000, 120_000, 300_000, 5_000, 60_000, 2_000, 2_700_000)
 
 OK = read_answer(202, None, None, START)
 BUSY = read_answer(503, "seat-busy", "2", START)
@@ -36,11 +37,12 @@ class Post:
         self.ids = self.digest["payload"]["sourceEventIds"]
         self.buckets = self.digest["payload"]["breakdown"]
         self.mail = self.buckets["sent_to_me"]
+        self.sources = self.buckets["heartbeat_pulse"]["sources"]
 
 
 class Rig:
     def __init__(self, folder, logs, shape="ours", timers=TIMERS):
-        self.folder, self.logs, self.timers = folder, logs, timers
+        self.folder, self.logs, self.rules = folder, logs, Rules(timers)
         self.now = START
         self.graph = GraphWriter(folder / "graph.sqlite", shape, lambda: self.now)
         self.posts = []
@@ -60,7 +62,7 @@ class Rig:
         self.store, saved = await self._stack.enter_async_context(open_store(self.folder))
         self.reader = await self._stack.enter_async_context(GraphReader(self.graph.path))
         self.daemon = Daemon(
-            self.reader, self.store, saved, self.timers, lambda: self.now, lambda: 0
+            self.reader, self.store, saved, self.rules, lambda: self.now, lambda: 0
         )
 
     async def crash(self):
@@ -71,6 +73,17 @@ class Rig:
         await self.crash()
         self.now += round(down * 1000)
         await self.start()
+
+    async def configure(self, pace="timers", follow_up=0, max_wakes=0, owner=None):
+        """Restart with these defaults for every route. The period is in seconds."""
+        policy = Policy(Pace(pace), follow_up * 1000, max_wakes)
+        self.rules = Rules(self.rules.timers, policy, owner)
+        await self.restart()
+        await self.run(0)
+
+    def sleep(self, seconds):
+        """The machine sleeps: time passes, and the daemon takes no step."""
+        self.now += round(seconds * 1000)
 
     async def run(self, seconds):
         """Let time pass, stepping the daemon exactly when it asks to be stepped."""

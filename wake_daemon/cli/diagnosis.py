@@ -117,7 +117,7 @@ def tune(
             seats, "Replaying", console=stderr, transient=True, disable=not stderr.is_terminal
         )
 
-    timers = load_settings().timers
+    timers = load_settings().rules.timers
     rows = tuning.candidates(timers)
     if not 0 < days < 36_500:
         raise Refused("--days must be above 0 and under 36500")

@@ -13,8 +13,8 @@ from wake_daemon.core.fields import Json, printable
 
 _STYLES = {
     "green": "ok|running|delivered",
-    "yellow": "busy|paused|queued|retrying|note|stale|filtered|quiet|unknown",
-    "bold red": "degraded|gone|invalid|stopped|FAULT|no-route",
+    "yellow": "busy|throttled|paused|queued|retrying|note|stale|filtered|quiet|unknown",
+    "bold red": "degraded|stuck|gone|invalid|stopped|FAULT|no-route",
 }
 _GLUE = "\N{NO-BREAK SPACE}"
 

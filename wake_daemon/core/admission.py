@@ -1,12 +1,20 @@
 """Which queued events are still worth a wake. This runs before every attempt."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from wake_daemon.core.events import Event, GrantEvent, MailEvent, sender_of
+from wake_daemon.core.events import (
+    Event,
+    FollowUpEvent,
+    GrantEvent,
+    MailEvent,
+    TaskEvent,
+    sender_of,
+)
 from wake_daemon.core.freshness import is_stale
 from wake_daemon.core.queue import Entry
+from wake_daemon.core.tasks import TaskState
 from wake_daemon.times import DAY
 
 GIVE_UP_AFTER = 7 * DAY
@@ -25,6 +33,7 @@ class Reason(StrEnum):
     UNDELIVERABLE = "undeliverable"
     UNSUBSCRIBED = "unsubscribed"
     DUPLICATE = "duplicate"
+    SUPERSEDED = "superseded"
 
     @property
     def is_final(self) -> bool:
@@ -50,13 +59,42 @@ class MailState:
     receipts: dict[str, Marks] = field(default_factory=dict)  # of the seats that were asked about
 
 
+@dataclass(slots=True)
+class Questions:
+    """What to ask the graph about, by id."""
+
+    mail: set[str] = field(default_factory=set)
+    grants: set[str] = field(default_factory=set)
+    tasks: set[str] = field(default_factory=set)
+    seats: set[str] = field(default_factory=set)  # whose receipts matter
+    senders: set[str] = field(default_factory=set)  # who may have been blocked
+    turns_of: set[str] = field(default_factory=set)
+
+
 @dataclass(frozen=True, slots=True)
 class Facts:
-    """What the graph says now about some queued events."""
+    """The graph's answers to some `Questions`. What is not in the graph is left out."""
 
     mail: Mapping[str, MailState]
-    grants: Set[str]
+    grants: Mapping[str, bool]  # whether the grantee has been shown it
     blocks: Set[tuple[str, str]]  # (blocked seat, blocking seat)
+    tasks: Mapping[str, TaskState]
+    # By seat: when a turn that had read mail last died, if no turn has finished since.
+    dead_turns: Mapping[str, int]
+
+
+def questions_about(events: Iterable[Event]) -> Questions:
+    questions = Questions()
+    for event in events:
+        questions.seats.add(event.seat)
+        questions.senders.add(sender_of(event) or "")
+        if isinstance(event, MailEvent):
+            questions.mail.add(event.source_id)
+        elif isinstance(event, GrantEvent):
+            questions.grants.add(event.source_id)
+        elif isinstance(event, TaskEvent | FollowUpEvent) and event.task_id:
+            questions.tasks.add(event.task_id)
+    return questions
 
 
 def suppression_reason(entry: Entry, facts: Facts | None, now: int) -> Reason | None:
@@ -71,25 +109,46 @@ def suppression_reason(entry: Entry, facts: Facts | None, now: int) -> Reason | 
 
 def reason_in_graph(event: Event, facts: Facts) -> Reason | None:
     """Why an event is not worth a wake, whatever its age."""
-    if isinstance(event, MailEvent) and event.source_id in facts.mail:
-        reason = _reason_in_marks(event, facts.mail[event.source_id])
-        if reason:
-            return reason
-    if isinstance(event, GrantEvent) and event.source_id not in facts.grants:
-        return Reason.REVOKED
-    return Reason.BLOCKED if (sender_of(event), event.seat) in facts.blocks else None
+    reason = _reason_in_own_row(event, facts)
+    if reason is None and (sender_of(event), event.seat) in facts.blocks:
+        return Reason.BLOCKED
+    return reason
+
+
+def is_dealt_with(message_id: str, seat: str, facts: Facts) -> bool:
+    """Whether a seat's message has been read, archived, retracted or deleted."""
+    state = facts.mail.get(message_id)
+    return state is None or _reason_in_marks(state, seat, is_broadcast=False) is not None
 
 
 def has_vanished(event: Event, facts: Facts | None) -> bool:
     return facts is not None and isinstance(event, MailEvent) and event.source_id not in facts.mail
 
 
-def _reason_in_marks(event: MailEvent, state: MailState) -> Reason | None:
-    receipt = state.receipts.get(event.seat)
+def _reason_in_own_row(event: Event, facts: Facts) -> Reason | None:
+    match event:
+        case MailEvent() if event.source_id in facts.mail:
+            state = facts.mail[event.source_id]
+            return _reason_in_marks(state, event.seat, is_broadcast=event.is_broadcast)
+        case GrantEvent() if event.source_id not in facts.grants:
+            return Reason.REVOKED
+        case GrantEvent() if facts.grants[event.source_id]:
+            return Reason.READ
+        case TaskEvent() if event.task_id in facts.tasks:
+            is_seen = facts.tasks[event.task_id].seen_by.get(event.seat, 0) >= event.at
+            return Reason.READ if is_seen else None
+        case FollowUpEvent() if event.task_id:
+            task = facts.tasks.get(event.task_id)
+            return None if task and task.last_move == event.last_move else Reason.SUPERSEDED
+    return None
+
+
+def _reason_in_marks(state: MailState, seat: str, *, is_broadcast: bool) -> Reason | None:
+    receipt = state.receipts.get(seat)
     marks = receipt or state.marks
     if state.retracted:
         return Reason.RETRACTED
-    if receipt is None and state.has_receipts and event.is_broadcast:
+    if receipt is None and state.has_receipts and is_broadcast:
         return Reason.NO_RECEIPT
     if marks.read:
         return Reason.READ

@@ -4,11 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from wake_daemon.core.admission import Reason
+from wake_daemon.core.alerts import Alert
 from wake_daemon.core.answers import Outcome
+from wake_daemon.core.follow_ups import FollowUps
 from wake_daemon.core.holds import RouteState
 from wake_daemon.core.pacing import Pacing
 from wake_daemon.core.queue import Entry
 from wake_daemon.core.routes import RouteRef
+from wake_daemon.core.spending import Spending
+from wake_daemon.core.task_watch import WatchedTask
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +23,8 @@ class SavedRoute:
     ref: RouteRef
     backfilled_for: str
     pacing: Pacing
+    spending: Spending
+    follow_ups: FollowUps
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +34,8 @@ class SavedQueues:
     routes: Sequence[SavedRoute] = ()
     entries: Sequence[Entry] = ()
     last_entry_id: int = 0
+    tasks: Sequence[WatchedTask] = ()
+    alerts: Sequence[Alert] = ()
 
     @property
     def latest_time(self) -> int:
@@ -68,6 +76,9 @@ class QueueChanges:
     routes: dict[str, SavedRoute | None] = field(default_factory=dict)  # by key; None: deleted
     # For a route key that is no more: the key that its memories go to, and the time.
     moved_memories: dict[str, tuple[str, int]] = field(default_factory=dict)
+    tasks: dict[str, WatchedTask | None] = field(default_factory=dict)  # None: no longer watched
+    alerts: list[Alert] = field(default_factory=list)
 
     def __bool__(self) -> bool:
-        return any((self.added, self.updated, self.settled, self.routes, self.moved_memories))
+        entries = (self.added, self.updated, self.settled)
+        return any((*entries, self.routes, self.moved_memories, self.tasks, self.alerts))

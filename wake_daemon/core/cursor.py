@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from wake_daemon.core.events import Event
+
 
 class Cursor(NamedTuple):
     """The last row that was read, with enough of it to recognise it again."""
@@ -34,6 +36,18 @@ class Progress:
     place: Place
     grants_added: Set[str] = frozenset()
     grants_removed: Set[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """The time in which nobody was reading the log, and the rows that were written in it."""
+
+    since: int  # when the daemon had last read all of the log
+    last_row: int  # of those written while the daemon was stopped, whose window has partly passed
+
+    def holds(self, event: Event) -> bool:
+        """Whether the event happened in the gap. Old mail on a new edge did not."""
+        return event.at is not None and event.at >= self.since
 
 
 class Loss(StrEnum):

@@ -1,31 +1,22 @@
 """When a queue's timers say that it is due."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
-from wake_daemon.core.events import Event, is_urgent
+from wake_daemon.core.events import Event, FollowUpEvent
 from wake_daemon.core.freshness import is_stale, stale_from
-from wake_daemon.core.pacing import Pacing
-from wake_daemon.core.queue import Entry
+from wake_daemon.core.policy import Pace
+from wake_daemon.core.queue import Entry, Queue
 from wake_daemon.core.routes import Subscription
-from wake_daemon.times import SECOND
+from wake_daemon.core.rules import Timers
+from wake_daemon.core.work import is_work, takes_urgent_lane
+from wake_daemon.times import MINUTE, SECOND
 
 # Long enough for the rest of a sender's burst to ride along with an urgent message.
 URGENT_DELAY = 50
 
 # Mail that is near the end of its hour is sent this long before it, to leave time for a retry.
 _EXPIRY_MARGIN = 10 * SECOND
-
-
-@dataclass(frozen=True, slots=True)
-class Timers:
-    """The daemon's timing settings, in milliseconds. docs/settings.md describes each."""
-
-    window: int
-    refractory: int
-    hard_cap: int
-    urgent_refractory: int
-    retry_max: int
+_NEWS_MARGIN = 5 * MINUTE
 
 
 def window_for(subscriptions: Iterable[Subscription], timers: Timers) -> int:
@@ -42,20 +33,20 @@ def next_batch(entries: Sequence[Entry]) -> Sequence[Entry]:
     return [entry for entry in entries if entry.in_doubt] or entries
 
 
-def due_at(entries: Sequence[Entry], pacing: Pacing, timers: Timers, now: int) -> int:
-    """The time of the next attempt for a queue that is not empty."""
-    batch = next_batch(entries)
+def due_at(queue: Queue, entries: Sequence[Entry], timers: Timers, now: int) -> int:
+    """The time of the next attempt for these entries of a queue, of which there are some."""
+    pacing, batch = queue.pacing, next_batch(entries)
     # Stale mail will not be sent, so it must neither hurry nor delay what will.
     fresh = [entry for entry in batch if not is_stale(entry.event, now)]
     counted = fresh or batch
-    first = min(entry.arrived for entry in counted)
-    window = min(entry.window for entry in counted)
-    if window == 0 or counted[0].in_doubt:
-        return max(first, pacing.not_before)
-
-    quiet = max(entry.arrived for entry in counted) + window
-    due = min(max(quiet, _after(pacing.last_delivery, timers.refractory)), first + timers.hard_cap)
-    urgent_arrivals = [entry.arrived for entry in fresh if is_urgent(entry.event)]
+    if counted[0].in_doubt or any(isinstance(entry.event, FollowUpEvent) for entry in counted):
+        due = min(entry.arrived for entry in counted)  # these have had their wait
+    elif queue.policy.pace is Pace.PROMPT:
+        due = min(_due_promptly(queue, entry, timers) for entry in counted)
+    else:
+        due = _due_by_timers(queue, counted, timers)
+    muted = queue.spending.muted
+    urgent_arrivals = [entry.arrived for entry in fresh if takes_urgent_lane(entry.event, muted)]
     if urgent_arrivals:
         rested = _after(pacing.last_urgent, timers.urgent_refractory)
         due = min(due, max(min(urgent_arrivals) + URGENT_DELAY, rested))
@@ -72,6 +63,24 @@ def late_arrival(event: Event, timers: Timers, now: int) -> int:
     if expiry is None or event.at is None:
         return now
     return min(now, max(event.at, expiry - timers.hard_cap - _EXPIRY_MARGIN))
+
+
+def _due_by_timers(queue: Queue, entries: Sequence[Entry], timers: Timers) -> int:
+    first = min(entry.arrived for entry in entries)
+    window = min(entry.window for entry in entries)
+    if window == 0:
+        return first
+    quiet = max(entry.arrived for entry in entries) + window
+    rested = _after(queue.pacing.last_delivery, timers.refractory)
+    return min(max(quiet, rested), first + timers.hard_cap)
+
+
+def _due_promptly(queue: Queue, entry: Entry, timers: Timers) -> int:
+    if is_work(entry.event, queue.spending.muted):
+        return entry.arrived + timers.prompt_delay
+    due, expiry = entry.arrived + timers.news_wait, stale_from(entry.event)
+    # News that was old when it arrived has less time to wait.
+    return due if expiry is None else min(due, max(entry.arrived, expiry - _NEWS_MARGIN))
 
 
 def _after(moment: int | None, duration: int) -> int:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import ClassVar
 
-from wake_daemon.core.fields import Json
+from wake_daemon.core.fields import Json, clip
 
 BROADCAST = "AGENT:*"
 MAX_TAG_LENGTH = 100
@@ -44,6 +44,7 @@ class MailEvent(_Event):
     tags: tuple[str, ...]
     reply_to: str | None
     is_broadcast: bool
+    is_task: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +55,32 @@ class TaskEvent(_Event):
 
     at: int
     change: Json  # as its writer logged it, since a digest passes on fields that we do not know
+
+    @property
+    def task_id(self) -> str:
+        return clip(self.change.get("taskId")) or ""
+
+    @property
+    def previous_state(self) -> str | None:
+        return clip(self.change.get("previousState"))
+
+    @property
+    def new_state(self) -> str | None:
+        return clip(self.change.get("newState"))
+
+    @property
+    def originator(self) -> str | None:
+        return clip(self.change.get("originator"))
+
+    @property
+    def assignee(self) -> str | None:
+        return clip(self.change.get("assignee"))
+
+    @property
+    def movers(self) -> set[str]:
+        """Who moved it or, where its writer does not say, who may have."""
+        actor = clip(self.change.get("actor"))
+        return {actor} if actor else {seat for seat in (self.originator, self.assignee) if seat}
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +107,14 @@ class PulseEvent(_Event):
         """What asked for it: the part of its id before the first dot."""
         source, dot, _ = self.source_id.partition(".")
         return source if source and dot else "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class FollowUpEvent(PulseEvent):
+    """A pulse of the daemon's own, with no row in the graph. For a task, it names the task."""
+
+    task_id: str | None = None
+    last_move: str | None = None
 
 
 Event = MailEvent | TaskEvent | GrantEvent | PulseEvent

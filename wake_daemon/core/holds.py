@@ -5,16 +5,20 @@ Every hold has an `until`: the time of the next attempt. It is None while nothin
 a hold that only a write to the graph can end.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import ClassVar, assert_never
+from typing import ClassVar, NamedTuple, assert_never
 
 from wake_daemon.core.answers import Failure
-from wake_daemon.core.deadlines import Timers, due_at
+from wake_daemon.core.deadlines import due_at
+from wake_daemon.core.events import Event, FollowUpEvent, MailEvent
 from wake_daemon.core.pacing import DEGRADED_AFTER
+from wake_daemon.core.policy import Pace
 from wake_daemon.core.queue import Entry, Queue
 from wake_daemon.core.routes import Subscription
+from wake_daemon.core.rules import Rules
+from wake_daemon.core.work import takes_urgent_lane
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +34,23 @@ class Busy:
 
     until: int | None
     since: int
+
+
+@dataclass(frozen=True, slots=True)
+class Working:
+    """The seat is in a turn, and under the prompt pace only urgent mail is sent into one."""
+
+    until: int | None
+    since: int
+
+
+@dataclass(frozen=True, slots=True)
+class Throttled:
+    """The route has had its wakes for the past hour. Only the owner's mail passes."""
+
+    until: int | None
+    next_free_wake: int
+    max_wakes: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +88,7 @@ class Invalid:
     subscription: Subscription
 
 
-Hold = Timer | Busy | BackOff | Gone | Paused | Invalid
+Hold = Timer | Busy | Working | Throttled | BackOff | Gone | Paused | Invalid
 
 
 class RouteState(StrEnum):
@@ -75,37 +96,60 @@ class RouteState(StrEnum):
 
     OK = "ok"
     BUSY = "busy"
+    THROTTLED = "throttled"
+    STUCK = "stuck"
     DEGRADED = "degraded"
     PAUSED = "paused"
     GONE = "gone"
     INVALID = "invalid"
 
 
-def hold_of(queue: Queue, entries: Sequence[Entry], timers: Timers, now: int) -> Hold:
+class _Barrier(NamedTuple):
+    """Something that keeps a queue back until it ends, unless an event that it lets pass is due."""
+
+    ends: int
+    lets_pass: Callable[[Event], bool]
+
+
+def hold_of(queue: Queue, entries: Sequence[Entry], rules: Rules, now: int) -> Hold:
     """What holds these entries of a queue. They may be sent once `until` is not after `now`."""
     pacing = queue.pacing
     if queue.invalid:
         return Invalid(queue.invalid)
     if queue.route is None or queue.paused:
         return Paused()
-    until = due_at(entries, pacing, timers, now) if entries else None
+    until = _first_chance(queue, entries, _barriers(queue, rules, now), rules, now)
     if pacing.failure:
         last_tried = pacing.answered_at or now
         if pacing.gone:
             return Gone(last_tried, pacing.failure)
         since = pacing.failing_since or last_tried
         return BackOff(until, since, last_tried, pacing.failures, pacing.failure)
+    next_free_wake = queue.spending.next_free_wake(queue.policy.max_wakes)
+    if next_free_wake > now:
+        return Throttled(until, next_free_wake, queue.policy.max_wakes)
+    if queue.policy.pace is Pace.PROMPT and queue.turn and queue.turn.is_running(now):
+        return Working(until, queue.turn.started_at)
     if pacing.busy_since is not None:
         return Busy(until, pacing.busy_since)
     return Timer(until)
+
+
+def route_state(queue: Queue, hold: Hold) -> RouteState:
+    """A stuck route is still woken, so `stuck` is no hold. It outranks those that soon pass."""
+    state = state_of(hold)
+    is_passing = state in (RouteState.OK, RouteState.BUSY, RouteState.THROTTLED)
+    return RouteState.STUCK if is_passing and queue.follow_ups.is_stuck else state
 
 
 def state_of(hold: Hold) -> RouteState:
     match hold:
         case Timer():
             return RouteState.OK
-        case Busy():
+        case Busy() | Working():
             return RouteState.BUSY
+        case Throttled():
+            return RouteState.THROTTLED
         case BackOff():
             return RouteState.DEGRADED if hold.failures >= DEGRADED_AFTER else RouteState.OK
         case Gone():
@@ -116,3 +160,36 @@ def state_of(hold: Hold) -> RouteState:
             return RouteState.INVALID
         case _:
             assert_never(hold)
+
+
+def _barriers(queue: Queue, rules: Rules, now: int) -> list[_Barrier]:
+    def passes_a_turn(event: Event) -> bool:
+        if queue.policy.pace is Pace.PROMPT:
+            return takes_urgent_lane(event, queue.spending.muted)
+        return not isinstance(event, FollowUpEvent)
+
+    def passes_the_budget(event: Event) -> bool:
+        return isinstance(event, MailEvent) and bool(rules.owner) and event.sender == rules.owner
+
+    barriers = []
+    if queue.turn and queue.turn.is_running(now):
+        barriers.append(_Barrier(queue.turn.fresh_until, passes_a_turn))
+    next_free_wake = queue.spending.next_free_wake(queue.policy.max_wakes)
+    if next_free_wake > now:
+        barriers.append(_Barrier(next_free_wake, passes_the_budget))
+    return barriers
+
+
+def _first_chance(
+    queue: Queue, entries: Sequence[Entry], barriers: Sequence[_Barrier], rules: Rules, now: int
+) -> int | None:
+    """The earlier of two ways past the first barrier: waiting it out, or an entry that passes."""
+    if not entries:
+        return None
+    if not barriers:
+        return due_at(queue, entries, rules.timers, now)
+    first, *others = barriers
+    after_it = max(_first_chance(queue, entries, others, rules, now) or 0, first.ends)
+    passing = [entry for entry in entries if first.lets_pass(entry.event)]
+    through_it = _first_chance(queue, passing, others, rules, now)
+    return after_it if through_it is None else min(after_it, through_it)

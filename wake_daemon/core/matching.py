@@ -67,6 +67,7 @@ def mail_events(log_id: int, message_id: str, target: str, message: Json) -> lis
         tags=tuple(clip(tag, MAX_TAG_LENGTH) or "" for tag in tags[:_MAX_TAGS]),
         reply_to=clip(message.get("inReplyTo")),
         is_broadcast=BROADCAST in (target, message.get("to")),
+        is_task=isinstance(message.get("task"), dict),
     )
     return [event]
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from wake_daemon.core.admission import Reason
+from wake_daemon.core.alerts import Alert
 from wake_daemon.core.answers import Answer
 from wake_daemon.core.events import Event
 from wake_daemon.core.pacing import Pacing
@@ -60,4 +61,4 @@ class PauseChanged:
     paused: bool
 
 
-Notice = Queued | Suppressed | Answered | SubscriptionInvalid | LeaderChanged | PauseChanged
+Notice = Queued | Suppressed | Answered | SubscriptionInvalid | LeaderChanged | PauseChanged | Alert

@@ -3,9 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from wake_daemon.core.events import Event
+from wake_daemon.core.events import Event, FollowUpEvent
+from wake_daemon.core.follow_ups import FollowUps
 from wake_daemon.core.pacing import Pacing
+from wake_daemon.core.policy import Policy
 from wake_daemon.core.routes import Route, RouteRef, Subscription
+from wake_daemon.core.spending import Spending
+from wake_daemon.core.turns import Turn
 
 
 @dataclass(slots=True, eq=False)
@@ -33,9 +37,25 @@ class Queue:
     route: Route | None = None
     pacing: Pacing = field(default_factory=Pacing)
     backfilled_for: str = ""  # the route's fingerprint when it was last given its waiting mail
+    spending: Spending = field(default_factory=Spending)
+    follow_ups: FollowUps = field(default_factory=FollowUps)
     entries: dict[str, Entry] = field(default_factory=dict)  # by source id, in arrival order
+
+    # The rest is not stored, since it comes from the graph and the settings.
+    policy: Policy = field(default_factory=Policy)
     paused: bool = False  # its seat is
+    turn: Turn | None = None  # its seat's newest
+    needs_review: bool = False  # a turn has ended since its concerns were last checked
     invalid: Subscription | None = None  # the subscription that parks it, if one is invalid
+
+    @property
+    def follow_up_entry(self) -> Entry | None:
+        """The pulse that is queued for its concerns. A task's reminder is not one."""
+        return next((each for each in self.entries.values() if is_follow_up(each.event)), None)
+
+
+def is_follow_up(event: Event) -> bool:
+    return isinstance(event, FollowUpEvent) and event.task_id is None
 
 
 def same_route(ref: RouteRef, queues: Iterable[Queue]) -> list[Queue]:

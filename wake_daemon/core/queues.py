@@ -5,13 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from wake_daemon.core.admission import Reason
 from wake_daemon.core.answers import Outcome
 from wake_daemon.core.changes import QueueChanges, SavedQueues, SavedRoute, Settlement
-from wake_daemon.core.deadlines import Timers, window_for
+from wake_daemon.core.deadlines import window_for
 from wake_daemon.core.events import Event
+from wake_daemon.core.follow_ups import FollowUps
 from wake_daemon.core.freshness import remember_until
 from wake_daemon.core.holds import BackOff, RouteState, hold_of, state_of
 from wake_daemon.core.notices import LeaderChanged, Notice, Queued, Suppressed
 from wake_daemon.core.queue import Entry, Queue, same_route
 from wake_daemon.core.routes import Route, RouteRef, Subscription, group_routes
+from wake_daemon.core.rules import Rules
 from wake_daemon.core.succession import may_be_parked, served_home, successor
 
 
@@ -22,16 +24,17 @@ class Queues:
     `notices` in step, so that no rule of the scheduler's can forget to save or to report.
     """
 
-    def __init__(self, saved: SavedQueues, timers: Timers) -> None:
+    def __init__(self, saved: SavedQueues, rules: Rules) -> None:
         self.changes = QueueChanges()
         self.notices: list[Notice] = []
-        self._timers = timers
+        self._rules = rules
         self._last_entry_id = saved.last_entry_id
         self._by_seat: dict[str, list[Queue]] = {}
         # Until the graph has been read there are no routes, so everything starts out parked.
         for route in saved.routes:
             queue = self._parked(route.seat, route.ref)
             queue.pacing, queue.backfilled_for = route.pacing, route.backfilled_for
+            queue.spending, queue.follow_ups = route.spending, route.follow_ups
         for entry in saved.entries:
             self._parked(entry.event.seat, entry.ref).entries[entry.event.source_id] = entry
 
@@ -41,6 +44,10 @@ class Queues:
     @property
     def seats(self) -> Iterable[str]:
         return self._by_seat.keys()
+
+    @property
+    def next_entry_id(self) -> int:
+        return self._last_entry_id + 1
 
     def of(self, seat: str) -> Sequence[Queue]:
         return self._by_seat.get(seat, ())
@@ -69,24 +76,63 @@ class Queues:
             del queue.entries[entry.event.source_id]
         final = isinstance(outcome, Outcome) or outcome.is_final
         until = remember_until(entry.event, entry.arrived) if final else 0
-        hold = hold_of(queue, (), self._timers, now)
+        hold = hold_of(queue, (), self._rules, now)
         # For the history, one failure is enough to be the reason why mail expired.
         state = RouteState.DEGRADED if isinstance(hold, BackOff) else state_of(hold)
         self.changes.settled[entry.id] = Settlement(outcome, now, state, until)
         if isinstance(outcome, Reason):
             self.notices.append(Suppressed(entry.event, outcome, was_queued=True))
 
+    def set_follow_ups(self, queue: Queue, follow_ups: FollowUps) -> None:
+        if follow_ups != queue.follow_ups:
+            queue.follow_ups = follow_ups
+            self.save_route(queue)
+
+    def end_busy_spell(self, queue: Queue) -> None:
+        if queue.pacing.busy_since is not None:
+            queue.pacing = queue.pacing.without_backoff()
+            self.save_route(queue)
+
     def save_route(self, queue: Queue) -> None:
         if queue.route:
-            saved = SavedRoute(queue.seat, queue.ref, queue.backfilled_for, queue.pacing)
+            saved = SavedRoute(
+                queue.seat,
+                queue.ref,
+                queue.backfilled_for,
+                queue.pacing,
+                queue.spending,
+                queue.follow_ups,
+            )
             self.changes.routes[queue.ref.route_key] = saved
+
+    def recount_loops(self, seats: Set[str]) -> None:
+        """Start the count of wakes again between each of these seats and any other."""
+        for queue in self:
+            counted = queue.spending.by_sender.keys()
+            if counted and (queue.seat in seats or not counted.isdisjoint(seats)):
+                queue.spending = queue.spending.recounting(
+                    counted if queue.seat in seats else seats
+                )
+                self.save_route(queue)
+
+    def shift(self, by: int) -> None:
+        """Move every time, after a step of the wall clock."""
+        for queue in self:
+            queue.pacing, queue.spending = queue.pacing.shifted(by), queue.spending.shifted(by)
+            queue.follow_ups = queue.follow_ups.shifted(by)
+            self.save_route(queue)
+            for entry in queue.entries.values():
+                entry.arrived += by
+                self.save_entry(entry)
 
     def regroup(
         self, seat: str, subscriptions: Sequence[Subscription], written: Set[str], now: int
     ) -> None:
         """Replace a seat's queues with those that its subscriptions call for now."""
         before = self._by_seat.pop(seat, [])
-        served = [self._succeed(route, before, written) for route in group_routes(subscriptions)]
+        served = [
+            self._succeed(route, before, written, now) for route in group_routes(subscriptions)
+        ]
         if served:
             self._by_seat[seat] = served.copy()
         for old in before:
@@ -103,11 +149,11 @@ class Queues:
             else:
                 self.settle(old, entry, Reason.UNSUBSCRIBED, now)
 
-    def _succeed(self, route: Route, before: Sequence[Queue], written: Set[str]) -> Queue:
+    def _succeed(self, route: Route, before: Sequence[Queue], written: Set[str], now: int) -> Queue:
         old = next(iter(same_route(route.ref, before)), None)
         if old and old.ref.subscription_ids[0] != route.leader.id:
             self.notices.append(LeaderChanged(route, old.ref.subscription_ids[0]))
-        queue = successor(route, old, written)
+        queue = successor(route, self._rules.policy_for(route), old, written, now)
         self.save_route(queue)
         return queue
 
@@ -120,7 +166,7 @@ class Queues:
 
     def _move(self, entry: Entry, home: Queue, now: int) -> None:
         if home.route:
-            entry.window = window_for(home.route.wanting(entry.event), self._timers)
+            entry.window = window_for(home.route.wanting(entry.event), self._rules.timers)
         if entry.ref != home.ref:
             entry.ref = home.ref
             self.save_entry(entry)

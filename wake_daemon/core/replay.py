@@ -4,10 +4,13 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from wake_daemon.core.admission import suppression_reason
-from wake_daemon.core.deadlines import Timers, due_at
+from wake_daemon.core.deadlines import due_at
 from wake_daemon.core.events import is_urgent
-from wake_daemon.core.pacing import Pacing, after_delivery
-from wake_daemon.core.queue import Entry
+from wake_daemon.core.pacing import after_delivery
+from wake_daemon.core.policy import Pace, Policy
+from wake_daemon.core.queue import Entry, Queue
+from wake_daemon.core.routes import RouteRef
+from wake_daemon.core.rules import Timers
 
 
 class PredictedWake(NamedTuple):
@@ -17,22 +20,24 @@ class PredictedWake(NamedTuple):
     entries: list[Entry]
 
 
-def replay(arrivals: Iterable[Entry], timers: Timers) -> Iterator[PredictedWake]:
+def replay(
+    arrivals: Iterable[Entry], timers: Timers, pace: Pace = Pace.TIMERS
+) -> Iterator[PredictedWake]:
     """The wakes, if every one is accepted at once and nothing is read before it."""
     queue: list[Entry] = []
-    pacing, next_look = Pacing(), 0
+    route, next_look = Queue("", RouteRef("", ()), policy=Policy(pace)), 0
     for entry in (*arrivals, None):
         while queue and (entry is None or next_look < entry.arrived):
             now = next_look
             queue = [each for each in queue if not suppression_reason(each, None, now)]
             if not queue:
                 break
-            next_look = due_at(queue, pacing, timers, now)
+            next_look = due_at(route, queue, timers, now)
             if next_look <= now:
                 yield PredictedWake(now, queue)
                 urgent = any(is_urgent(each.event) for each in queue)
-                pacing, queue = after_delivery(pacing, now, urgent=urgent), []
+                route.pacing, queue = after_delivery(route.pacing, now, urgent=urgent), []
         if entry:
-            due_alone = due_at([entry], pacing, timers, entry.arrived)
+            due_alone = due_at(route, [entry], timers, entry.arrived)
             next_look = min(next_look, due_alone) if queue else due_alone
             queue.append(entry)

@@ -15,37 +15,43 @@ An entry is in doubt from the moment that it is chosen for a digest. That mark i
 the POST starts, so a daemon that dies during the POST repeats the same events under the same id,
 and the receiver can drop the repeat.
 
+The scheduler also makes entries of its own: a follow-up while announced mail stays unread
+(`follow_ups.py`), and a reminder for a task that stands still (`task_watch.py`).
+
 The daemon drives the scheduler through these inputs, and through nothing else:
 
-    Input            It is told that                     And it
-    roster_changed   subscriptions or pauses changed     regroups those seats' queues
-    place_lost       the daemon skipped part of the log  has every route backfilled
-    events_arrived   the log held these events           queues each once for each route
-    backfill_read    this mail waits in the mailbox      gives it to the routes that asked
-    facts_read       this is true of the due queues      drops what it must, and returns attempts
-    answered         an attempt has ended                settles its entries, or paces a retry
-    abandoned        an attempt could not be committed   takes it back
-    clock_stepped    the wall clock went back            moves every time along
+    Input            It is told that                       And it
+    roster_changed   subscriptions, pauses or turns did    regroups those seats' queues
+    place_lost       the daemon skipped part of the log    has every route backfilled
+    events_arrived   the log held these events             queues each once for each route
+    backfill_read    this mail waits in the mailbox        gives it to the routes that asked
+    facts_read       this is true of what is due           drops what it must, and returns attempts
+    answered         an attempt has ended                  settles its entries, or paces a retry
+    abandoned        an attempt could not be committed     takes it back
+    alert_sent       the owner has this alert              takes it out of the outbox
+    clock_stepped    the wall clock went back              moves every time along
 
 It asks for reads through `awaiting_backfill`, `due` and `next_look`. Its outputs are the attempts,
-`take_changes` for the state file, and `take_notices` for the logs.
-
-A look at a queue costs a read of the graph, so each queue has a time for its next look. That time
-is only a hint, which may be early and is never late: at each look, `hold_of` decides anew.
+`unsent_alerts`, `take_changes` for the state file, and `take_notices` for the logs.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass, replace
 
-from wake_daemon.core.admission import Facts, Reason, has_vanished, suppression_reason
+from wake_daemon.core import aftermath, concerns
+from wake_daemon.core.admission import Facts, Questions, Reason, has_vanished, suppression_reason
+from wake_daemon.core.agenda import Agenda
+from wake_daemon.core.alerts import Alert, AlertKind, Alerts
 from wake_daemon.core.answers import Answer, Outcome, stays_in_doubt
 from wake_daemon.core.changes import Memories, QueueChanges, SavedQueues
-from wake_daemon.core.deadlines import Timers, late_arrival, next_batch, window_for
-from wake_daemon.core.events import Event, is_urgent
-from wake_daemon.core.freshness import is_dated_ahead, is_never_fresh, stale_from
-from wake_daemon.core.holds import Hold, RouteState, hold_of, state_of
+from wake_daemon.core.cursor import Gap
+from wake_daemon.core.deadlines import late_arrival, next_batch, window_for
+from wake_daemon.core.events import Event, FollowUpEvent, MailEvent, TaskEvent, is_urgent
+from wake_daemon.core.follow_ups import Concern, Source
+from wake_daemon.core.freshness import is_dated_ahead, is_never_fresh, is_stale
+from wake_daemon.core.holds import Hold, RouteState, hold_of, route_state
+from wake_daemon.core.looks import questions_for
 from wake_daemon.core.matching import fan_out
 from wake_daemon.core.notices import Answered, Notice, PauseChanged, SubscriptionInvalid, Suppressed
 from wake_daemon.core.pacing import after_delivery, after_refusal
@@ -53,11 +59,10 @@ from wake_daemon.core.queue import Entry, Queue, same_route
 from wake_daemon.core.queues import Queues
 from wake_daemon.core.roster import Roster, RosterUpdate
 from wake_daemon.core.routes import Route
+from wake_daemon.core.rules import Rules
+from wake_daemon.core.task_watch import Stage, TaskWatch, WatchedTask
 from wake_daemon.core.wakes import Wake, build_wake
 from wake_daemon.times import SECOND
-
-# Queues looked at in one step. Between steps answers come in, and their connections are used again.
-_QUEUES_A_STEP = 64
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -70,16 +75,26 @@ class Attempt:
     was_in_doubt: bool
 
 
+@dataclass(frozen=True, slots=True)
+class Due:
+    """The queues and tasks to look at now, and what the graph must be asked about them."""
+
+    queues: Sequence[Queue]
+    task_ids: Collection[str]
+    questions: Questions
+
+
 class Scheduler:
     """Decides what each route is sent, and when. The text above teaches how."""
 
-    def __init__(self, saved: SavedQueues, timers: Timers) -> None:
-        self._timers = timers
+    def __init__(self, saved: SavedQueues, rules: Rules) -> None:
+        self._rules, self._timers = rules, rules.timers
         self._roster = Roster()
-        self._queues = Queues(saved, timers)
+        self._queues = Queues(saved, rules)
+        self._agenda = Agenda(rules)
+        self._tasks = TaskWatch(saved.tasks, self._roster, self._period_of)
+        self._alerts = Alerts(saved.alerts, rules.owner)
         self._needs_backfill: set[Queue] = set()
-        self._look_at: dict[Queue, int] = {}
-        self._in_flight: dict[str, list[Attempt]] = {}  # by seat
 
     # Questions
 
@@ -94,26 +109,42 @@ class Scheduler:
 
     @property
     def next_look(self) -> int | None:
-        return min(self._look_at.values(), default=None)
+        looks = (self._agenda.next_look, self._tasks.next_look if self._roster.is_read else None)
+        return min((at for at in looks if at is not None), default=None)
 
-    def due(self, now: int) -> list[Queue]:
-        """The queues to look at now. Read the facts about them, and pass both to `facts_read`."""
-        due = (queue for queue, at in self._look_at.items() if at <= now)
-        return list(islice(due, _QUEUES_A_STEP))
+    @property
+    def stalled_tasks(self) -> list[WatchedTask]:
+        return [task for task in self._tasks.tasks.values() if task.stage is Stage.STALLED]
+
+    def due(self, now: int) -> Due | None:
+        """What to look at now. Put its questions to the graph, and pass both to `facts_read`."""
+        queues = self._agenda.due(now)
+        task_ids = self._tasks.to_read(now) if self._roster.is_read else ()
+        if not (queues or task_ids):
+            return None
+        questions = questions_for(queues)
+        questions.tasks.update(task_ids)
+        return Due(queues, task_ids, questions)
 
     def hold(self, queue: Queue, now: int) -> Hold:
-        return hold_of(queue, list(queue.entries.values()), self._timers, now)
+        return hold_of(queue, list(queue.entries.values()), self._rules, now)
 
     def census(self, now: int) -> Counter[RouteState]:
         """Routes by state, where each invalid subscription counts as one."""
         served = (queue for queue in self._queues if queue.route)
-        states = [state_of(hold_of(queue, (), self._timers, now)) for queue in served]
+        states = [route_state(queue, hold_of(queue, (), self._rules, now)) for queue in served]
         return Counter(states + [RouteState.INVALID for each in self._roster if each.invalid])
 
     # Outputs
 
+    @property
+    def unsent_alerts(self) -> list[Alert]:
+        return self._alerts.unsent
+
     def take_changes(self) -> QueueChanges:
         changes, self._queues.changes = self._queues.changes, QueueChanges()
+        changes.tasks, self._tasks.changed = self._tasks.changed, {}
+        changes.alerts, self._alerts.changed = self._alerts.changed, []
         return changes
 
     def take_notices(self) -> list[Notice]:
@@ -126,42 +157,45 @@ class Scheduler:
         for subscription_id, new in update.subscriptions.items():
             if new and new.invalid and new != self._roster.get(subscription_id):
                 self._queues.notices.append(SubscriptionInvalid(new))
-        were_paused = {seat for seat in update.paused if seat in self._roster.paused}
-        seats = self._roster.apply(update)
         for seat, paused in update.paused.items():
-            if paused != (seat in were_paused):
+            if paused != (seat in self._roster.paused):
                 self._queues.notices.append(PauseChanged(seat, paused))
+        if update.paused or update.turns:
+            seats = {*update.paused, *(turn.seat for turn in update.turns)}
+            self._tasks.seats_will_change(seats, now)
+        for seat in self._roster.apply_turns(update):
+            self._take_turn(seat, now)
+        seats = self._roster.apply(update)
         if update.complete:
             seats.update(self._queues.seats)
         written = update.subscriptions.keys() if update.written else frozenset[str]()
         for seat in seats:
-            for queue in self._queues.of(seat):
-                self._look_at.pop(queue, None)
-                self._needs_backfill.discard(queue)
-            self._queues.regroup(seat, self._roster.of(seat), written, now)
-            for queue in self._queues.of(seat):
-                queue.paused = seat in self._roster.paused
-                if queue.route and queue.backfilled_for != queue.route.fingerprint:
-                    self._needs_backfill.add(queue)
-            self._plan_seat(seat, now)
+            self._regroup(seat, written, now)
 
-    def place_lost(self) -> None:
+    def place_lost(self, now: int) -> None:
         for queue in self._queues:
             if queue.route:
                 queue.backfilled_for = ""
+                if queue.policy.follow_up:
+                    queue.follow_ups = replace(queue.follow_ups, since=now)
                 self._queues.save_route(queue)
                 self._needs_backfill.add(queue)
 
     def events_arrived(
-        self, events: Iterable[Event], memories: Memories, now: int, *, backlog_end: int = 0
+        self, events: Sequence[Event], memories: Memories, gap: Gap, now: int
     ) -> None:
-        """Rows up to `backlog_end` were written while the daemon was stopped, so their window has
-        partly passed. `memories` says which routes have had these events already.
-        """
+        """`memories` says which routes have had these events already."""
         for (queue, _), event in self._offers(events).items():
-            self._offer(queue, event, memories, now, late=event.log_id <= backlog_end)
+            if not is_never_fresh(event, now):
+                self._offer(queue, event, memories, now, late=event.log_id <= gap.last_row)
+            elif queue.route and queue.route.wanting(event):
+                self._queues.notices.append(Suppressed(event, Reason.STALE, was_queued=False))
+                if gap.holds(event):
+                    self._follow_expired(queue, event, now)
+                    self._agenda.plan_follow_ups(queue, now)
+        self._watch_tasks(events, gap, now)
 
-    def backfill_read(self, mail: Iterable[Event], memories: Memories, now: int) -> None:
+    def backfill_read(self, mail: Sequence[Event], memories: Memories, now: int) -> None:
         """`memories` must cover this mail, and what is on the queues in `awaiting_backfill`."""
         for queue in self._needs_backfill:
             # When two routes became one, what one had queued the other may have announced.
@@ -175,27 +209,36 @@ class Scheduler:
             if queue in self._needs_backfill:
                 self._offer(queue, event, memories, now, late=True)
         self._needs_backfill.clear()
+        self._watch_tasks(mail, None, now)
 
-    def facts_read(self, due: Iterable[Queue], facts: Facts | None, now: int) -> list[Attempt]:
+    def facts_read(self, due: Due, facts: Facts | None, now: int) -> list[Attempt]:
         """Commit the changes before sending what this returns. No `facts`: the read failed."""
         attempts = []
-        for queue in due:
-            del self._look_at[queue]
+        self._agenda.remove(due.queues)
+        for queue in due.queues:
             self._admit(queue, facts, now)
+            if facts:
+                self._review(queue, facts, now)
+            if not queue.entries:
+                self._queues.end_busy_spell(queue)  # nobody will ask the receiver again
             if queue.route and self._may_send(queue, now):
                 attempts.append(self._begin(queue, queue.route, facts, now))
             else:
-                self._plan(queue, list(queue.entries.values()), now)
+                # No follow-up is made without facts, so one that is due must not cause a spin.
+                self._agenda.plan(queue, now, not_before=0 if facts else now + SECOND)
+        if due.task_ids:
+            for task in self._tasks.facts_read(due.task_ids, facts.tasks if facts else None, now):
+                self._task_stood_still(task, now)
         return attempts
 
     def answered(self, attempt: Attempt, answer: Answer, now: int, jitter: float) -> None:
         entries, before = attempt.wake.entries, attempt.queue.pacing
+        events = [entry.event for entry in entries]
         successors = same_route(attempt.queue.ref, self._queues.of(attempt.route.seat))
         if answer.outcome is Outcome.DELIVERED:
             for entry in entries:
                 self._settle_delivered(attempt.queue, entry, successors, now)
-            urgent = any(is_urgent(entry.event) for entry in entries)
-            after = after_delivery(before, now, urgent=urgent)
+            after = after_delivery(before, now, urgent=any(map(is_urgent, events)))
         else:
             in_doubt = stays_in_doubt(answer.outcome, was_in_doubt=attempt.was_in_doubt)
             self._queues.set_doubt(entries, in_doubt=in_doubt)
@@ -203,10 +246,17 @@ class Scheduler:
             # A refusal says nothing about a URL or key that has changed since.
             leader = attempt.route.leader
             successors = [each for each in successors if each.route and each.route.leader == leader]
-        for queue in successors:
-            queue.pacing = after
-            self._queues.save_route(queue)
         self._queues.notices.append(Answered(attempt.route, attempt.wake, answer, before, after))
+        for queue in successors:
+            queue.pacing, was_stuck = after, queue.follow_ups.is_stuck
+            if answer.outcome is Outcome.DELIVERED:
+                queue.spending = aftermath.spending_after_wake(
+                    queue, events, self._rules.owner, now
+                )
+                queue.follow_ups = aftermath.follow_ups_after_wake(queue, events)
+            self._queues.save_route(queue)
+            for alert in aftermath.alerts_after_answer(queue, now, was_stuck=was_stuck):
+                self._alert(alert)
         self._end(attempt, now)
 
     def abandoned(self, attempt: Attempt, now: int) -> None:
@@ -214,20 +264,45 @@ class Scheduler:
         self._queues.set_doubt(attempt.wake.entries, in_doubt=attempt.was_in_doubt)
         self._end(attempt, now)
 
+    def alert_sent(self, alert: Alert) -> None:
+        self._alerts.mark_sent(alert)
+
     def clock_stepped(self, by: int, now: int) -> None:
         """Every timer keeps the time that it had left."""
-        for queue in self._queues:
-            queue.pacing = queue.pacing.shifted(by)
-            self._queues.save_route(queue)
-            for entry in queue.entries.values():
-                entry.arrived += by
-                self._queues.save_entry(entry)
-        self._look_at = dict.fromkeys(self._look_at, now)
+        self._queues.shift(by)
+        self._agenda.look_at_all(now)
+        self._tasks.clock_stepped(now)
+
+    # Changes to a seat
+
+    def _regroup(self, seat: str, written: Set[str], now: int) -> None:
+        self._agenda.remove(self._queues.of(seat))
+        self._needs_backfill.difference_update(self._queues.of(seat))
+        self._queues.regroup(seat, self._roster.of(seat), written, now)
+        for queue in self._queues.of(seat):
+            queue.paused, queue.turn = seat in self._roster.paused, self._roster.turns.get(seat)
+            queue.needs_review = concerns.depends_on_last_turn(queue, now)
+            if queue.route and queue.backfilled_for != queue.route.fingerprint:
+                self._needs_backfill.add(queue)
+            self._agenda.plan(queue, now)
+
+    def _take_turn(self, seat: str, now: int) -> None:
+        turn = self._roster.turns.get(seat)
+        for queue in self._queues.of(seat):
+            if turn and turn.ending and turn != queue.turn:
+                self._queues.end_busy_spell(queue)
+            queue.turn = turn
+            queue.needs_review |= concerns.depends_on_last_turn(queue, now)
+            self._agenda.plan(queue, now)
+
+    def _period_of(self, seat: str) -> int:
+        periods = (queue.policy.follow_up for queue in self._queues.of(seat))
+        return min(filter(None, periods), default=0)
 
     # Arrival
 
     def _offers(self, events: Iterable[Event]) -> dict[tuple[Queue, str], Event]:
-        """Each event once for each served queue of its seat that does not hold it already."""
+        """Each event once for each queue of its seat that does not hold it already."""
         offers: dict[tuple[Queue, str], Event] = {}
         for sent in events:
             for event in fan_out(sent, self._queues.seats):
@@ -240,16 +315,24 @@ class Scheduler:
         self, queue: Queue, event: Event, memories: Memories, now: int, *, late: bool
     ) -> None:
         wanting = queue.route.wanting(event) if queue.route else []
-        if not wanting:
-            return
-        if is_never_fresh(event, now):
-            self._queues.notices.append(Suppressed(event, Reason.STALE, was_queued=False))
-            return
         known = memories.get((event.seat, event.source_id), ())
-        if not any(memory.ref.is_same_route(queue.ref) for memory in known):
+        if wanting and not any(memory.ref.is_same_route(queue.ref) for memory in known):
             arrived = late_arrival(event, self._timers, now) if late else now
             entry = self._queues.add(queue, event, arrived, window_for(wanting, self._timers))
-            self._plan(queue, [entry], now)
+            self._agenda.plan_for_arrival(queue, entry, now)
+
+    def _watch_tasks(self, events: Iterable[Event], gap: Gap | None, now: int) -> None:
+        movers: set[str] = set()
+        for event in events:
+            if isinstance(event, TaskEvent):
+                movers |= event.movers
+                self._tasks.notice(event.task_id, (event.originator, event.assignee))
+            elif isinstance(event, MailEvent) and event.is_task:
+                is_recent = not is_stale(event, now) or (gap and gap.holds(event))
+                if is_recent:
+                    self._tasks.notice(event.source_id, (event.sender, event.seat))
+        if movers:
+            self._queues.recount_loops(movers)  # seats that move tasks are not in a loop
 
     # A look at a queue
 
@@ -258,7 +341,7 @@ class Scheduler:
 
         Mail that is dated ahead has until the attempt, or else the hard cap, to become fresh.
         """
-        dated_ahead = []
+        dated_ahead, in_doubt = [], [each for each in queue.entries.values() if each.in_doubt]
         for entry in list(queue.entries.values()):
             if is_dated_ahead(entry.event, now) and now - entry.arrived < self._timers.hard_cap:
                 dated_ahead.append(entry)
@@ -266,26 +349,62 @@ class Scheduler:
             reason = suppression_reason(entry, facts, now)
             if reason:
                 self._queues.settle(queue, entry, reason, now)
+            if reason is Reason.STALE:
+                self._follow_expired(queue, entry.event, now)
         if dated_ahead and self._may_send(queue, now):
             for entry in dated_ahead:
                 self._queues.settle(queue, entry, Reason.STALE, now)
-        if not queue.entries and queue.pacing.busy_since is not None:
-            # Nobody will ask the receiver again, so nothing else would end this busy spell.
-            queue.pacing = queue.pacing.without_backoff()
+        if in_doubt and all(entry.event.source_id not in queue.entries for entry in in_doubt):
+            # That wake got no answer and is not repeated, but it has most likely cost a turn.
+            queue.spending = aftermath.spending_after_wake(queue, (), self._rules.owner, now)
             self._queues.save_route(queue)
+
+    def _follow_expired(self, queue: Queue, event: Event, now: int) -> None:
+        if concerns.is_followed_once_expired(queue, event, now):
+            concern = Concern(event.source_id, announced=False)
+            self._queues.set_follow_ups(queue, queue.follow_ups.adding(concern))
+
+    def _review(self, queue: Queue, facts: Facts, now: int) -> None:
+        """Update the queue's concerns, and have it hold a follow-up exactly while one is due."""
+        self._queues.set_follow_ups(queue, concerns.reviewed(queue, facts))
+        queue.needs_review = False
+        due = concerns.follow_up_due_at(queue, now)
+        is_due, entry = due is not None and due <= now, queue.follow_up_entry
+        if entry and not queue.follow_ups.concerns:
+            self._queues.settle(queue, entry, Reason.READ, now)
+        elif entry and not (is_due or entry.in_doubt):
+            self._queues.settle(queue, entry, Reason.SUPERSEDED, now)
+        elif is_due and not entry:
+            pulse_id = f"{queue.follow_ups.source}.{now}-{self._queues.next_entry_id}"
+            self._queues.add(queue, FollowUpEvent(pulse_id, queue.seat, 0, now), now, window=0)
 
     def _may_send(self, queue: Queue, now: int) -> bool:
         until = self.hold(queue, now).until
         return until is not None and until <= now
 
     def _begin(self, queue: Queue, route: Route, facts: Facts | None, now: int) -> Attempt:
-        batch = next_batch(list(queue.entries.values()))
+        entries = list(queue.entries.values())
+        if queue.turn and queue.turn.is_running(now):
+            # No follow-up goes into a turn, not even beside mail that does.
+            entries = [e for e in entries if e.in_doubt or not isinstance(e.event, FollowUpEvent)]
+        batch = next_batch(entries)
         vanished = {entry.event.source_id for entry in batch if has_vanished(entry.event, facts)}
         wake = build_wake(route.leader, batch, now, vanished)
         attempt = Attempt(queue, route, wake, was_in_doubt=batch[0].in_doubt)
         self._queues.set_doubt(wake.entries, in_doubt=True)
-        self._in_flight.setdefault(route.seat, []).append(attempt)
+        self._agenda.post_began(queue)
         return attempt
+
+    def _task_stood_still(self, task: WatchedTask, now: int) -> None:
+        if task.stage is Stage.STALLED:
+            self._alert(Alert(AlertKind.STALLED, task.next_mover, now, task.id))
+            return
+        pulse_id = f"{Source.TASK}.{now}-{self._queues.next_entry_id}"
+        pulse = FollowUpEvent(pulse_id, task.next_mover, 0, now, task.id, task.last_move)
+        for queue in self._queues.of(task.next_mover):
+            if queue.policy.follow_up:
+                entry = self._queues.add(queue, pulse, now, window=0)
+                self._agenda.plan_for_arrival(queue, entry, now)
 
     # The end of an attempt
 
@@ -300,30 +419,10 @@ class Scheduler:
                 self._queues.settle(successor, copy, Reason.DUPLICATE, now)
 
     def _end(self, attempt: Attempt, now: int) -> None:
-        seat = attempt.route.seat
-        self._in_flight[seat].remove(attempt)
-        if not self._in_flight[seat]:
-            del self._in_flight[seat]
-        self._plan_seat(seat, now)
+        self._agenda.post_ended(attempt.queue)
+        for queue in self._queues.of(attempt.route.seat):
+            self._agenda.plan(queue, now)
 
-    # Planning the next look
-
-    def _plan_seat(self, seat: str, now: int) -> None:
-        for queue in self._queues.of(seat):
-            self._plan(queue, list(queue.entries.values()), now)
-
-    def _plan(self, queue: Queue, entries: Sequence[Entry], now: int) -> None:
-        """Look at a queue no later than these of its entries require."""
-        in_flight = self._in_flight.get(queue.seat, ())
-        if not entries or any(each.queue.ref.is_same_route(queue.ref) for each in in_flight):
-            return  # a route has one POST at a time, and the end of that one plans anew
-        # Even a queue that is held for good is swept now and then, so that it cannot grow for ever.
-        look = now + max(self._timers.hard_cap, SECOND)
-        until = hold_of(queue, entries, self._timers, now).until
-        if until is not None:
-            look = min(look, until)
-            # The newest entry holds the window open, and must stop doing so when it goes stale.
-            expiry = stale_from(entries[-1].event)
-            if expiry is not None and expiry > now:
-                look = min(look, expiry)
-        self._look_at[queue] = min(self._look_at.get(queue, look), look)
+    def _alert(self, alert: Alert) -> None:
+        if self._alerts.add(alert):
+            self._queues.notices.append(alert)

@@ -24,6 +24,7 @@ async def serve_endpoints(
         for state, gauge in metrics.routes.items():
             gauge.set(census[state])
         metrics.queued.set(sum(len(queue.entries) for queue in daemon.scheduler.queues))
+        metrics.stalled.set(len(daemon.scheduler.stalled_tasks))
         metrics.lag.set(daemon.pump.lag)
         metrics.healthy.set(health.problem is None)
         headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}

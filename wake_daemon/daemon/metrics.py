@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from wake_daemon.core.admission import Reason
+from wake_daemon.core.alerts import AlertKind
 from wake_daemon.core.answers import Outcome
 from wake_daemon.core.events import Bucket
+from wake_daemon.core.follow_ups import Source
 from wake_daemon.core.holds import RouteState
 
 _DELAYS = (0.01, 0.1, 1, 5, 30, 60, 120, 180, 240, 330, 600, 1800, 3600)
@@ -29,6 +31,9 @@ class Metrics:
             "wake_events_suppressed", "Events that woke nobody.", "reason", Reason
         )
         self.deliveries = counters("wake_deliveries", "Attempts to deliver.", "outcome", Outcome)
+        self.follow_ups = counters("wake_follow_ups", "Follow-ups delivered.", "source", Source)
+        self.alerts = counters("wake_alerts", "Alerts raised.", "kind", AlertKind)
+        self.stalled = Gauge("wake_stalled_tasks", "Tasks that have stalled.", registry=registry)
         self.skipped = Counter("wake_log_rows_skipped", "Unreadable rows.", registry=registry)
         self.delay = Histogram(
             "wake_delay_seconds",

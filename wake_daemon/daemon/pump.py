@@ -1,8 +1,8 @@
 """Following the graph's log, one bounded page at a time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from wake_daemon.core.cursor import Cursor, Loss, Place, Progress, relocate
+from wake_daemon.core.cursor import Cursor, Gap, Loss, Place, Progress, relocate
 from wake_daemon.core.events import GrantEvent
 from wake_daemon.graph import lookups
 from wake_daemon.graph.contents import Contents, sort_rows
@@ -19,6 +19,7 @@ class Reading:
     contents: Contents
     cursor: Cursor
     head: int
+    read_at: int
     grants: frozenset[str]
     loss: Loss | None = None  # why the cursor was placed anew, if it was
 
@@ -33,7 +34,7 @@ class Pump:
         self.place = place
         self.head = 0
         self.is_placed = False  # the cursor has been checked against the graph
-        self.backlog_end = 0  # rows up to this one were written while the daemon was stopped
+        self._head_at_start = 0
         self._grants = grants  # a grant wakes only at first sight, so those seen are listed
         self._sieve = Sieve(graph)
 
@@ -41,13 +42,18 @@ class Pump:
     def lag(self) -> int:
         return max(0, self.head - self.place.cursor.log_id) if self.place else 0
 
+    @property
+    def gap(self) -> Gap:
+        return Gap(self.place.read_to_end_at if self.place else self._clock(), self._head_at_start)
+
     async def read(self) -> Reading | None:
         """The next page, or the roster if the cursor must be checked. None if nothing is new."""
         await self._graph.refresh(busy=self.lag > 0)
         place = self.place
         if not (self.is_placed and place and place.graph_id == self._graph.identity):
             return await self._find_place()
-        read_to_end_at = min(place.read_to_end_at, self._clock())
+        read_at = self._clock()
+        read_to_end_at = min(place.read_to_end_at, read_at)
         if not await self._sieve.step(place.cursor.log_id, self.head, self._grants, read_to_end_at):
             return None
         page = await read_page(self._graph, place.cursor, self._grants)
@@ -56,24 +62,28 @@ class Pump:
             await self._graph.refresh()
             return await self._find_place()
         self.head = page.head
-        return self._reading_of(page) if page.rows else None
+        if page.rows:
+            return self._reading_of(page, read_at)
+        self.place = replace(place, read_to_end_at=read_at)  # not worth a commit of its own
+        return None
 
     def advance(self, reading: Reading) -> Progress:
         """Move past a reading that has been taken in, and return that move for the state file."""
         at_end = reading.cursor.log_id >= reading.head
         before = self.place.read_to_end_at if self.place else 0
         self.place = Place(
-            reading.cursor, self._graph.identity, self._clock() if at_end else before
+            reading.cursor, self._graph.identity, reading.read_at if at_end else before
         )
         self.head = reading.head
         if reading.contents.roster.complete:
-            self.is_placed, self.backlog_end, self._sieve = True, reading.head, Sieve(self._graph)
+            self.is_placed, self._head_at_start = True, reading.head
+            self._sieve = Sieve(self._graph)
         if reading.grants is self._grants:
             return Progress(self.place)
         known, self._grants = self._grants, reading.grants
         return Progress(self.place, reading.grants - known, known - reading.grants)
 
-    def _reading_of(self, page: Page) -> Reading:
+    def _reading_of(self, page: Page, read_at: int) -> Reading:
         contents, grants = sort_rows(page.rows, self._clock()), self._grants
         contents.events = [
             event
@@ -83,18 +93,19 @@ class Pump:
         new = {event.source_id for event in contents.events if isinstance(event, GrantEvent)}
         if new or contents.deleted_edges:
             grants = (grants | new) - contents.deleted_edges
-        return Reading(contents, page.end, page.head, grants)
+        return Reading(contents, page.end, page.head, read_at, grants)
 
     async def _find_place(self) -> Reading:
         """Read the whole roster, and place the cursor anew if the log does not go on from it."""
-        graph, place = self._graph, self.place
+        graph, place, read_at = self._graph, self.place, self._clock()
         async with graph.snapshot():
             oldest_id, head = await log_bounds(graph)
             contents = await lookups.read_roster(graph)
             same_graph = place is not None and place.graph_id == graph.identity
             if place and same_graph and await holds(graph, place.cursor):
                 contents.roster.written = False
-                return Reading(contents, place.cursor, head.log_id, self._grants)
+                return Reading(contents, place.cursor, head.log_id, read_at, self._grants)
             lost = place.cursor if place else None
             cursor, loss = relocate(lost, oldest_id, head, same_graph=same_graph)
-            return Reading(contents, cursor, head.log_id, await lookups.read_grants(graph), loss)
+            grants = await lookups.read_grants(graph)
+            return Reading(contents, cursor, head.log_id, read_at, grants, loss)

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, assert_never
 
 from wake_daemon.core import notices
 from wake_daemon.core.admission import Reason
+from wake_daemon.core.alerts import Alert, AlertKind
 from wake_daemon.core.answers import Outcome
 from wake_daemon.core.cursor import Cursor, Loss, Place
+from wake_daemon.core.events import FollowUpEvent
 from wake_daemon.core.freshness import provable_age
 from wake_daemon.core.pacing import DEGRADED_AFTER, Pacing
 from wake_daemon.runtime.logs import Trouble, log
@@ -86,6 +88,8 @@ class Report:
                 )
             case notices.PauseChanged(seat, paused):
                 log.info("seat.paused" if paused else "seat.resumed", seat=seat)
+            case Alert():
+                self._alerted(notice)
             case _:
                 assert_never(notice)
 
@@ -118,6 +122,7 @@ class Report:
             log.info("route.recovered", **where, failures=before.failures)
         if outcome is Outcome.DELIVERED:
             log.info("wake.delivered", **where, id=wake.event_id, count=count, waited_ms=waited)
+            self._count_follow_ups(notice)
         elif outcome is Outcome.GONE:
             log.warning("route.gone", **where)
         elif outcome is Outcome.BUSY:
@@ -129,6 +134,19 @@ class Report:
             log.error("route.degraded", **where, **why)
         elif _reminder_is_due(before, now):
             log.error("route.still_degraded", **where, **why)
+
+    def _alerted(self, alert: Alert) -> None:
+        if self.metrics:
+            self.metrics.alerts[alert.kind].inc()
+        if alert.kind is not AlertKind.DEGRADED:  # which has log lines of its own
+            log.warning("alert.raised", kind=alert.kind.value, seat=alert.seat, detail=alert.detail)
+
+    def _count_follow_ups(self, notice: notices.Answered) -> None:
+        for entry in notice.wake.entries:
+            if isinstance(entry.event, FollowUpEvent):
+                log.info("wake.followed_up", seat=notice.route.seat, source=entry.event.source)
+                if self.metrics:
+                    self.metrics.follow_ups[entry.event.source].inc()
 
     def _write_by(self, moment: int) -> None:
         self.due = moment if self.due is None else min(self.due, moment)

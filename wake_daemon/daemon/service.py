@@ -119,7 +119,7 @@ async def running_daemon(settings: Settings) -> AsyncIterator[DaemonService]:
         stack.enter_context(holding_lock(settings.state_dir / LOCK_FILE, "daemon"))
         store, saved = await enter(open_store(settings.state_dir))
         graph = await enter(GraphReader(settings.graph_path))
-        daemon = Daemon(graph, store, saved, settings.timers, wall_clock)
+        daemon = Daemon(graph, store, saved, settings.rules, wall_clock)
         dispatcher = await enter(Dispatcher(timeout, allowed, wall_clock))
         watch = stack.enter_context(CommitWatch(settings.graph_path))
         service = DaemonService(settings, daemon, dispatcher, watch)

@@ -9,14 +9,17 @@ import random
 from collections.abc import Callable, Sequence
 
 from wake_daemon.core.answers import Answer
-from wake_daemon.core.deadlines import Timers
+from wake_daemon.core.cursor import Progress
 from wake_daemon.core.events import Event
 from wake_daemon.core.freshness import is_never_fresh
 from wake_daemon.core.queue import Queue
+from wake_daemon.core.rules import Rules
 from wake_daemon.core.scheduler import Attempt, Scheduler
+from wake_daemon.daemon.alerting import AlertSender
 from wake_daemon.daemon.pump import Pump, Reading
 from wake_daemon.daemon.report import Report
 from wake_daemon.graph import lookups
+from wake_daemon.graph.facts import as_facts, facts_query
 from wake_daemon.graph.reader import GRAPH_ERRORS, GraphReader
 from wake_daemon.runtime.clock import Clock
 from wake_daemon.runtime.logs import log
@@ -36,16 +39,17 @@ class Daemon:
         graph: GraphReader,
         store: StateStore,
         saved: Saved,
-        timers: Timers,
+        rules: Rules,
         clock: Clock,
         jitter: Callable[[], float] = random.random,
     ) -> None:
         self._graph, self._store, self._clock, self._jitter = graph, store, clock, jitter
         self.report = Report()
-        self.scheduler = Scheduler(saved.queues, timers)
+        self.scheduler = Scheduler(saved.queues, rules)
         self.pump = Pump(graph, saved.place, saved.grants, self._now)
         self._answers: list[tuple[Attempt, Answer]] = []
-        self._unsaved: list[Change] = [Start(graph.path, timers)]
+        self._unsaved: list[Change] = [Start(graph.path, rules)]
+        self._alerts = AlertSender(graph.path, rules.owner, clock) if rules.owner else None
         self._latest_time = saved.queues.latest_time
         self._pruned_at = 0
 
@@ -62,6 +66,7 @@ class Daemon:
         try:
             # What a failed commit left goes first, since `recall` sees only what is committed.
             await self._commit()
+            await self._send_alerts()
             await self._read_log()
             # For the same reason answers come after arrivals: a delivery also takes off the queues
             # any copy of its events that has just arrived.
@@ -84,6 +89,8 @@ class Daemon:
             return _RETRY_STORAGE
         now = self._now()
         times = [at for at in (self.scheduler.next_look, self.report.due) if at is not None]
+        if self._alerts and self.scheduler.unsent_alerts:
+            times.append(now + self._alerts.rest())
         if self.report.graph.error:
             times.append(now + _RETRY_STORAGE)
         elif self.pump.lag or self.scheduler.awaiting_backfill:
@@ -93,6 +100,7 @@ class Daemon:
     async def finish(self) -> None:
         """Keep the answers that have come, so that the next start does not repeat their wakes."""
         self._take_answers()
+        self._save_place()
         try:
             await self._commit()
         except StateUnavailable as error:
@@ -109,6 +117,11 @@ class Daemon:
             self.report.write_tallies()
         self._latest_time = now
         return now
+
+    async def _send_alerts(self) -> None:
+        if self._alerts:
+            for alert in await self._alerts.send(self.scheduler.unsent_alerts):
+                self.scheduler.alert_sent(alert)
 
     async def _read_log(self) -> None:
         try:
@@ -131,11 +144,9 @@ class Daemon:
         memories = await self._store.recall(queueable, now)
         self.scheduler.roster_changed(contents.roster, now)
         if reading.loss:
-            self.scheduler.place_lost()
+            self.scheduler.place_lost(now)
             self.report.place_lost(reading.loss, self.pump.place, reading.cursor)
-        self.scheduler.events_arrived(
-            contents.events, memories, now, backlog_end=self.pump.backlog_end
-        )
+        self.scheduler.events_arrived(contents.events, memories, self.pump.gap, now)
         self.report.unreadable(contents.unreadable, now)
         self._unsaved.append(self.pump.advance(reading))
 
@@ -151,11 +162,12 @@ class Daemon:
             self.scheduler.answered(*self._answers.pop(), self._now(), self._jitter())
 
     async def _look_at_due_queues(self) -> list[Attempt]:
-        due = self.scheduler.due(self._now())
-        if not due:
+        now = self._now()
+        due = self.scheduler.due(now)
+        if due is None:
             return []
         try:
-            facts = await lookups.read_facts(self._graph, _events_of(due))
+            facts = as_facts(await self._graph.rows(*facts_query(due.questions, now)))
         except GRAPH_ERRORS as error:
             self.report.graph.seen(error)
             facts = None
@@ -165,6 +177,12 @@ class Daemon:
         if abs(self._latest_time - self._pruned_at) >= _PRUNE_EVERY:
             self._pruned_at = self._latest_time
             self._unsaved.append(Prune(self._latest_time))
+            self._save_place()
+
+    def _save_place(self) -> None:
+        """An idle daemon's cursor stands still, but the time of its last read moves on."""
+        if self.pump.place:
+            self._unsaved.append(Progress(self.pump.place))
 
     async def _commit(self) -> None:
         """If this fails, the changes stay in `_unsaved` and go with the next commit."""

@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wake_daemon.core.admission import reason_in_graph
+from wake_daemon.core.alerts import ALERT_SENDER
 from wake_daemon.core.fields import Json, counted
 from wake_daemon.core.holds import RouteState
+from wake_daemon.core.identities import find_seat
 from wake_daemon.core.matching import mail_events
 from wake_daemon.diagnosis.advice import RECONNECT
 from wake_daemon.diagnosis.snapshot import Snapshot
@@ -28,7 +30,7 @@ from wake_daemon.state.saved import read_place
 
 FAULT, NOTE = "fault", "note"
 
-_BROKEN = (RouteState.DEGRADED, RouteState.INVALID, RouteState.GONE)
+_BROKEN = (RouteState.STUCK, RouteState.DEGRADED, RouteState.INVALID, RouteState.GONE)
 _CATCH_UP_SECONDS = 2.0
 
 
@@ -40,7 +42,18 @@ class _Finding(NamedTuple):
 
 
 def doctor(snapshot: Snapshot) -> Json:
-    checks = (_daemon, _routes, _expired, _graph_keys, _manifest, _unrouted, _strays, _env_file)
+    checks = (
+        _daemon,
+        _routes,
+        _tasks,
+        _alerts,
+        _expired,
+        _graph_keys,
+        _manifest,
+        _unrouted,
+        _strays,
+        _env_file,
+    )
     findings = [finding for check in checks for finding in check(snapshot)]
     return {
         "ok": all(finding.level == NOTE for finding in findings),
@@ -83,11 +96,42 @@ def _routes(snapshot: Snapshot) -> Iterator[_Finding]:
             yield _Finding(level, f"{seat} is {view.label}: {trouble.cause}.", trouble.remedy, seat)
 
 
+def _tasks(snapshot: Snapshot) -> Iterator[_Finding]:
+    for task in snapshot.stalled_tasks():
+        seat = task.next_mover
+        problem = f"The task {task.id} is stalled: {seat} has not moved it for twelve periods."
+        remedy = f"Write to {seat}, or have the owner run `wake-daemon task {task.id} Canceled`."
+        yield _Finding(FAULT, problem, remedy, seat)
+
+
+def _alerts(snapshot: Snapshot) -> Iterator[_Finding]:
+    if snapshot.rules.owner is None:
+        return
+    owner = find_seat(snapshot.rules.owner, snapshot.seats)
+    if owner is None:
+        problem = f"WAKE_OWNER is {snapshot.rules.owner}, which is no seat, so it gets no alerts."
+        yield _Finding(FAULT, problem, f"Run `wake-daemon seat add {snapshot.rules.owner}`.")
+        return
+    unread = mail.count_mail(
+        snapshot.db, mail.Selection(owner, status="unread", sender=ALERT_SENDER)
+    )
+    if unread:
+        problem = f"{owner} has {counted(unread, 'unread alert')}."
+        yield _Finding(FAULT, problem, f"Run `wake-daemon check --as {owner}`.", owner)
+
+
 def _expired(snapshot: Snapshot) -> Iterator[_Finding]:
-    """Reading the mail clears the finding."""
+    """Reading the mail clears the finding. Mail that is followed up shows in its route's state."""
+    followed = {
+        (view.route.seat, each.id)
+        for view in snapshot.views
+        for each in view.queue.follow_ups.concerns
+        if each.announced
+    }
     expired = [
         (past, event)
         for past in (history.expired_while_held(snapshot.past) if snapshot.past else [])
+        if (past.seat, past.source_id) not in followed
         if (node := rows.get_node(snapshot.db, past.source_id, "MESSAGE"))
         for event in mail_events(0, node.id, past.seat, node.properties)
     ]

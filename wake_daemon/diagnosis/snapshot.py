@@ -4,19 +4,22 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from wake_daemon.core.admission import Facts
+from wake_daemon.core.admission import Facts, Questions, questions_about
 from wake_daemon.core.changes import SavedQueues
+from wake_daemon.core.concerns import reviewed
 from wake_daemon.core.events import Event
-from wake_daemon.core.holds import BackOff, Hold, Invalid, RouteState, state_of
+from wake_daemon.core.holds import BackOff, Hold, Invalid, RouteState, route_state
+from wake_daemon.core.looks import questions_for
 from wake_daemon.core.pacing import Pacing
-from wake_daemon.core.queue import Entry
-from wake_daemon.core.roster import RosterUpdate
-from wake_daemon.core.routes import Route, Subscription, read_subscription
+from wake_daemon.core.queue import Entry, Queue
+from wake_daemon.core.routes import Route, Subscription
 from wake_daemon.core.scheduler import Scheduler
+from wake_daemon.core.task_watch import WatchedTask
 from wake_daemon.graph import lookups, rows, surveys
 from wake_daemon.graph.connection import Graph, open_graph
+from wake_daemon.graph.facts import as_facts, facts_query
 from wake_daemon.runtime.settings import Settings
 from wake_daemon.state import history
 from wake_daemon.state.saved import read_place, read_queues
@@ -27,13 +30,20 @@ class RouteView:
     """A route as the daemon sees it. An invalid subscription is shown as a route of its own."""
 
     route: Route
+    queue: Queue
     hold: Hold
-    pacing: Pacing = field(default_factory=Pacing)
-    entries: list[Entry] = field(default_factory=list)
+
+    @property
+    def entries(self) -> list[Entry]:
+        return list(self.queue.entries.values())
+
+    @property
+    def pacing(self) -> Pacing:
+        return self.queue.pacing
 
     @property
     def state(self) -> RouteState:
-        return state_of(self.hold)
+        return route_state(self.queue, self.hold)
 
     @property
     def label(self) -> str:
@@ -60,16 +70,20 @@ class Snapshot:
         self.settings, self.db, self.past, self.now = settings, db, past, now
         self.running = history.daemon_is_running(settings.state_dir)
         self.started = history.read_started(past) if past else None
-        self.timers = self.started.timers if self.started else settings.timers
+        self.rules = self.started.rules if self.started else settings.rules
         place = read_place(past) if past else None
         self.cursor = place.cursor.log_id if place else None
         self.head = surveys.log_head(db)
         self.seats = rows.identities(db)
-        self.subscriptions = [
-            read_subscription(row.id, row.properties) for row in rows.subscription_rows(db)
-        ]
+        roster = lookups.as_roster(db.execute(lookups.ROSTER)).roster
+        roster.written = False
+        known = (each for each in roster.subscriptions.values() if each)
+        self.subscriptions = sorted(known, key=lambda each: (each.created_at, each.id))
+        self.turns = {turn.seat: turn for turn in roster.turns}
+        self._scheduler = Scheduler(read_queues(past) if past else SavedQueues(), self.rules)
+        self._scheduler.roster_changed(roster, now)
         self.routes: defaultdict[str, list[RouteView]] = defaultdict(list)  # by seat
-        for view in self._views(read_queues(past) if past else SavedQueues()):
+        for view in self._views():
             self.routes[view.route.seat].append(view)
 
     @property
@@ -81,7 +95,7 @@ class Snapshot:
         return [view for seat in sorted(self.routes) for view in self.routes[seat]]
 
     def facts(self, events: Collection[Event]) -> Facts:
-        return lookups.as_facts(self.db.execute(*lookups.facts_query(events)))
+        return self._ask(questions_about(events))
 
     def takes_mail(self, seat: str) -> bool:
         own = (each for view in self.routes[seat] for each in view.route.subscriptions)
@@ -90,25 +104,32 @@ class Snapshot:
     def unserved(self, seat: str) -> list[Subscription]:
         return [each for each in self.subscriptions if each.seat == seat and not each.served]
 
-    def _views(self, saved: SavedQueues) -> Iterator[RouteView]:
-        scheduler = Scheduler(saved, self.timers)
-        roster = RosterUpdate(
-            {each.id: each for each in self.subscriptions},
-            {seat.id: seat.paused for seat in self.seats},
-            complete=True,
-            written=False,
-        )
-        scheduler.roster_changed(roster, self.now)
-        parked: defaultdict[str, list[Entry]] = defaultdict(list)  # by invalid subscription
-        for queue in scheduler.queues:
-            entries = list(queue.entries.values())
+    def stalled_tasks(self) -> list[WatchedTask]:
+        """A stopped daemon has not seen the latest moves, so the graph is asked about each."""
+        stalled = self._scheduler.stalled_tasks
+        states = self._ask(Questions(tasks={task.id for task in stalled})).tasks
+        return [t for t in stalled if t.id in states and states[t.id].last_move == t.last_move]
+
+    def _ask(self, questions: Questions) -> Facts:
+        return as_facts(self.db.execute(*facts_query(questions, self.now)))
+
+    def _views(self) -> Iterator[RouteView]:
+        queues = list(self._scheduler.queues)
+        # The daemon learns of a read only at its next look, and `stuck` should end at once.
+        concerned = [queue for queue in queues if queue.follow_ups.concerns]
+        facts = self._ask(questions_for(concerned))
+        for queue in concerned:
+            queue.follow_ups = reviewed(queue, facts)
+        for queue in queues:
             if queue.route:
-                yield RouteView(queue.route, scheduler.hold(queue, self.now), queue.pacing, entries)
-            elif queue.invalid:
-                parked[queue.invalid.id] += entries
+                yield RouteView(queue.route, queue, self._scheduler.hold(queue, self.now))
+        parked = {queue.invalid.id: queue for queue in queues if queue.invalid}
         for each in self.subscriptions:
             if each.invalid:
-                yield RouteView(Route((each,)), Invalid(each), entries=parked[each.id])
+                route = Route((each,))
+                yield RouteView(
+                    route, parked.get(each.id, Queue(each.seat, route.ref)), Invalid(each)
+                )
 
 
 @contextmanager

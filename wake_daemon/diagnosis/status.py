@@ -1,8 +1,9 @@
 """`status`: the daemon and every route, at a glance."""
 
 from wake_daemon.core.fields import Json, counted
+from wake_daemon.core.holds import RouteState
 from wake_daemon.diagnosis.snapshot import RouteView, Snapshot
-from wake_daemon.diagnosis.words import ago, soon
+from wake_daemon.diagnosis.words import ago, concerns_of, soon
 from wake_daemon.times import format_time
 
 HEADS = ("SEAT", "STATE", "QUEUE", "NEXT", "LAST WAKE", "PROBLEM")
@@ -29,6 +30,8 @@ def describe(view: RouteView) -> Json:
         "lastDeliveryAt": view.pacing.last_delivery and format_time(view.pacing.last_delivery),
         "failures": view.pacing.failures,
         "error": view.error,
+        "pace": view.queue.policy.pace.value,
+        "followUps": view.queue.follow_ups.count,
     }
 
 
@@ -48,7 +51,13 @@ def table(snapshot: Snapshot) -> list[tuple[object, ...]]:
             len(view.entries),
             view.hold.until and soon(view.hold.until, snapshot.now),
             view.pacing.last_delivery and ago(view.pacing.last_delivery, snapshot.now),
-            (view.error or "").removeprefix("no connection: "),
+            _problem(view),
         )
         for view in snapshot.views
     ]
+
+
+def _problem(view: RouteView) -> str:
+    if view.state is RouteState.STUCK:
+        return concerns_of(view)
+    return (view.error or "").removeprefix("no connection: ")

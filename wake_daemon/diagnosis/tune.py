@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from wake_daemon.core.deadlines import Timers, window_for
+from wake_daemon.core.deadlines import window_for
 from wake_daemon.core.events import BROADCAST, Event
 from wake_daemon.core.fields import Json, Unreadable
 from wake_daemon.core.matching import fan_out, mail_events
 from wake_daemon.core.queue import Entry
 from wake_daemon.core.replay import PredictedWake, replay
 from wake_daemon.core.routes import Route, RouteRef, group_routes
+from wake_daemon.core.rules import Timers
 from wake_daemon.graph import rows, surveys
 from wake_daemon.graph.connection import Graph
 from wake_daemon.graph.contents import read_message

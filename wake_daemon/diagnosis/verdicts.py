@@ -5,16 +5,20 @@ from dataclasses import dataclass
 from wake_daemon.core.admission import Facts, Reason, reason_in_graph
 from wake_daemon.core.answers import Outcome
 from wake_daemon.core.events import BROADCAST, Event, MailEvent
+from wake_daemon.core.fields import counted
 from wake_daemon.core.freshness import is_never_fresh, is_stale
-from wake_daemon.core.holds import RouteState
+from wake_daemon.core.holds import RouteState, state_of
 from wake_daemon.core.identities import unseated_label
+from wake_daemon.core.policy import Pace
+from wake_daemon.core.work import is_work
 from wake_daemon.diagnosis.snapshot import RouteView, Snapshot
 from wake_daemon.diagnosis.words import (
     START_THE_DAEMON,
     duration,
     held_because,
+    hold_trouble,
     missing_route,
-    route_trouble,
+    next_follow_up,
     soon,
 )
 from wake_daemon.state.history import Past
@@ -34,6 +38,7 @@ _DROPPED = {
 _WAITING = {
     RouteState.PAUSED: "paused",
     RouteState.BUSY: "busy",
+    RouteState.THROTTLED: "throttled",
     RouteState.GONE: "no-route",
     RouteState.INVALID: "no-route",
 }
@@ -91,6 +96,26 @@ def unrecorded(snapshot: Snapshot, events: list[MailEvent], facts: Facts) -> Ver
     return _dropped(reason_in_graph(event, facts)) or _waiting(snapshot, views[0], event)
 
 
+def class_of(snapshot: Snapshot, event: Event) -> str | None:
+    """`work` or `news`, if the event's route has the prompt pace."""
+    for view in snapshot.routes[event.seat]:
+        if view.queue.policy.pace is Pace.PROMPT and view.route.wanting(event):
+            # A cut applies only to what is still queued.
+            muted = view.queue.spending.muted if event.source_id in view.queue.entries else set()
+            return "work" if is_work(event, muted) else "news"
+    return None
+
+
+def followed_up(snapshot: Snapshot, seat: str, message_id: str) -> str | None:
+    """How far the follow-ups for a message have come, if it has any."""
+    for view in snapshot.routes[seat]:
+        for concern in view.queue.follow_ups.concerns:
+            if concern.id == message_id:
+                so_far = f"It is still unread after {counted(concern.follow_ups, 'follow-up')}."
+                return f"{so_far} {next_follow_up(view, snapshot.now)}"
+    return None
+
+
 def _dropped(reason: Reason | None, at: int | None = None) -> Verdict | None:
     if reason not in _DROPPED:
         return None
@@ -122,8 +147,8 @@ def _stale(event: Event, now: int) -> Verdict:
 def _waiting(snapshot: Snapshot, view: RouteView, event: Event) -> Verdict:
     if is_stale(event, snapshot.now) and is_stale(event, max(snapshot.now, view.hold.until or 0)):
         return _stale(event, snapshot.now)
-    outcome = _WAITING.get(view.state, "retrying" if view.pacing.failures else "queued")
-    trouble = route_trouble(view, snapshot.now)
+    outcome = _WAITING.get(state_of(view.hold), "retrying" if view.pacing.failures else "queued")
+    trouble = hold_trouble(view, snapshot.now)
     text = f"Waiting: {trouble.cause}." if trouble else "Waiting."
     remedies = [trouble.remedy] if trouble else []
     if not snapshot.running:

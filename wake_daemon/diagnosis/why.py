@@ -11,7 +11,14 @@ from wake_daemon.diagnosis import verdicts
 from wake_daemon.diagnosis.snapshot import Snapshot
 from wake_daemon.diagnosis.status import describe
 from wake_daemon.diagnosis.verdicts import NOTHING, Verdict
-from wake_daemon.diagnosis.words import START_THE_DAEMON, missing_route, route_trouble, soon
+from wake_daemon.diagnosis.words import (
+    START_THE_DAEMON,
+    concerns_of,
+    missing_route,
+    next_follow_up,
+    route_trouble,
+    soon,
+)
 from wake_daemon.errors import Refused
 from wake_daemon.graph import mail, rows
 from wake_daemon.mailbox.access import require_message
@@ -43,15 +50,20 @@ def why_message(snapshot: Snapshot, message_id: str) -> Json:
                 or verdicts.unrecorded(snapshot, events[seat], facts)
             )
         )
-        timeline = [_moment(each.arrived, "Queued.") for each in own[:1]]
-        if sent_at := parse_time(message.get("sentAt")):
+        pace_class = next((verdicts.class_of(snapshot, e) for e in events.get(seat, ())), None)
+        queued = f"Queued as {pace_class}." if pace_class else "Queued."
+        timeline = [_moment(each.arrived, queued) for each in own[:1]]
+        sent_at = parse_time(message.get("sentAt"))
+        if sent_at:
             timeline.insert(0, _moment(sent_at, f"Sent by {clip(message.get('from'))}."))
         timeline.append(_moment(verdict.at, verdict.text))
+        follow_up = verdicts.followed_up(snapshot, seat, message_id)
         return {
             "seat": seat,
             "outcome": verdict.outcome,
-            "timeline": timeline,
-            "advice": verdict.advice,
+            "class": pace_class,
+            "timeline": timeline + ([_moment(None, follow_up)] if follow_up else []),
+            "advice": _follow_up_advice(snapshot, seat) if follow_up else verdict.advice,
         }
 
     return {"messageId": message_id, "recipients": [*map(fate, seats or [str(message.get("to"))])]}
@@ -75,6 +87,11 @@ def why_seat(snapshot: Snapshot, name: str) -> Json:
         "timeline": timeline + [_moment(None, line) for line, _ in present],
         "advice": " ".join(dict.fromkeys(remedy for _, remedy in present if remedy)) or NOTHING,
     }
+
+
+def _follow_up_advice(snapshot: Snapshot, seat: str) -> str:
+    troubles = (route_trouble(view, snapshot.now) for view in snapshot.routes[seat])
+    return next((each.remedy for each in troubles if each), NOTHING)
 
 
 def _moment(at: int | None, text: str) -> Json:
@@ -101,6 +118,11 @@ def _present(snapshot: Snapshot, seat: str) -> Iterator[tuple[str, str | None]]:
             yield f"Its route is {view.label}: {trouble.cause}.", trouble.remedy
         else:
             yield "Its route is ok.", None
+        if view.queue.follow_ups.concerns:
+            yield f"It is followed up, as {concerns_of(view)}.", None
+            yield next_follow_up(view, snapshot.now), None
+        for sender in sorted(view.queue.spending.muted):
+            yield f"A loop was cut, so mail from {sender} is news until its next wake.", None
         if view.entries:
             due = view.hold.until and f", next attempt {soon(view.hold.until, snapshot.now)}"
             yield f"{counted(len(view.entries), 'event')} queued{due or ''}.", None

@@ -4,6 +4,9 @@ from typing import NamedTuple, assert_never
 
 from wake_daemon.core import holds
 from wake_daemon.core.answers import Cause
+from wake_daemon.core.concerns import follow_up_due_at
+from wake_daemon.core.fields import counted
+from wake_daemon.core.follow_ups import Source
 from wake_daemon.core.holds import RouteState
 from wake_daemon.diagnosis.advice import advise, no_route_remedy, paused_remedy
 from wake_daemon.diagnosis.snapshot import RouteView, Snapshot
@@ -40,6 +43,31 @@ def soon(moment: int, now: int) -> str:
 
 
 def route_trouble(view: RouteView, now: int) -> Trouble | None:
+    """What is behind a route's state, unless all is well."""
+    if view.state is not RouteState.STUCK:
+        return hold_trouble(view, now)
+    cause = f"{concerns_of(view)} after {counted(view.queue.follow_ups.count, 'follow-up')}"
+    return Trouble(cause, "Check its model, its usage limit and its mail tools.")
+
+
+def concerns_of(view: RouteView) -> str:
+    """What a route is followed up for, as a clause."""
+    follow_ups = view.queue.follow_ups
+    unread = len(follow_ups.message_ids)
+    parts = [f"it has not read {counted(unread, 'message')}"] if unread else []
+    if follow_ups.source is Source.TURN:
+        parts.append("no turn has finished the mail that it read")
+    return ", and ".join(parts)
+
+
+def next_follow_up(view: RouteView, now: int) -> str:
+    due = follow_up_due_at(view.queue, now)
+    if due is not None:
+        return f"The next follow-up is {soon(due, now)}."
+    return "Follow-ups have ended." if view.state is RouteState.STUCK else "A follow-up waits."
+
+
+def hold_trouble(view: RouteView, now: int) -> Trouble | None:
     """Why wakes do not get through on a route, if they do not."""
     seat, leader, hold = view.route.seat, view.route.leader, view.hold
     match hold:
@@ -51,6 +79,13 @@ def route_trouble(view: RouteView, now: int) -> Trouble | None:
             return Trouble(cause, f"Run `{remove}`, and connect it again.")
         case holds.Paused():
             return Trouble("the seat is paused", paused_remedy(seat))
+        case holds.Working():
+            cause = f"the agent is in a turn (for {duration(max(0, now - hold.since))})"
+            return Trouble(cause, "Wait for its turn to end. Mail of high priority goes at once.")
+        case holds.Throttled():
+            spent, free = counted(hold.max_wakes, "wake"), soon(hold.next_free_wake, now)
+            cause = f"it has had its {spent} for the past hour, and the next is free {free}"
+            return Trouble(cause, "Wait, or raise its --max-wakes. The owner's mail passes.")
         case holds.Busy():
             advice = advise(Cause.BUSY, seat, leader.id)
             return Trouble(
@@ -71,7 +106,7 @@ def route_trouble(view: RouteView, now: int) -> Trouble | None:
 
 
 def held_because(past: Past) -> str:
-    known = past.route_state in (RouteState.BUSY, RouteState.PAUSED)
+    known = past.route_state in (RouteState.BUSY, RouteState.PAUSED, RouteState.THROTTLED)
     return f"the seat was {past.route_state if known else 'unreachable'}"
 
 

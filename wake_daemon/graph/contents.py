@@ -8,7 +8,8 @@ from wake_daemon.core.events import Event
 from wake_daemon.core.fields import Json, Unreadable, load, mapping
 from wake_daemon.core.roster import RosterUpdate
 from wake_daemon.core.routes import SUBSCRIPTION_PREFIX, is_paused, read_subscription
-from wake_daemon.graph.log import MESSAGE_FIELDS, LogRow
+from wake_daemon.core.turns import TURN_LABEL, TURN_PREFIX, read_turn
+from wake_daemon.graph.log import MESSAGE_FIELDS, ROSTER_PREFIXES, LogRow
 
 
 @dataclass(slots=True)
@@ -21,25 +22,34 @@ class Contents:
     unreadable: list[str] = field(default_factory=list)
 
     def add_node(self, node_id: str, data: str | None) -> None:
-        """A subscription or a seat. One that cannot be read counts as absent."""
+        """A subscription, a seat or a turn. One that cannot be read counts as absent."""
         try:
             node = {} if data is None else mapping(load(data))
         except Unreadable:
             node = {}
             self.unreadable.append(node_id)
         properties = mapping(node.get("properties"))
-        if not node_id.startswith(SUBSCRIPTION_PREFIX):
+        if node_id.startswith(TURN_PREFIX):
+            if node.get("label") == TURN_LABEL:
+                self._add_turn(node_id, properties)
+        elif not node_id.startswith(SUBSCRIPTION_PREFIX):
             self.roster.paused[node_id] = is_paused(properties)
         elif node.get("label") == "WAKE_SUBSCRIPTION":
             self.roster.subscriptions[node_id] = read_subscription(node_id, properties)
         else:
             self.roster.subscriptions[node_id] = None
 
+    def _add_turn(self, node_id: str, properties: Json) -> None:
+        try:
+            self.roster.turns.append(read_turn(node_id, properties))
+        except Unreadable:
+            self.unreadable.append(node_id)
+
 
 def sort_rows(rows: Iterable[LogRow], now: int) -> Contents:
     contents = Contents()
     for row in rows:
-        if row.entity_type == "nodes" and row.entity_id.startswith((SUBSCRIPTION_PREFIX, "@")):
+        if row.entity_type == "nodes" and row.entity_id.startswith(ROSTER_PREFIXES):
             contents.add_node(row.entity_id, row.data)
         elif row.entity_type == "edges" and row.edge_type is None:
             contents.deleted_edges.add(row.entity_id)

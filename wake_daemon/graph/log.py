@@ -10,11 +10,15 @@ from wake_daemon.core.events import BROADCAST
 from wake_daemon.core.fields import compact
 from wake_daemon.core.matching import GRANT_EDGES, MAIL_EDGES
 from wake_daemon.core.routes import SUBSCRIPTION_PREFIX
+from wake_daemon.core.turns import TURN_PREFIX
 from wake_daemon.graph.reader import GraphReader
 from wake_daemon.graph.schema import json_of
 
 PAGE_SPAN = 20_000  # log rows that SQLite scans for one page
 PAGE_ROWS = 1_000  # relevant ones among them that reach Python
+
+# The nodes that make up the roster: subscriptions, seats and turns.
+ROSTER_PREFIXES = (SUBSCRIPTION_PREFIX, "@", TURN_PREFIX)
 
 # What matching needs of a message. The body, up to a mebibyte, stays in SQLite.
 MESSAGE_FIELDS = (
@@ -75,7 +79,7 @@ def _page_query(*, typed_log: bool, sieved: bool) -> str:
 
     Nearly all of a real log is edges that wake nobody, and they never leave SQLite.
     """
-    watched = f"(l.entity_id GLOB '{SUBSCRIPTION_PREFIX}*' OR l.entity_id GLOB '@*')"
+    watched = "(" + " OR ".join(f"l.entity_id GLOB '{prefix}*'" for prefix in ROSTER_PREFIXES) + ")"
     legacy_task = "FALSE" if typed_log else _HAS_BEEN_MOVED
     event_id, payload = ("l.event_id", "l.event_payload") if typed_log else ("NULL", "NULL")
     at_an_end = "l.log_id = :after OR l.log_id = (SELECT last FROM page)"

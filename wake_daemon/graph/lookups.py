@@ -1,11 +1,10 @@
-"""What the daemon asks the graph besides its log: routes, waiting mail and read state."""
+"""What the daemon asks the graph besides its log: the roster, grants and waiting mail."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from wake_daemon.core.admission import Facts, MailState, Marks
-from wake_daemon.core.events import BROADCAST, Event, GrantEvent, MailEvent, sender_of
+from wake_daemon.core.events import BROADCAST, Event
 from wake_daemon.core.fields import Unreadable, compact
 from wake_daemon.core.freshness import MESSAGE_WAKE_MAX_AGE_MS, is_stale
 from wake_daemon.core.matching import GRANT_EDGES, mail_events
@@ -15,9 +14,13 @@ from wake_daemon.graph.contents import Contents, read_message
 from wake_daemon.graph.log import MESSAGE_JSON
 from wake_daemon.graph.reader import GraphReader
 from wake_daemon.graph.schema import is_set, prop
+from wake_daemon.graph.turns import NEWEST_TURN_IDS
 from wake_daemon.times import format_time
 
-_ROSTER = f"SELECT id, data FROM Nodes WHERE id GLOB '{SUBSCRIPTION_PREFIX}*' OR id GLOB '@*'"
+ROSTER = f"""
+SELECT id, data FROM Nodes WHERE id GLOB '{SUBSCRIPTION_PREFIX}*' OR id GLOB '@*'
+UNION ALL SELECT id, data FROM Nodes WHERE id IN ({NEWEST_TURN_IDS})
+"""
 
 _GRANTS = f"SELECT CAST(id AS TEXT) FROM Edges WHERE type IN {GRANT_EDGES} AND id IS NOT NULL"
 
@@ -30,30 +33,15 @@ WHERE seat IN (SELECT value FROM json_each(:seats)) AND listed AND sent_at >= :s
 ORDER BY sent_at, seq
 """
 
-# A `+` keeps the planner off the target index, which holds all of a seat's mail.
-_FACTS = f"""
-SELECT 'message', m.id, NULL, {is_set(prop("m", "readAt"))}, {is_set(prop("m", "archivedAt"))},
-    {is_set(prop("m", "retracted"))},
-    EXISTS (SELECT 1 FROM Edges WHERE source = m.id AND type = 'DELIVERED_TO')
-FROM json_each(:mail) j CROSS JOIN Nodes m ON m.id = j.value
-UNION ALL
-SELECT 'receipt', e.source, e.target, {is_set(prop("e", "readAt"))},
-    {is_set(prop("e", "archivedAt"))}, NULL, NULL
-FROM json_each(:mail) j CROSS JOIN Edges e ON e.source = j.value
-WHERE e.type = 'DELIVERED_TO' AND +e.target IN (SELECT value FROM json_each(:seats))
-UNION ALL
-SELECT 'grant', e.id, NULL, NULL, NULL, NULL, NULL
-FROM json_each(:grants) j CROSS JOIN Edges e ON e.id = j.value
-UNION ALL
-SELECT 'block', e.source, e.target, NULL, NULL, NULL, NULL
-FROM json_each(:senders) j CROSS JOIN Edges e ON e.source = j.value WHERE e.type = 'BLOCKED_BY'
-"""
-
 
 async def read_roster(graph: GraphReader) -> Contents:
-    """Every subscription, and whether each seat is paused."""
+    """Every subscription, whether each seat is paused, and its newest turn."""
+    return as_roster(await graph.rows(ROSTER))
+
+
+def as_roster(rows: Iterable[Any]) -> Contents:
     contents = Contents(roster=RosterUpdate(complete=True))
-    for node_id, data in await graph.rows(_ROSTER):
+    for node_id, data in rows:
         if isinstance(node_id, str):
             contents.add_node(node_id, data)
     return contents
@@ -74,33 +62,3 @@ async def read_waiting_mail(
         with suppress(Unreadable):
             events += mail_events(log_id, message_id, seat, read_message(message_json) or {})
     return [event for event in events if not is_stale(event, now)]
-
-
-async def read_facts(graph: GraphReader, events: Collection[Event]) -> Facts:
-    return as_facts(await graph.rows(*facts_query(events)))
-
-
-def facts_query(events: Collection[Event]) -> tuple[str, dict[str, str]]:
-    """All that admission needs for these events, in one statement."""
-    asked: dict[str, Iterable[str | None]] = {
-        "mail": {event.source_id for event in events if isinstance(event, MailEvent)},
-        "grants": {event.source_id for event in events if isinstance(event, GrantEvent)},
-        "seats": {event.seat for event in events},
-        "senders": {sender_of(event) for event in events},
-    }
-    return _FACTS, {name: compact(list(ids)) for name, ids in asked.items()}
-
-
-def as_facts(rows: Iterable[Any]) -> Facts:
-    mail: dict[str, MailState] = {}
-    grants, blocks = set(), set()
-    for kind, subject, seat, read, archived, retracted, has_receipts in rows:
-        if kind == "message":
-            mail[subject] = MailState(Marks(read, archived), retracted, has_receipts)
-        elif kind == "receipt" and subject in mail:
-            mail[subject].receipts[seat] = Marks(read, archived)
-        elif kind == "grant":
-            grants.add(subject)
-        elif kind == "block":
-            blocks.add((subject, seat))
-    return Facts(mail, grants, blocks)

@@ -41,10 +41,10 @@ class Draft:
     related_tickets: Sequence[str] = ()
 
 
-def send(caller: Caller, draft: Draft) -> Sent:
+def send(caller: Caller, draft: Draft, message_id: str | None = None) -> Sent:
     _check_limits(draft)
     priority = limits.check_choice("priority", draft.priority, PRIORITIES)
-    db, message_id = caller.db, f"MESSAGE:{uuid.uuid4()}"
+    db, message_id = caller.db, message_id or f"MESSAGE:{uuid.uuid4()}"
     with db.transaction():
         to = resolve_address(caller, draft.to)
         check_takes_mail(db, to)

@@ -14,14 +14,20 @@ import platformdirs
 
 from wake_daemon.core.identities import SEAT_NAME, normalise
 from wake_daemon.core.networks import Network
-from wake_daemon.core.policy import MAX_FOLLOW_UP_SECONDS, MAX_WAKES_PER_HOUR, Pace
+from wake_daemon.core.policy import (
+    MAX_FOLLOW_UP_SECONDS,
+    MAX_WAKES_PER_HOUR,
+    Pace,
+    Policy,
+    period_of,
+)
 from wake_daemon.errors import ConfigError
 from wake_daemon.runtime.config_files import APP, expand_env_file, find_env_file, read_env_file
 from wake_daemon.runtime.listening import Address, parse_address
 from wake_daemon.times import DAY, SECOND
 
 if TYPE_CHECKING:
-    from wake_daemon.core.deadlines import Timers
+    from wake_daemon.core.rules import Rules
 
 RECEIVER_ADDRESS = "127.0.0.1:8787"
 
@@ -177,16 +183,20 @@ class Settings:
         return self.state_dir
 
     @property
-    def timers(self) -> "Timers":
-        from wake_daemon.core.deadlines import Timers  # the mail commands need no scheduling code
+    def rules(self) -> "Rules":
+        from wake_daemon.core.rules import Rules, Timers  # the mail commands do no scheduling
 
-        return Timers(
+        timers = Timers(
             window=round(self.window_seconds * SECOND),
             refractory=round(self.refractory_seconds * SECOND),
             hard_cap=round(self.hard_cap_seconds * SECOND),
             urgent_refractory=round(self.urgent_refractory_seconds * SECOND),
             retry_max=round(self.retry_max_seconds * SECOND),
+            prompt_delay=round(self.prompt_delay_seconds * SECOND),
+            news_wait=round(self.news_wait_seconds * SECOND),
         )
+        policy = Policy(Pace(self.pace), period_of(self.follow_up_seconds), self.max_wakes_per_hour)
+        return Rules(timers, policy, self.owner)
 
 
 # Each variable, with all the names that it is read under, its own first.

@@ -6,11 +6,22 @@ import json
 from typing import assert_never
 
 from wake_daemon.core.answers import Cause, Failure
-from wake_daemon.core.deadlines import Timers
-from wake_daemon.core.events import Bucket, Event, GrantEvent, MailEvent, PulseEvent, TaskEvent
+from wake_daemon.core.events import (
+    Bucket,
+    Event,
+    FollowUpEvent,
+    GrantEvent,
+    MailEvent,
+    PulseEvent,
+    TaskEvent,
+)
 from wake_daemon.core.fields import compact
+from wake_daemon.core.follow_ups import Concern, FollowUps
 from wake_daemon.core.pacing import Pacing
+from wake_daemon.core.policy import Pace, Policy
 from wake_daemon.core.routes import RouteRef
+from wake_daemon.core.rules import Rules, Timers
+from wake_daemon.core.spending import Spending
 
 
 def encode_ref(ref: RouteRef) -> tuple[str, str]:
@@ -34,12 +45,15 @@ def encode_payload(event: Event) -> str:
                     "taggedConcepts": event.tags,
                     "isReplyTo": event.reply_to,
                     "isBroadcast": event.is_broadcast,
+                    "isTask": event.is_task,
                 }
             )
         case TaskEvent():
             return compact(event.change)
         case GrantEvent():
             return compact({"scope": event.scope, "grantedBy": event.sender})
+        case FollowUpEvent():
+            return compact({"taskId": event.task_id, "lastMove": event.last_move})
         case PulseEvent():
             return "{}"
         case _:
@@ -61,11 +75,14 @@ def decode_event(
                 tags=tuple(stored["taggedConcepts"]),
                 reply_to=stored["isReplyTo"],
                 is_broadcast=stored["isBroadcast"],
+                is_task=stored["isTask"],
             )
         case Bucket.TASK:
             return TaskEvent(*common, change=stored)
         case Bucket.GRANT:
             return GrantEvent(*common, sender=stored["grantedBy"], scope=stored["scope"])
+        case Bucket.PULSE if "lastMove" in stored:
+            return FollowUpEvent(*common, task_id=stored["taskId"], last_move=stored["lastMove"])
         case Bucket.PULSE:
             return PulseEvent(*common)
 
@@ -102,7 +119,42 @@ def decode_pacing(text: str) -> Pacing:
     )
 
 
-def encode_timers(timers: Timers) -> str:
+def encode_spending(spending: Spending) -> str:
+    return compact(
+        {"wakes": spending.wakes, "by_sender": spending.by_sender, "muted": sorted(spending.muted)}
+    )
+
+
+def decode_spending(text: str) -> Spending:
+    stored = json.loads(text)
+    by_sender = {sender: tuple(times) for sender, times in stored["by_sender"].items()}
+    return Spending(tuple(stored["wakes"]), by_sender, frozenset(stored["muted"]))
+
+
+def encode_follow_ups(follow_ups: FollowUps) -> str:
+    concerns = [
+        {
+            "id": each.id,
+            "announced": each.announced,
+            "follow_ups": each.follow_ups,
+            "followed_for": each.followed_for,
+        }
+        for each in follow_ups.concerns
+    ]
+    return compact({"since": follow_ups.since, "concerns": concerns})
+
+
+def decode_follow_ups(text: str) -> FollowUps:
+    stored = json.loads(text)
+    concerns = (
+        Concern(each["id"], each["announced"], each["follow_ups"], each["followed_for"])
+        for each in stored["concerns"]
+    )
+    return FollowUps(stored["since"], tuple(concerns))
+
+
+def encode_rules(rules: Rules) -> str:
+    timers, policy = rules.timers, rules.policy
     return compact(
         {
             "window": timers.window,
@@ -110,16 +162,26 @@ def encode_timers(timers: Timers) -> str:
             "hard_cap": timers.hard_cap,
             "urgent_refractory": timers.urgent_refractory,
             "retry_max": timers.retry_max,
+            "prompt_delay": timers.prompt_delay,
+            "news_wait": timers.news_wait,
+            "pace": policy.pace,
+            "follow_up": policy.follow_up,
+            "max_wakes": policy.max_wakes,
+            "owner": rules.owner,
         }
     )
 
 
-def decode_timers(text: str) -> Timers:
+def decode_rules(text: str) -> Rules:
     stored = json.loads(text)
-    return Timers(
+    timers = Timers(
         window=stored["window"],
         refractory=stored["refractory"],
         hard_cap=stored["hard_cap"],
         urgent_refractory=stored["urgent_refractory"],
         retry_max=stored["retry_max"],
+        prompt_delay=stored["prompt_delay"],
+        news_wait=stored["news_wait"],
     )
+    policy = Policy(Pace(stored["pace"]), stored["follow_up"], stored["max_wakes"])
+    return Rules(timers, policy, stored["owner"])

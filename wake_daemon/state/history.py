@@ -8,11 +8,11 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from wake_daemon.core.deadlines import Timers
+from wake_daemon.core.rules import Rules
 from wake_daemon.errors import Refused
 from wake_daemon.runtime.locks import is_locked
 from wake_daemon.runtime.program import own_command
-from wake_daemon.state.codec import decode_timers
+from wake_daemon.state.codec import decode_rules
 from wake_daemon.state.schema import LOCK_FILE, STATE, STATE_FILE
 
 
@@ -20,7 +20,7 @@ class Started(NamedTuple):
     """The settings of the last daemon, which may not be those of this shell."""
 
     graph: str
-    timers: Timers
+    rules: Rules
     forgotten_until: int | None  # events that arrived up to then may have left the history
 
 
@@ -79,7 +79,7 @@ def daemon_is_running(state_dir: Path) -> bool:
 
 def read_started(db: sqlite3.Connection) -> Started | None:
     row = db.execute("SELECT graph, timers, forgotten_until FROM daemon").fetchone()
-    return row and Started(row[0], decode_timers(row[1]), row[2])
+    return row and Started(row[0], decode_rules(row[1]), row[2])
 
 
 def past_of_event(db: sqlite3.Connection, source_id: str) -> list[Past]:

@@ -3,12 +3,22 @@
 import sqlite3
 from dataclasses import dataclass
 
+from wake_daemon.core.alerts import Alert, AlertKind
 from wake_daemon.core.changes import SavedQueues, SavedRoute
 from wake_daemon.core.cursor import Cursor, Place
 from wake_daemon.core.queue import Entry
-from wake_daemon.state.codec import decode_event, decode_pacing, decode_ref
+from wake_daemon.core.task_watch import Stage, WatchedTask
+from wake_daemon.state.codec import (
+    decode_event,
+    decode_follow_ups,
+    decode_pacing,
+    decode_ref,
+    decode_spending,
+)
 
-_ROUTES = "SELECT key, seat, subscriptions, caught_up, pacing FROM routes"
+_ROUTES = "SELECT key, seat, subscriptions, caught_up, pacing, spending, follow_ups FROM routes"
+_TASKS = "SELECT id, last_move, originator, assignee, next_mover, stage, waited FROM tasks"
+_ALERTS = "SELECT kind, seat, at, detail, is_sent FROM alerts"
 _QUEUED = """
 SELECT id, arrived, route_key, subscriptions, in_doubt, bucket, source_id, seat, log_id, at, payload
 FROM events WHERE outcome IS NULL ORDER BY id
@@ -31,15 +41,30 @@ def read_saved(db: sqlite3.Connection) -> Saved:
 
 def read_queues(db: sqlite3.Connection) -> SavedQueues:
     routes = [
-        SavedRoute(seat, decode_ref(key, ids), backfilled_for, decode_pacing(pacing))
-        for key, seat, ids, backfilled_for, pacing in db.execute(_ROUTES)
+        SavedRoute(
+            seat,
+            decode_ref(key, ids),
+            backfilled_for,
+            decode_pacing(pacing),
+            decode_spending(spending),
+            decode_follow_ups(follow_ups),
+        )
+        for key, seat, ids, backfilled_for, pacing, spending, follow_ups in db.execute(_ROUTES)
     ]
     entries = [
         Entry(entry_id, decode_event(*event), arrived, decode_ref(key, ids), in_doubt=bool(doubt))
         for entry_id, arrived, key, ids, doubt, *event in db.execute(_QUEUED)
     ]
     last_entry_id = db.execute("SELECT coalesce(max(id), 0) FROM events").fetchone()[0]
-    return SavedQueues(routes, entries, last_entry_id)
+    tasks = [
+        WatchedTask(task_id, move, originator, assignee, mover, Stage(stage), waited)
+        for task_id, move, originator, assignee, mover, stage, waited in db.execute(_TASKS)
+    ]
+    alerts = [
+        Alert(AlertKind(kind), seat, at, detail, bool(is_sent))
+        for kind, seat, at, detail, is_sent in db.execute(_ALERTS)
+    ]
+    return SavedQueues(routes, entries, last_entry_id, tasks, alerts)
 
 
 def read_place(db: sqlite3.Connection) -> Place | None:

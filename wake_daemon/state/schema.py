@@ -60,7 +60,8 @@ CREATE INDEX events_by_source ON events(source_id, seat);
 CREATE INDEX events_queued ON events(id) WHERE outcome IS NULL
 """
 
-# A failure gains a typed cause. Version 1 kept only its words, which these patterns tell apart.
+# Follow-ups, ceilings and alerts. Also a failure gains a typed cause: version 1 kept only its
+# words, which the patterns here tell apart.
 _VERSION_2 = """
 UPDATE routes SET pacing = json_set(pacing, '$.cause', (
     SELECT CASE
@@ -79,7 +80,36 @@ UPDATE routes SET pacing = json_set(pacing, '$.cause', (
         WHEN error LIKE 'HTTP 410%' THEN 'gone'
         ELSE 'refused'
     END FROM (SELECT json_extract(pacing, '$.error') AS error)
-))
+));
+
+ALTER TABLE routes ADD spending TEXT NOT NULL DEFAULT '{"wakes":[],"by_sender":{},"muted":[]}';
+ALTER TABLE routes ADD follow_ups TEXT NOT NULL DEFAULT '{"since":null,"concerns":[]}';
+UPDATE events SET payload = json_set(payload, '$.isTask', json('false'))
+WHERE outcome IS NULL AND bucket = 'sent_to_me';
+UPDATE daemon SET timers = json_set(timers, '$.prompt_delay', 2000, '$.news_wait', 2700000,
+    '$.pace', 'timers', '$.follow_up', 0, '$.max_wakes', 0, '$.owner', NULL);
+
+-- The open tasks that are watched, and how long each has stood still.
+CREATE TABLE tasks (
+    id TEXT PRIMARY KEY,
+    last_move TEXT NOT NULL,
+    originator TEXT NOT NULL,
+    assignee TEXT NOT NULL,
+    next_mover TEXT NOT NULL,
+    stage TEXT NOT NULL,
+    waited INTEGER NOT NULL
+) WITHOUT ROWID;
+
+-- The latest alert of each kind for each seat or task.
+CREATE TABLE alerts (
+    kind TEXT NOT NULL,
+    about TEXT NOT NULL,
+    seat TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    detail TEXT NOT NULL,
+    is_sent INTEGER NOT NULL,
+    PRIMARY KEY (kind, about)
+) WITHOUT ROWID
 """
 
 STATE = Format("wake-daemon state file", 0x57414B53, [_VERSION_1, _VERSION_2])

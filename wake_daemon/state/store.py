@@ -11,9 +11,9 @@ import aiosqlite
 
 from wake_daemon.core.changes import Memories, Memory, QueueChanges
 from wake_daemon.core.cursor import Progress
-from wake_daemon.core.deadlines import Timers
 from wake_daemon.core.events import BROADCAST, Event
 from wake_daemon.core.fields import clip, compact
+from wake_daemon.core.rules import Rules
 from wake_daemon.runtime.async_sqlite import on_own_thread, write_all
 from wake_daemon.state import codec
 from wake_daemon.state.saved import Saved, read_saved
@@ -36,9 +36,14 @@ WHERE id = ?
 """
 _MOVE_MEMORIES = "UPDATE events SET route_key = ?2 WHERE route_key = ?1 AND remember_until > ?3"
 _SAVE_ROUTE = """
-INSERT OR REPLACE INTO routes (key, subscriptions, seat, caught_up, pacing) VALUES (?, ?, ?, ?, ?)
+INSERT OR REPLACE INTO routes (key, subscriptions, seat, caught_up, pacing, spending, follow_ups)
+VALUES (?, ?, ?, ?, ?, ?, ?)
 """
 _DELETE_ROUTE = "DELETE FROM routes WHERE key = ?"
+_SAVE_TASK = "INSERT OR REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?)"
+_DELETE_TASK = "DELETE FROM tasks WHERE id = ?"
+_SAVE_ALERT = "INSERT OR REPLACE INTO alerts VALUES (?, ?, ?, ?, ?, ?)"
+_PRUNE_ALERTS = "DELETE FROM alerts WHERE at < ?"
 _SAVE_GRANT = "INSERT OR IGNORE INTO grants VALUES (?)"
 _DELETE_GRANT = "DELETE FROM grants WHERE edge_id = ?"
 _SAVE_PLACE = "INSERT OR REPLACE INTO cursor VALUES (1, ?, ?, ?, ?, ?)"
@@ -72,7 +77,7 @@ class Start:
     """What a daemon runs with, kept for the commands that explain it."""
 
     graph: Path
-    timers: Timers
+    rules: Rules
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,15 +147,17 @@ def _statements(change: Change) -> Iterator[_Statement]:
         case QueueChanges():
             yield from _entry_statements(change)
             yield from _route_statements(change)
+            yield from _watch_statements(change)
         case Progress(place):
             yield _SAVE_GRANT, [(edge_id,) for edge_id in change.grants_added]
             yield _DELETE_GRANT, [(edge_id,) for edge_id in change.grants_removed]
             yield _SAVE_PLACE, [(*place.cursor, place.graph_id, place.read_to_end_at)]
-        case Start(graph, timers):
-            yield _SAVE_START, [(clip(str(graph), 4096), codec.encode_timers(timers))]
+        case Start(graph, rules):
+            yield _SAVE_START, [(clip(str(graph), 4096), codec.encode_rules(rules))]
         case Prune(now):
             yield _NOTE_PRUNED, [(now, HISTORY_AGE, HISTORY_ROWS)]
             yield _PRUNE, [(now, HISTORY_AGE, HISTORY_ROWS)]
+            yield _PRUNE_ALERTS, [(now - HISTORY_AGE,)]
         case _:
             assert_never(change)
 
@@ -177,9 +184,25 @@ def _route_statements(changes: QueueChanges) -> Iterator[_Statement]:
             each.seat,
             each.backfilled_for,
             codec.encode_pacing(each.pacing),
+            codec.encode_spending(each.spending),
+            codec.encode_follow_ups(each.follow_ups),
         )
         for each in changes.routes.values()
         if each
     ]
     yield _SAVE_ROUTE, saved
     yield _DELETE_ROUTE, [(key,) for key, route in changes.routes.items() if route is None]
+
+
+def _watch_statements(changes: QueueChanges) -> Iterator[_Statement]:
+    tasks: list[tuple[object, ...]] = [
+        (t.id, t.last_move, t.originator, t.assignee, t.next_mover, t.stage, t.waited)
+        for t in changes.tasks.values()
+        if t
+    ]
+    yield _SAVE_TASK, tasks
+    yield _DELETE_TASK, [(task_id,) for task_id, task in changes.tasks.items() if task is None]
+    yield (
+        _SAVE_ALERT,
+        [(a.kind, a.about, a.seat, a.at, a.detail, a.is_sent) for a in changes.alerts],
+    )

@@ -1,0 +1,48 @@
+"""How a queue gains and loses the concerns that it is followed up for, and when a pulse is due."""
+
+from wake_daemon.core.admission import Facts, is_dealt_with
+from wake_daemon.core.events import Event, MailEvent
+from wake_daemon.core.follow_ups import DEAD_TURN, Concern, FollowUps
+from wake_daemon.core.freshness import stale_from
+from wake_daemon.core.queue import Queue
+
+
+def is_followed_once_announced(queue: Queue, event: Event) -> bool:
+    return bool(queue.policy.follow_up) and isinstance(event, MailEvent) and not event.is_broadcast
+
+
+def is_followed_once_expired(queue: Queue, event: Event, now: int) -> bool:
+    """A budget only delays, so what expired behind it gets one wake even with follow-ups off."""
+    expiry = stale_from(event)
+    if expiry is None or now < expiry:
+        return False  # it is dropped for a time that proves nothing, and not for its age
+    was_throttled = queue.spending.next_free_wake(queue.policy.max_wakes) >= expiry
+    return was_throttled or is_followed_once_announced(queue, event)
+
+
+def depends_on_last_turn(queue: Queue, now: int) -> bool:
+    """Whether the way in which the seat's last turn ended may add a concern, or end one."""
+    turn = queue.turn
+    if not (queue.policy.follow_up and turn) or turn.is_running(now):
+        return False
+    return turn.was_cut_short(now) or bool(queue.follow_ups.concerns)
+
+
+def reviewed(queue: Queue, facts: Facts) -> FollowUps:
+    """The queue's follow-ups without what has been dealt with, and with a turn that has died."""
+    follow_ups = queue.follow_ups
+    gone = {each for each in follow_ups.message_ids if is_dealt_with(each, queue.seat, facts)}
+    died_at = facts.dead_turns.get(queue.seat)
+    if follow_ups.since is not None and died_at is not None and died_at >= follow_ups.since:
+        return follow_ups.without(gone).adding(Concern(DEAD_TURN))
+    return follow_ups.without(gone | {DEAD_TURN})
+
+
+def follow_up_due_at(queue: Queue, now: int) -> int | None:
+    """When the queue should hold a follow-up. None while it needs none, or could send none."""
+    if queue.route is None or queue.paused or queue.pacing.gone:
+        return None
+    due = queue.follow_ups.due_at(queue.policy.follow_up, queue.pacing.last_delivery)
+    if due is not None and queue.turn and queue.turn.is_running(now):
+        return max(due, queue.turn.fresh_until)
+    return due

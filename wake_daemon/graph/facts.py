@@ -1,0 +1,80 @@
+"""The present state of the mail, grants, tasks and turns that a look at a queue asks about."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from wake_daemon.core.admission import Facts, MailState, Marks, Questions
+from wake_daemon.core.fields import Unreadable, compact, load
+from wake_daemon.core.tasks import TASK_FIELDS, TaskState, read_task
+from wake_daemon.graph.schema import is_set, json_of, prop
+from wake_daemon.graph.turns import CUT_TURNS
+from wake_daemon.times import format_time, parse_time
+
+_TASK_PATHS = ", ".join(f"'$.properties.{name}'" for name in TASK_FIELDS)
+
+# A `+` keeps the planner off the target index, which holds all of a seat's mail.
+_FACTS = f"""
+SELECT 'message', m.id, NULL, {is_set(prop("m", "readAt"))}, {is_set(prop("m", "archivedAt"))},
+    {is_set(prop("m", "retracted"))},
+    EXISTS (SELECT 1 FROM Edges WHERE source = m.id AND type = 'DELIVERED_TO')
+FROM json_each(:mail) j CROSS JOIN Nodes m ON m.id = j.value
+UNION ALL
+SELECT 'receipt', e.source, e.target, {is_set(prop("e", "readAt"))},
+    {is_set(prop("e", "archivedAt"))}, NULL, NULL
+FROM json_each(:mail) j CROSS JOIN Edges e ON e.source = j.value
+WHERE e.type = 'DELIVERED_TO' AND +e.target IN (SELECT value FROM json_each(:readers))
+UNION ALL
+SELECT 'grant', e.id, NULL, {is_set(prop("e", "seenAt"))}, NULL, NULL, NULL
+FROM json_each(:grants) j CROSS JOIN Edges e ON e.id = j.value
+UNION ALL
+SELECT 'block', e.source, e.target, NULL, NULL, NULL, NULL
+FROM json_each(:senders) j CROSS JOIN Edges e ON e.source = j.value WHERE e.type = 'BLOCKED_BY'
+UNION ALL
+SELECT 'task', m.id, json_extract({json_of("m")}, {_TASK_PATHS}), NULL, NULL, NULL, NULL
+FROM json_each(:tasks) j CROSS JOIN Nodes m ON m.id = j.value
+"""
+
+# On Neo's graph this reads every turn, so it is added only when a seat's turns are asked about.
+_DEAD_TURNS = f"""
+UNION ALL
+SELECT 'dead turn', seat, max(ended_at), NULL, NULL, NULL, NULL FROM ({CUT_TURNS})
+WHERE read_mail GROUP BY seat
+"""
+
+
+def facts_query(questions: Questions, now: int) -> tuple[str, dict[str, str]]:
+    """One statement, so that the answers are of one moment. Pass its rows to `as_facts`."""
+    asked = {
+        "mail": questions.mail,
+        "grants": questions.grants,
+        "tasks": questions.tasks,
+        "readers": questions.seats,
+        "senders": questions.senders,
+        "seats": questions.turns_of,
+    }
+    parameters = {name: compact(list(ids)) for name, ids in asked.items()}
+    if not questions.turns_of:
+        return _FACTS, parameters
+    return _FACTS + _DEAD_TURNS, parameters | {"now": format_time(now)}
+
+
+def as_facts(rows: Iterable[Any]) -> Facts:
+    mail: dict[str, MailState] = {}
+    tasks: dict[str, TaskState] = {}
+    grants, blocks, dead_turns = {}, set(), {}
+    for kind, row_id, detail, read, archived, retracted, has_receipts in rows:
+        if kind == "message":
+            mail[row_id] = MailState(Marks(read, archived), retracted, has_receipts)
+        elif kind == "receipt" and row_id in mail:
+            mail[row_id].receipts[detail] = Marks(read, archived)
+        elif kind == "grant":
+            grants[row_id] = bool(read)
+        elif kind == "block":
+            blocks.add((row_id, detail))
+        elif kind == "task":
+            with suppress(Unreadable):
+                tasks[row_id] = read_task(dict(zip(TASK_FIELDS, load(detail), strict=True)))
+        elif kind == "dead turn":
+            dead_turns[row_id] = parse_time(detail) or 0
+    return Facts(mail, grants, blocks, tasks, dead_turns)

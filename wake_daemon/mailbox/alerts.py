@@ -1,0 +1,70 @@
+"""Mail from the daemon to the owner, which says what has happened and what to do."""
+
+import uuid
+from typing import assert_never
+
+from wake_daemon.core.alerts import ALERT_SENDER, Alert, AlertKind
+from wake_daemon.graph import rows
+from wake_daemon.graph.connection import Graph
+from wake_daemon.mailbox.caller import Caller
+from wake_daemon.mailbox.sending import Draft, send
+from wake_daemon.runtime.clock import Clock
+
+
+def send_alert(db: Graph, owner: str, alert: Alert, clock: Clock) -> None:
+    """The message's id comes from the alert, so one that is sent again after a crash comes once."""
+    name = f"{alert.kind}/{alert.about}/{alert.at}"
+    message_id = f"MESSAGE:{uuid.uuid5(uuid.NAMESPACE_URL, name)}"
+    if rows.get_node(db, message_id, "MESSAGE"):
+        return
+    # The sender is no agent, so it gets no broadcasts and the heartbeat leaves it alone.
+    identity = {"name": rows.owner(ALERT_SENDER), "accountType": "system", "userId": None}
+    rows.add_node(db, ALERT_SENDER, "AgentIdentity", identity)
+    subject, body = _words(alert)
+    daemon = Caller(db, ALERT_SENDER, clock, reply_policy="open")
+    draft = Draft(owner, subject, body, priority="high", tags=["alert", f"alert:{alert.kind}"])
+    send(daemon, draft, message_id)
+
+
+def _words(alert: Alert) -> tuple[str, str]:
+    seat, why = alert.seat, f"`wake-daemon why {alert.seat}`"
+    match alert.kind:
+        case AlertKind.STUCK:
+            return (
+                f"{seat} is stuck",
+                f"{seat} has been followed up three times, and its mail is still unread or its"
+                " turns keep dying. Follow-ups go on for a day. Check its model, its usage limit"
+                f" and its mail tools; {why} has its history.",
+            )
+        case AlertKind.THROTTLED:
+            return (
+                f"{seat} is throttled",
+                f"{seat} has had all its wakes for this hour. Its mail waits until one is free, and"
+                " yours still passes. If this much work is meant, raise its --max-wakes.",
+            )
+        case AlertKind.DEGRADED:
+            return (
+                f"{seat} cannot be woken",
+                f"Its wakes fail: {alert.detail}. {why} names the cause and the fix.",
+            )
+        case AlertKind.BUSY:
+            return (
+                f"{seat} is busy, and shows no turn",
+                f"Its receiver has answered seat-busy for six periods, and {seat} has recorded no"
+                " turn in that time. Look at the agent: it may have exited, or wait for an answer.",
+            )
+        case AlertKind.STALLED:
+            return (
+                f"A task has stalled with {seat}",
+                f"The task {alert.detail} has waited twelve periods for {seat} to move it. Write to"
+                f" {seat}, or cancel it with `wake-daemon task {alert.detail} Canceled`.",
+            )
+        case AlertKind.LOOP:
+            return (
+                f"A loop between {alert.detail} and {seat} was cut",
+                f"Mail from {alert.detail} kept waking {seat} while neither moved a task. It now"
+                f" waits for the next wake of {seat}, and none is lost. If they only thank each"
+                " other, tell them to send that with priority low.",
+            )
+        case _:
+            assert_never(alert.kind)
