@@ -104,7 +104,7 @@ def tune(
     row: Annotated[int | None, typer.Option(help="Print this row's variables.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Replay your mail under other timers: wakes against delay."""
+    """Replay your mail at other timers and paces: wakes against delay."""
     from rich.console import Console
     from rich.progress import track
 
@@ -117,18 +117,31 @@ def tune(
             seats, "Replaying", console=stderr, transient=True, disable=not stderr.is_terminal
         )
 
-    timers = load_settings().rules.timers
-    rows = tuning.candidates(timers)
+    rules = load_settings().rules
+    rows = tuning.candidates(rules)
     if not 0 < days < 36_500:
         raise Refused("--days must be above 0 and under 36500")
     if row is not None:
         if not 1 <= row <= len(rows):
             raise Refused(f"--row must be from 1 to {len(rows)}")
-        chosen = tuning.variables(rows[row - 1])
-        return show(chosen, as_json, *(f"{name}={value:g}" for name, value in chosen.items()))
+        chosen = tuning.variables(rows[row - 1], rules)
+        lines = (f"{name}={_plain(value)}" for name, value in chosen.items())
+        return show(chosen, as_json, *lines)
     with graph() as db:
-        result = tuning.tune(db, timers, days, wall_clock(), with_progress)
+        result = tuning.tune(db, rules, days, wall_clock(), with_progress)
     return show(result, as_json) if as_json else display(_tune_lines(result))
+
+
+def _plain(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:g}"
+
+
+def _timers_cell(row: Json) -> str:
+    if row["pace"] == "prompt":
+        label, names = "prompt ", ["PROMPT_DELAY", "NEWS_WAIT"]
+    else:
+        label, names = "", ["COALESCE_WINDOW", "FLUSH_REFRACTORY", "FLUSH_HARD_CAP"]
+    return label + "/".join(_plain(row["variables"][f"WAKE_{name}_SECONDS"]) for name in names)
 
 
 def _tune_lines(result: Json) -> list[str]:
@@ -143,14 +156,17 @@ def _tune_lines(result: Json) -> list[str]:
     table = [
         (
             f"{number} *" if row["current"] else number,
-            "/".join(f"{seconds:g}" for seconds in row["variables"].values()),
+            _timers_cell(row),
             f"{row['wakesPerHour']:6.1f} {bar(row['wakesPerHour'], max(rates), 14)}",
             f"{row['meanDelaySeconds']:4.0f} s {bar(row['meanDelaySeconds'], longest, 14)}",
             f"{row['worstDelaySeconds']:4.0f} s",
         )
         for number, row in enumerate(result["rows"], start=1)
     ]
-    legend = "Timers are window/refractory/cap in seconds, and * is your setting."
+    legend = (
+        "Timers are window/refractory/cap in seconds, and * is your setting. The prompt pace has a"
+        " delay for work/a wait for news, and its mean and worst count both."
+    )
     messages = counted(result["messages"], "message")
     return [
         f"{messages} over {result['hours']:g} h, each seat's copy counted.",

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from wake_daemon.core.admission import suppression_reason
+from wake_daemon.core.aftermath import spending_after_wake
 from wake_daemon.core.deadlines import due_at
 from wake_daemon.core.events import is_urgent
 from wake_daemon.core.pacing import after_delivery
@@ -21,11 +22,11 @@ class PredictedWake(NamedTuple):
 
 
 def replay(
-    arrivals: Iterable[Entry], timers: Timers, pace: Pace = Pace.TIMERS
+    arrivals: Iterable[Entry], timers: Timers, pace: Pace, seat: str, owner: str | None
 ) -> Iterator[PredictedWake]:
     """The wakes, if every one is accepted at once and nothing is read before it."""
     queue: list[Entry] = []
-    route, next_look = Queue("", RouteRef("", ()), policy=Policy(pace)), 0
+    route, next_look = Queue(seat, RouteRef("", ()), policy=Policy(pace)), 0
     for entry in (*arrivals, None):
         while queue and (entry is None or next_look < entry.arrived):
             now = next_look
@@ -35,7 +36,9 @@ def replay(
             next_look = due_at(route, queue, timers, now)
             if next_look <= now:
                 yield PredictedWake(now, queue)
-                urgent = any(is_urgent(each.event) for each in queue)
+                events = [each.event for each in queue]
+                urgent = any(map(is_urgent, events))
+                route.spending = spending_after_wake(route, events, owner, now)
                 route.pacing, queue = after_delivery(route.pacing, now, urgent=urgent), []
         if entry:
             due_alone = due_at(route, [entry], timers, entry.arrived)

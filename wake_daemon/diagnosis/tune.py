@@ -1,4 +1,4 @@
-"""`tune`: the graph's own mail, replayed under a range of timers."""
+"""`tune`: the graph's own mail, replayed under a range of timers and under the prompt pace."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -8,10 +8,11 @@ from wake_daemon.core.deadlines import window_for
 from wake_daemon.core.events import BROADCAST, Event
 from wake_daemon.core.fields import Json, Unreadable
 from wake_daemon.core.matching import fan_out, mail_events
+from wake_daemon.core.policy import Pace
 from wake_daemon.core.queue import Entry
 from wake_daemon.core.replay import PredictedWake, replay
 from wake_daemon.core.routes import Route, RouteRef, group_routes
-from wake_daemon.core.rules import Timers
+from wake_daemon.core.rules import Rules, Timers
 from wake_daemon.graph import rows, surveys
 from wake_daemon.graph.connection import Graph
 from wake_daemon.graph.contents import read_message
@@ -19,8 +20,9 @@ from wake_daemon.mailbox import presence
 from wake_daemon.times import DAY, HOUR, SECOND, format_time, parse_time
 
 LEFT_OUT = (
-    "Left out: busy spells, outages, mail that is read before its wake, and events other than mail."
-    " A seat without a route counts as subscribed, and a subscription's own window is kept."
+    "Left out: busy spells, outages, budgets, mail that is read before its wake, and events other"
+    " than mail. A seat without a route counts as subscribed, and a subscription's own window and"
+    " pace are kept."
 )
 
 _WINDOWS = (0, 10, 30, 60, 150, 300, 600)
@@ -43,7 +45,17 @@ class _Score:
         self.worst_delay = max(self.worst_delay, wake.at - wake.entries[0].arrived)
 
 
-def candidates(current: Timers) -> list[Timers]:
+def candidates(current: Rules) -> list[Rules]:
+    """The rules of each row: a range of timers, and last the prompt pace."""
+
+    def rules(timers: Timers, pace: Pace) -> Rules:
+        return replace(current, timers=timers, policy=replace(current.policy, pace=pace))
+
+    by_timers = [rules(timers, Pace.TIMERS) for timers in _range_of_timers(current.timers)]
+    return [*by_timers, rules(current.timers, Pace.PROMPT)]
+
+
+def _range_of_timers(current: Timers) -> list[Timers]:
     """Refractory and cap keep the defaults' proportions to the window."""
     scaled = (
         replace(current, window=w * SECOND, refractory=w * 800, hard_cap=max(2 * w, 1) * SECOND)
@@ -52,11 +64,11 @@ def candidates(current: Timers) -> list[Timers]:
     return sorted({current, *scaled}, key=lambda t: (t.window, t.refractory, t.hard_cap))
 
 
-def tune(db: Graph, current: Timers, days: float, now: int, track: Track = iter) -> Json:
+def tune(db: Graph, current: Rules, days: float, now: int, track: Track = iter) -> Json:
     """Over the `days` up to the newest mail. One seat's mail is in memory at a time."""
     last = parse_time(surveys.newest_sent_at(db, format_time(now))) or now
     since, first, messages = max(0, last - round(days * DAY)), last, 0
-    scores = {timers: _Score() for timers in candidates(current)}
+    scores = {rules: _Score() for rules in candidates(current)}
     subscriptions = presence.active_subscriptions(db)
     seats = {seat.id for seat in rows.identities(db) if seat.is_agent} | subscriptions.keys()
     for seat in track(sorted(seats)):
@@ -65,14 +77,13 @@ def tune(db: Graph, current: Timers, days: float, now: int, track: Track = iter)
         first = min([first, *(event.at for event in events[:1] if event.at)])
         routes: list[Route | None] = [*group_routes(subscriptions.get(seat, []))]
         for route in routes or [None]:
-            for timers, score in scores.items():
-                for wake in replay(_arrivals(events, route, timers), timers):
+            for rules, score in scores.items():
+                policy = rules.policy_for(route) if route else rules.policy
+                arrivals = _arrivals(events, route, rules.timers)
+                for wake in replay(arrivals, rules.timers, policy.pace, seat, rules.owner):
                     score.add(wake)
     hours = max((last - first) / HOUR, 1)
-    table = [
-        _row(timers, score, hours) | {"current": timers == current}
-        for timers, score in scores.items()
-    ]
+    table = [_row(rules, current, score, hours) for rules, score in scores.items()]
     return {"messages": messages, "hours": round(hours, 1), "rows": table, "leftOut": LEFT_OUT}
 
 
@@ -94,19 +105,29 @@ def _arrivals(events: list[Event], route: Route | None, timers: Timers) -> Itera
             yield Entry(0, event, event.at, _NOBODY, window_for(wanting, timers))
 
 
-def variables(timers: Timers) -> dict[str, float]:
-    return {
+def variables(row: Rules, current: Rules) -> dict[str, float | str]:
+    """What to set for a row. Every row has the timers, which a route may ask for at any pace."""
+    timers = row.timers
+    chosen: dict[str, float | str] = {
         "WAKE_COALESCE_WINDOW_SECONDS": timers.window / SECOND,
         "WAKE_FLUSH_REFRACTORY_SECONDS": timers.refractory / SECOND,
         "WAKE_FLUSH_HARD_CAP_SECONDS": timers.hard_cap / SECOND,
     }
+    if Pace.PROMPT in (row.policy.pace, current.policy.pace):
+        chosen["WAKE_PACE"] = row.policy.pace.value
+    if row.policy.pace is Pace.PROMPT:
+        chosen["WAKE_PROMPT_DELAY_SECONDS"] = timers.prompt_delay / SECOND
+        chosen["WAKE_NEWS_WAIT_SECONDS"] = timers.news_wait / SECOND
+    return chosen
 
 
-def _row(timers: Timers, score: _Score, hours: float) -> Json:
+def _row(row: Rules, current: Rules, score: _Score, hours: float) -> Json:
     return {
-        "variables": variables(timers),
+        "pace": row.policy.pace.value,
+        "variables": variables(row, current),
         "wakes": score.wakes,
         "wakesPerHour": round(score.wakes / hours, 2),
         "meanDelaySeconds": round(score.total_delay / max(score.messages, 1) / SECOND, 3),
         "worstDelaySeconds": score.worst_delay / SECOND,
+        "current": row == current,
     }
