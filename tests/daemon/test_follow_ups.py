@@ -225,3 +225,51 @@ async def test_none_is_made_while_the_graph_cannot_be_read(rig):
     rig.graph.db.execute("ALTER TABLE Hidden RENAME TO Edges")
     await rig.run(10)
     assert [310 <= at <= 311 for at, _ in follow_ups(rig)] == [True]
+
+
+async def test_an_unanswered_follow_up_is_not_repeated_into_a_turn(rig):
+    rig.graph.send()
+    await rig.run(300)
+    rig.script = [SILENCE]
+    await rig.run(2.5)
+    rig.graph.start_turn()
+    await rig.run(7.5)
+    urgent = rig.graph.send(priority="high")
+    await rig.run(100)
+    assert rig.timeline[2:] == [(310.05, [urgent])]
+
+
+async def test_an_unanswered_follow_up_that_got_the_mail_read_counts_against_the_budget(rig):
+    rig.graph.retarget(rig.sub, maxWakesPerHour=2)
+    message = rig.graph.send()
+    await rig.run(300)
+    rig.script = [SILENCE]
+    await rig.run(2.5)
+    rig.graph.read(message)
+    await rig.run(100)
+    assert rig.logged("alert.raised", "kind") == [("throttled",)]
+    rig.graph.send()
+    await rig.run(3300)
+    assert rig.times == [2, 302, 3602]
+
+
+async def test_a_dead_turn_is_still_followed_up_after_the_log_was_compacted(rig):
+    rig.graph.end_turn(await read_in_a_turn(rig), "aborted")
+    await rig.run(10)
+    await rig.crash()
+    for _ in range(3):
+        rig.graph.seat("@reviewer")
+    rig.graph.db.execute("DELETE FROM GraphLog WHERE log_id < ?", [rig.graph.head])
+    await rig.start()
+    await rig.run(300)
+    assert follow_ups(rig) == [(302, "turn")]
+
+
+async def test_new_mail_gives_turns_that_have_died_for_a_day_another_day(rig):
+    await rig.configure(pace="prompt", follow_up=3000)
+    rig.graph.end_turn(await read_in_a_turn(rig), "aborted")
+    await rig.run(81_010)
+    assert len(follow_ups(rig)) == 5
+    rig.graph.end_turn(await read_in_a_turn(rig), "aborted")
+    await rig.run(36_000)
+    assert follow_ups(rig)[5:] == [(81_022 + 36_000, "turn")]

@@ -28,10 +28,10 @@ def spending_after_wake(
 def follow_ups_after_wake(queue: Queue, events: Sequence[Event]) -> FollowUps:
     was_follow_up = any(map(is_follow_up, events))
     follow_ups = queue.follow_ups.after_wake(queue.policy.follow_up, was_follow_up=was_follow_up)
-    for event in events:
-        if is_followed_once_announced(queue, event):
-            follow_ups = follow_ups.adding(Concern(event.source_id))
-    return follow_ups
+    followed = [event for event in events if is_followed_once_announced(queue, event)]
+    for event in followed:
+        follow_ups = follow_ups.adding(Concern(event.source_id))
+    return follow_ups.with_new_day_for_turns(queue.policy.follow_up) if followed else follow_ups
 
 
 def alerts_after_answer(queue: Queue, now: int, *, was_stuck: bool) -> Iterator[Alert]:

@@ -33,9 +33,11 @@ def reviewed(queue: Queue, facts: Facts) -> FollowUps:
     follow_ups = queue.follow_ups
     gone = {each for each in follow_ups.message_ids if is_dealt_with(each, queue.seat, facts)}
     died_at = facts.dead_turns.get(queue.seat)
-    if follow_ups.since is not None and died_at is not None and died_at >= follow_ups.since:
-        return follow_ups.without(gone).adding(Concern(DEAD_TURN))
-    return follow_ups.without(gone | {DEAD_TURN})
+    if died_at is None:
+        return follow_ups.without(gone | {DEAD_TURN})
+    if follow_ups.since is None or died_at < follow_ups.since:
+        return follow_ups.without(gone)  # too old to start a concern, but it does not end one
+    return follow_ups.without(gone).adding(Concern(DEAD_TURN))
 
 
 def follow_up_due_at(queue: Queue, now: int) -> int | None:

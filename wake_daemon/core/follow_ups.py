@@ -39,6 +39,11 @@ class Concern:
     # the clock, so that a long sleep or pause does not use it up.
     followed_for: int = 0
 
+    def next_gap(self, period: int) -> int | None:
+        """None once its day has no room for another follow-up."""
+        gap = period * GAPS[min(self.follow_ups, len(GAPS) - 1)]
+        return gap if gap and self.followed_for + gap <= DAY else None
+
 
 @dataclass(frozen=True, slots=True)
 class FollowUps:
@@ -91,14 +96,20 @@ class FollowUps:
         )
         return replace(self, concerns=tuple(concerns))
 
+    def with_new_day_for_turns(self, period: int) -> "FollowUps":
+        """For new mail. If a turn reads it and dies, a day that is used up must not hide that."""
+        concerns = (
+            replace(each, followed_for=0)
+            if each.id == DEAD_TURN and each.next_gap(period) is None
+            else each
+            for each in self.concerns
+        )
+        return replace(self, concerns=tuple(concerns))
+
     def shifted(self, by: int) -> "FollowUps":
         """After a step of the wall clock."""
         return self if self.since is None else replace(self, since=self.since + by)
 
     def _next_gap(self, period: int) -> int | None:
         """The gap of the most followed concern whose day has room for another."""
-        gaps = [
-            (each.followed_for, period * GAPS[min(each.follow_ups, len(GAPS) - 1)])
-            for each in self.concerns
-        ]
-        return max((gap for spent, gap in gaps if gap and spent + gap <= DAY), default=None)
+        return max(filter(None, (each.next_gap(period) for each in self.concerns)), default=None)

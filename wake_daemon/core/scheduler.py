@@ -216,9 +216,7 @@ class Scheduler:
         attempts = []
         self._agenda.remove(due.queues)
         for queue in due.queues:
-            self._admit(queue, facts, now)
-            if facts:
-                self._review(queue, facts, now)
+            self._bring_up_to_date(queue, facts, now)
             if not queue.entries:
                 self._queues.end_busy_spell(queue)  # nobody will ask the receiver again
             if queue.route and self._may_send(queue, now):
@@ -336,12 +334,29 @@ class Scheduler:
 
     # A look at a queue
 
+    def _bring_up_to_date(self, queue: Queue, facts: Facts | None, now: int) -> None:
+        in_doubt = [entry for entry in queue.entries.values() if entry.in_doubt]
+        self._admit(queue, facts, now)
+        if facts:
+            self._review(queue, facts, now)
+        if in_doubt and queue.turn and queue.turn.is_running(now) and self._may_send(queue, now):
+            # What is in doubt is repeated ahead of other mail, and no follow-up goes into a turn.
+            for entry in list(queue.entries.values()):
+                if entry.in_doubt and isinstance(entry.event, FollowUpEvent):
+                    self._queues.settle(queue, entry, Reason.SUPERSEDED, now)
+        if in_doubt and all(entry.event.source_id not in queue.entries for entry in in_doubt):
+            # That wake got no answer and is not repeated, but it has most likely cost a turn.
+            queue.spending = aftermath.spending_after_wake(queue, (), self._rules.owner, now)
+            self._queues.save_route(queue)
+            if queue.spending.next_free_wake(queue.policy.max_wakes) > now:
+                self._alert(Alert(AlertKind.THROTTLED, queue.seat, now))
+
     def _admit(self, queue: Queue, facts: Facts | None, now: int) -> None:
         """Drop what is no longer worth a wake.
 
         Mail that is dated ahead has until the attempt, or else the hard cap, to become fresh.
         """
-        dated_ahead, in_doubt = [], [each for each in queue.entries.values() if each.in_doubt]
+        dated_ahead = []
         for entry in list(queue.entries.values()):
             if is_dated_ahead(entry.event, now) and now - entry.arrived < self._timers.hard_cap:
                 dated_ahead.append(entry)
@@ -354,10 +369,6 @@ class Scheduler:
         if dated_ahead and self._may_send(queue, now):
             for entry in dated_ahead:
                 self._queues.settle(queue, entry, Reason.STALE, now)
-        if in_doubt and all(entry.event.source_id not in queue.entries for entry in in_doubt):
-            # That wake got no answer and is not repeated, but it has most likely cost a turn.
-            queue.spending = aftermath.spending_after_wake(queue, (), self._rules.owner, now)
-            self._queues.save_route(queue)
 
     def _follow_expired(self, queue: Queue, event: Event, now: int) -> None:
         if concerns.is_followed_once_expired(queue, event, now):
@@ -386,7 +397,7 @@ class Scheduler:
         entries = list(queue.entries.values())
         if queue.turn and queue.turn.is_running(now):
             # No follow-up goes into a turn, not even beside mail that does.
-            entries = [e for e in entries if e.in_doubt or not isinstance(e.event, FollowUpEvent)]
+            entries = [each for each in entries if not isinstance(each.event, FollowUpEvent)]
         batch = next_batch(entries)
         vanished = {entry.event.source_id for entry in batch if has_vanished(entry.event, facts)}
         wake = build_wake(route.leader, batch, now, vanished)
