@@ -19,6 +19,14 @@ SABOTAGE = {
         "wake_daemon.state.store.StateStore.recall": AsyncMock(return_value={}),
         "wake_daemon.receiver.record.Record.holds_all": AsyncMock(return_value=False),
     },
+    "follow-ups": {"wake_daemon.core.aftermath.is_followed_once_announced": lambda *_: False},
+    "expired-mail": {"wake_daemon.core.concerns.is_followed_once_expired": lambda *_: False},
+    "dead-turns": {"wake_daemon.graph.facts._DEAD_TURNS": ""},
+    "read-marks": {"wake_daemon.core.concerns.is_dealt_with": lambda *_: False},
+    "gaps": {"wake_daemon.core.follow_ups.GAPS": (1,)},
+    "turns": {"wake_daemon.core.turns.Turn.is_running": lambda *_: False},
+    "urgent-only": {"wake_daemon.core.holds.takes_urgent_lane": lambda *_: True},
+    "budgets": {"wake_daemon.core.spending.Spending.next_free_wake": lambda *_: 0},
 }
 
 

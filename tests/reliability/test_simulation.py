@@ -5,6 +5,7 @@ import pytest
 from tests.reliability.model import Violation
 from tests.reliability.sabotage import without
 from tests.reliability.simulation import Simulation
+from tests.reliability.turn_simulation import TurnSimulation
 from tests.support.graph import SHAPES
 from tests.support.rig import Rig
 
@@ -24,3 +25,29 @@ async def test_the_simulation_catches_a_daemon_without(tmp_path, logs, promise, 
     async with Rig(tmp_path, logs) as rig:
         with without(promise), pytest.raises(Violation, match=symptom):
             await Simulation(rig, 1).run(400)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 3))))
+async def test_the_promise_holds_with_turns_and_follow_ups(tmp_path, logs, seed):
+    async with Rig(tmp_path, logs, SHAPES[seed % 3]) as rig:
+        await TurnSimulation(rig, seed).run(150)
+    assert any(post.sources for post in rig.posts)
+
+
+@pytest.mark.parametrize(
+    ("promise", "seed", "symptom"),
+    [
+        ("follow-ups", 2, "overdue"),
+        ("expired-mail", 1, "overdue"),
+        ("dead-turns", 4, "overdue"),
+        ("read-marks", 3, "mail that was read"),
+        ("gaps", 1, "before its gap"),
+        ("turns", 3, "follow-up went into a turn"),
+        ("urgent-only", 5, "not urgent"),
+        ("budgets", 2, "over the budget"),
+    ],
+)
+async def test_the_turn_simulation_catches_a_daemon_without(tmp_path, logs, promise, seed, symptom):
+    async with Rig(tmp_path, logs) as rig:
+        with without(promise), pytest.raises(Violation, match=symptom):
+            await TurnSimulation(rig, seed).run(150)
