@@ -116,7 +116,7 @@ def test_no_mistake_exits_2(machine, claude):
 def test_a_suspended_waiter_in_a_deleted_folder_shows_a_wake_once(machine, claude):
     manifest = machine.home / ".config/wake-daemon/manifest.json"
     patient = manifest.read_text()
-    manifest.write_text(patient.replace("{}", '{"attemptTimeoutMs": 300}'))
+    manifest.write_text(patient.replace('"graph":', '"attemptTimeoutMs": 300, "graph":'))
     machine.receiver(port=machine.port)
     command = ["sh", "-c", "mkdir gone; cd gone; rmdir ../gone; exec wake-daemon wait @builder"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)

@@ -81,7 +81,7 @@ def test_connecting_again_changes_nothing_and_keeps_hand_edits(machine, graph, m
     connect = ("connect", "@builder", "--host", "tmux", "--target", "builder")
     assert machine.json(*connect)["changed"] is True
     assert stat.S_IMODE(manifest.stat().st_mode) == 0o600
-    manifest.write_text(manifest.read_text().replace("{}", '{"attemptTimeoutMs": 5}'))
+    manifest.write_text(manifest.read_text().replace('"graph":', '"attemptTimeoutMs": 5, "graph":'))
     before = (graph.dump(), manifest.read_bytes())
     assert machine.json(*connect)["changed"] is False
     assert (graph.dump(), manifest.read_bytes()) == before
@@ -146,7 +146,10 @@ def test_connecting_differently_replaces_the_route_and_disconnect_ends_it(machin
     url = f"http://127.0.0.1:{free_port()}/wake"
     second = machine.json("connect", "@Builder", "--family", "gpt", "--host", "print", "--url", url)
     [route] = json.loads(manifest.read_text())["routes"].values()
-    assert (second["subscriptionId"], route["adapterConfig"]) == (first["subscriptionId"], {})
+    assert (second["subscriptionId"], [*route["adapterConfig"]]) == (
+        first["subscriptionId"],
+        ["graph"],
+    )
     listed = machine.json("subscription", "list", "--as", "@builder")["subscriptions"]
     assert [each["harnessTargetMetadata"]["url"] for each in listed] == [url, url]
     graph.delete(first["subscriptionId"])

@@ -36,9 +36,10 @@ _HOSTS = f"{', '.join(HOST_NAMES[:-1])} or {HOST_NAMES[-1]}."
 @app.command()
 def connect(
     seat: str,
-    host: Annotated[str, typer.Option(help=_HOSTS)],
+    host: Annotated[str | None, typer.Option(help=_HOSTS)] = None,
     command: Annotated[
-        list[str] | None, typer.Argument(help="For exec, after --. {text} is the wake text.")
+        list[str] | None,
+        typer.Argument(help="After --, for exec and acp. In exec, {text} is the wake text."),
     ] = None,
     target: Annotated[
         str | None, typer.Option(help="The agent's session, pane, thread or id in its host.")
@@ -49,7 +50,19 @@ def connect(
     family: Annotated[
         str | None, typer.Option(help="Register the seat too, with this model family.")
     ] = None,
-    url: Annotated[str, typer.Option(help="The receiver.")] = f"http://{RECEIVER_ADDRESS}/wake",
+    url: Annotated[
+        str | None, typer.Option(help=f"The receiver. Default: http://{RECEIVER_ADDRESS}/wake.")
+    ] = None,
+    run: Annotated[
+        bool | None, typer.Option("--run/--no-run", help="Have the receiver start the agent.")
+    ] = None,
+    allow: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND", help="With --run: a kind of tool that it may use, or all."),
+    ] = None,
+    write: Annotated[
+        bool, typer.Option("--write", help="Merge hooks and mail tools into the host's files.")
+    ] = False,
     window: Window = None,
     pace: Pace = None,
     follow_up: FollowUp = None,
@@ -64,50 +77,66 @@ def connect(
     manifest: Manifest = None,
     as_json: AsJson = False,
 ) -> None:
-    """Subscribe a seat, and tell the receiver how to wake it."""
-    from wake_daemon.connecting import connect as connecting
-    from wake_daemon.hosts.base import ConnectOptions
-    from wake_daemon.receiver.manifest import editing, new_manifest, read_route
+    """Subscribe a seat, and tell the receiver how to wake it.
 
-    options = ConnectOptions(target, server, command or (), subjects)
+    Connecting again keeps the options that are left out, except --allow and --subjects.
+    """
+    from wake_daemon.connecting import connect as connecting
+    from wake_daemon.hosts.site import ConnectOptions
+    from wake_daemon.receiver.manifest import editing, new_manifest
+
+    options = ConnectOptions(target, server, command or (), subjects, allow=allow or ())
     tuned = tuning(window, pace, follow_up, max_wakes)
-    request = connecting.Request(seat, family, url, tuned, host, options)
-    path = manifest or default_manifest()
+    request = connecting.Request(seat, host, options, Path.cwd(), family, url, tuned, run, write)
+    path, settings = manifest or default_manifest(), load_settings()
     with graph(write=True) as db:
         if export:
-            made = connecting.connect(db, request, served_here=())
-            made.entry["adapterConfig"].pop("cwd", None)  # a folder of this machine
+            made = connecting.export(db, settings, request)
             print(json.dumps(new_manifest({made.subscription_id: made.entry}), indent=2))
         else:
             with editing(path) as routes:
-                made = connecting.connect(db, request, served_here=routes)
-                changed = connecting.merge_route(routes, made.subscription_id, made.entry)
+                made = connecting.connect(db, settings, routes, request)
     if made.has_other_routes:
         note = f"It is also woken elsewhere; `wake-daemon disconnect {made.seat}` ends all routes."
         print(printable(note), file=sys.stderr)
     if export:
         return
-    todo = setup_text(read_route(made.entry).adapter, made.seat)
-    result = {"seat": made.seat, "subscriptionId": made.subscription_id, "manifest": str(path)}
+    warnings, when = made.warnings(), "now" if made.changed else "already"
+    _warn(warnings)
+    result = {
+        "seat": made.seat,
+        "subscriptionId": made.subscription_id,
+        "manifest": str(path),
+        "changed": made.changed or bool(made.changed_files),
+        "changedFiles": list(made.changed_files),
+        "warnings": warnings,
+        "next": "\n".join(made.todo),
+    }
     show(
-        result | {"changed": changed, "next": "\n".join(todo)},
+        result,
         as_json,
-        f"{made.seat} is {'now' if changed else 'already'} connected to {host}, in {path}",
-        *todo,
+        f"{made.seat} is {when} connected to {made.host}, in {path}",
+        *(f"Changed {file}" for file in made.changed_files),
+        *made.todo,
         f"With `wake-daemon receive` running, try it: wake-daemon test-wake {made.seat}",
     )
 
 
 @app.command()
 def disconnect(seat: str, manifest: Manifest = None, as_json: AsJson = False) -> None:
-    """Stop waking a seat. Its mail still arrives."""
+    """Stop waking a seat, and undo what `connect --write` did. Its mail still arrives."""
     from wake_daemon.connecting import connect as connecting
     from wake_daemon.receiver.manifest import editing
 
     with acting(seat) as caller, editing(manifest or default_manifest()) as routes:
-        removed = connecting.disconnect(caller, routes)
-    line = f"Removed {counted(removed, 'subscription')} of {caller.seat}"
-    show({"seat": caller.seat, "removed": removed}, as_json, line)
+        removed, files = connecting.disconnect(caller, routes, load_settings().graph_path)
+    show(
+        {"seat": caller.seat, "removed": removed, "changedFiles": files.changed},
+        as_json,
+        f"Removed {counted(removed, 'subscription')} of {caller.seat}",
+        *(f"Changed {file}" for file in files.changed),
+        *files.todo,
+    )
 
 
 @app.command()
@@ -117,7 +146,8 @@ def import_route(
     as_json: AsJson = False,
 ) -> None:
     """Add a route that `connect --export` printed."""
-    from wake_daemon.connecting.connect import merge_route
+    from wake_daemon.connecting.entries import merge_route
+    from wake_daemon.hosts.site import Site
     from wake_daemon.receiver.manifest import editing, parse_manifest
 
     text = read_text(file) if file else sys.stdin.buffer.read().decode("utf-8-sig")
@@ -128,14 +158,11 @@ def import_route(
     with editing(path) as routes:
         for subscription_id, entry in document["routes"].items():
             merge_route(routes, subscription_id, entry)
-    lines = [
-        line
-        for route in imported.values()
-        for line in (
-            f"{route.seat} is connected, in {path}",
-            *setup_text(route.adapter, route.seat),
-        )
-    ]
+    lines, receiver_dir = [], load_settings().receiver_dir
+    for route in imported.values():
+        site = Site(route.seat, Path.cwd(), None, receiver_dir)
+        lines += [f"{route.seat} is connected, in {path}", *setup_text(route.adapter, site)]
+        _warn(route.adapter.problems())
     show({"manifest": str(path), "subscriptionIds": list(imported)}, as_json, *lines)
 
 
@@ -183,3 +210,8 @@ def wait(
         waiting.cancel_waiter(folder, normalise(name))
     elif waiting.wait_for_wake(folder, normalise(name), show_wake, on_absence) and hook:
         os._exit(2)  # past `main`, which turns every other exit 2 into something harmless
+
+
+def _warn(problems: list[str]) -> None:
+    for problem in problems:
+        print(printable(f"Warning: {problem}"), file=sys.stderr)

@@ -1,30 +1,45 @@
 """From the options of `connect` to a route's settings in the manifest."""
 
+from wake_daemon.connecting.choices import Choices
 from wake_daemon.core.fields import Json
 from wake_daemon.errors import Refused
-from wake_daemon.hosts.base import ConnectOptions, Host
-from wake_daemon.hosts.registry import HOST_NAMES, load_host
-from wake_daemon.mailbox.limits import check_choice
+from wake_daemon.hosts.base import Host
+from wake_daemon.hosts.registry import host_for
+from wake_daemon.hosts.site import ConnectOptions, Site
 from wake_daemon.receiver.manifest import read_route
 
+# No option sets these, or none that must be given each time, so connecting again keeps them.
+KEPT_SETTINGS = ("attemptTimeoutMs", "graceMs", "password", "token")
 
-def route_settings(host_name: str, options: ConnectOptions) -> Json:
+
+def route_settings(choices: Choices, site: Site, old_entry: Json | None) -> Json:
     """The host's part of a manifest entry. Refuses whatever the receiver would not accept."""
-    name = check_choice("host", host_name, HOST_NAMES)
-    host = load_host(name)
-    _check_options(name, host, options)
-    given = host.settings(options) | {"includeSubject": options.subjects or None}
+    options = choices.options
+    host = host_for(choices.host, run=options.run)
+    _check_options(choices.host + " --run" * options.run, host, options)
+    common = {"includeSubject": options.subjects or None, "graph": site.graph and str(site.graph)}
+    given = host.settings(options, site) | common
     config = {setting: value for setting, value in given.items() if value is not None}
     metadata = {setting: config.pop(setting) for setting in host.metadata_settings}
     settings = {
         "harnessTargetMetadata": {"adapter": host.adapter.name} | metadata,
-        "adapterConfig": config,
+        "adapterConfig": kept_settings(old_entry, host.adapter.name) | config,
     }
+    for setting, remedy in host.required_settings.items():
+        if setting not in settings["adapterConfig"]:
+            raise Refused(remedy)
     try:
         read_route(settings | {"agentIdentity": "-", "signingKey": "-"})
     except ValueError as error:
-        raise Refused(f"Cannot connect to {host_name}: {error}") from None
+        raise Refused(f"Cannot connect to {choices.host}: {error}") from None
     return settings
+
+
+def kept_settings(old_entry: Json | None, adapter: str) -> Json:
+    if old_entry is None or old_entry["harnessTargetMetadata"]["adapter"] != adapter:
+        return {}
+    config = old_entry.get("adapterConfig", {})
+    return {setting: config[setting] for setting in KEPT_SETTINGS if setting in config}
 
 
 def _check_options(name: str, host: Host, options: ConnectOptions) -> None:
@@ -34,5 +49,9 @@ def _check_options(name: str, host: Host, options: ConnectOptions) -> None:
         raise Refused(f"--host {name} takes no --server")
     if options.target and not host.target:
         raise Refused(f"--host {name} takes no --target")
-    if bool(options.command) != host.needs_command:
-        raise Refused("A command after -- goes with --host exec, which needs one")
+    if options.allow and not host.takes_allow:
+        raise Refused("--allow is for an agent that we run: use --run, or --host acp")
+    if host.needs_command and not options.command:
+        raise Refused(f"--host {name} needs a command after --")
+    if options.command and not (host.needs_command or host.takes_command):
+        raise Refused("A command after -- goes with --host exec or acp, or with --run")

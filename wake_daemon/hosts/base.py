@@ -6,8 +6,9 @@ settings, and what the user must still set up. Several hosts may share one adapt
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
@@ -15,8 +16,10 @@ from pydantic.alias_generators import to_camel
 
 from wake_daemon.core.fields import Json
 from wake_daemon.core.routes import is_webhook_url
+from wake_daemon.hosts.edits import Edit
 from wake_daemon.hosts.handover import Handover
 from wake_daemon.hosts.resources import Resources
+from wake_daemon.hosts.site import ConnectOptions, Site
 
 
 def _base_url(url: str) -> str:
@@ -43,24 +46,19 @@ class Adapter(BaseModel):
 
     attempt_timeout_ms: int = Field(10_000, gt=0, le=3_600_000)
     include_subject: bool = False
+    graph: Path | None = None  # where the agent's turns are recorded, if it is on this machine
 
     @property
     def shows_subjects(self) -> bool:
         return self.include_subject
 
+    def problems(self) -> list[str]:
+        """Sentences on what would make a wake fail now. It may block for a few seconds."""
+        return []
+
     @abstractmethod
     async def hand_over(self, wake: Handover, resources: Resources) -> None:
         """Return once the agent has the wake, or raise `Busy` or `Failed`."""
-
-
-@dataclass(frozen=True, slots=True)
-class ConnectOptions:
-    """The options of `connect` that say where in its host an agent is, and what it is told."""
-
-    target: str | None = None
-    server: str | None = None
-    command: Sequence[str] = ()
-    subjects: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,12 +72,23 @@ class Host:
     target_is_optional: bool = False
     takes_server: bool = False
     needs_command: bool = False
+    takes_command: bool = False  # in place of its own
+    takes_allow: bool = False
+
+    # What `--run` makes of this host, if we can start it ourselves.
+    when_run: "Host | None" = None
 
     # The adapter's settings, under their names in the manifest. Those that are None are left out.
-    settings: Callable[[ConnectOptions], Json] = lambda options: {}
+    settings: Callable[[ConnectOptions, Site], Json] = lambda options, site: {}
+
+    # The settings that no option gives and that the adapter needs, each with how to provide it.
+    required_settings: Mapping[str, str] = field(default_factory=dict)
 
     # The settings that Neo's format keeps in `harnessTargetMetadata`, not in `adapterConfig`.
     metadata_settings: tuple[str, ...] = ()
 
-    # The lines that tell the user what is left to do for a seat.
-    setup: Callable[[str], list[str]] = lambda seat: []
+    # What the host's own files need, which `--write` merges into them.
+    files: Callable[[Site], Sequence[Edit]] = lambda site: ()
+
+    # The lines that tell the user what else is left to do.
+    setup: Callable[[Site], list[str]] = lambda site: []

@@ -1,10 +1,11 @@
 """Claude Code: its hooks run `wake-daemon wait` while it is idle, and cancel it while it works."""
 
-import json
 import shlex
 
 from wake_daemon.core.fields import Json
 from wake_daemon.hosts.base import Host
+from wake_daemon.hosts.edits import Edit, JsonEdit
+from wake_daemon.hosts.site import Site
 from wake_daemon.hosts.wait import WaitAdapter
 from wake_daemon.runtime.program import own_command
 
@@ -29,11 +30,8 @@ def _hook_settings(seat: str) -> Json:
     }
 
 
-def _setup(seat: str) -> list[str]:
-    return [
-        "For Claude Code, merge this into its project's .claude/settings.local.json:",
-        *json.dumps(_hook_settings(seat), indent=2).splitlines(),
-    ]
+def _files(site: Site) -> list[Edit]:
+    return [JsonEdit(site.folder / ".claude/settings.local.json", _hook_settings(site.seat))]
 
 
-HOST = Host(WaitAdapter, setup=_setup)
+HOST = Host(WaitAdapter, files=_files)

@@ -5,16 +5,16 @@ import subprocess
 import tempfile
 import threading
 from concurrent.futures import Future, wait
-from pathlib import Path
 
 import anyio
 from pydantic import Field, field_validator
 
 from wake_daemon.core.fields import Json
-from wake_daemon.hosts.base import Adapter, Argument, ConnectOptions, Host
+from wake_daemon.hosts.base import Adapter, Argument, Host
 from wake_daemon.hosts.handover import Busy, Failed, Handover
 from wake_daemon.hosts.processes import identify
 from wake_daemon.hosts.resources import Resources
+from wake_daemon.hosts.site import ConnectOptions, Site
 from wake_daemon.runtime.logs import log
 from wake_daemon.times import SECOND
 
@@ -108,8 +108,8 @@ def _log_failure(seat: str, status: int) -> None:
         log.warning("command.failed", seat=seat, exit_status=status)
 
 
-def _settings(options: ConnectOptions) -> Json:
-    return {"command": list(options.command), "cwd": str(Path.cwd())}
+def _settings(options: ConnectOptions, site: Site) -> Json:
+    return {"command": list(options.command), "cwd": str(site.folder)}
 
 
 HOST = Host(ExecAdapter, needs_command=True, settings=_settings)

@@ -5,10 +5,10 @@ import os
 from pydantic import Field
 
 from wake_daemon.core.fields import Json
-from wake_daemon.errors import Refused
-from wake_daemon.hosts.base import Adapter, BaseUrl, ConnectOptions, Host
+from wake_daemon.hosts.base import Adapter, BaseUrl, Host
 from wake_daemon.hosts.handover import Handover
 from wake_daemon.hosts.resources import Resources
+from wake_daemon.hosts.site import ConnectOptions, Site
 
 
 class OpenClawAdapter(Adapter):
@@ -33,14 +33,12 @@ class OpenClawAdapter(Adapter):
         await resources.request("POST", url, expect=200, headers=headers, json=event)
 
 
-def _settings(options: ConnectOptions) -> Json:
-    token = os.environ.get("OPENCLAW_HOOKS_TOKEN")
-    if not token:
-        raise Refused("Put OpenClaw's hooks.token in the variable OPENCLAW_HOOKS_TOKEN")
+def _settings(options: ConnectOptions, site: Site) -> Json:
+    token = os.environ.get("OPENCLAW_HOOKS_TOKEN") or None
     return {"baseUrl": options.server, "agentId": options.target, "token": token}
 
 
-def _setup(seat: str) -> list[str]:
+def _setup(site: Site) -> list[str]:
     return ["In OpenClaw's configuration, set hooks.enabled to true."]
 
 
@@ -50,5 +48,6 @@ HOST = Host(
     target_is_optional=True,
     takes_server=True,
     settings=_settings,
+    required_settings={"token": "Put OpenClaw's hooks.token in the variable OPENCLAW_HOOKS_TOKEN"},
     setup=_setup,
 )

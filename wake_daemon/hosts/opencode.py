@@ -6,9 +6,10 @@ import os
 from pydantic import Field
 
 from wake_daemon.core.fields import Json, Unreadable, load, mapping
-from wake_daemon.hosts.base import Adapter, BaseUrl, ConnectOptions, Host
+from wake_daemon.hosts.base import Adapter, BaseUrl, Host
 from wake_daemon.hosts.handover import Busy, Failed, Handover
 from wake_daemon.hosts.resources import Resources
+from wake_daemon.hosts.site import ConnectOptions, Site
 
 
 class OpencodeAdapter(Adapter):
@@ -36,12 +37,12 @@ class OpencodeAdapter(Adapter):
         await resources.request("POST", url, expect=204, headers=headers, json=prompt)
 
 
-def _settings(options: ConnectOptions) -> Json:
+def _settings(options: ConnectOptions, site: Site) -> Json:
     password = os.environ.get("OPENCODE_SERVER_PASSWORD") or None
     return {"baseUrl": options.server, "sessionId": options.target, "password": password}
 
 
-def _setup(seat: str) -> list[str]:
+def _setup(site: Site) -> list[str]:
     return ["Keep opencode running on that address, as with `opencode --port 4096`."]
 
 

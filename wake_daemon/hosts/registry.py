@@ -7,8 +7,11 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from wake_daemon.errors import Refused
+
 if TYPE_CHECKING:
     from wake_daemon.hosts.base import Adapter, Host
+    from wake_daemon.hosts.site import Site
 
 # The values of `connect --host`: particular programs first, and the general ways last.
 HOST_NAMES = ("tmux", "claude-code", "codex", "opencode", "openclaw", "exec", "wait", "print")
@@ -30,11 +33,18 @@ def adapters() -> "dict[str, type[Adapter]]":
     return {kind.name: kind for kind in kinds}
 
 
-def setup_text(adapter: "Adapter", seat: str) -> list[str]:
-    """What the user must still do before a route with this adapter can wake its seat.
+def host_for(name: str, *, run: bool) -> "Host":
+    """The host as a person opens it or, with `run`, as we start it."""
+    host = load_host(name)
+    if not run:
+        return host
+    if host.when_run is None:
+        runnable = ", ".join(each for each in HOST_NAMES if load_host(each).when_run)
+        raise Refused(f"--run goes with one of these hosts: {runnable}")
+    return host.when_run
 
-    A route names its adapter and not its host, so this is the text of every host that uses the
-    adapter, with the general one first.
-    """
-    hosts = [load_host(name) for name in reversed(HOST_NAMES)]
-    return [line for host in hosts if host.adapter is type(adapter) for line in host.setup(seat)]
+
+def setup_text(adapter: "Adapter", site: "Site") -> list[str]:
+    """What the user must still do for a route that names its adapter, and not its host."""
+    general_first = [load_host(name) for name in reversed(HOST_NAMES)]
+    return next((host.setup(site) for host in general_first if host.adapter is type(adapter)), [])

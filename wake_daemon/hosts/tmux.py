@@ -8,9 +8,10 @@ import anyio
 from pydantic import Field
 
 from wake_daemon.core.fields import Json
-from wake_daemon.hosts.base import Adapter, Argument, ConnectOptions, Host
+from wake_daemon.hosts.base import Adapter, Argument, Host
 from wake_daemon.hosts.handover import Busy, Failed, Handover
 from wake_daemon.hosts.resources import Resources
+from wake_daemon.hosts.site import ConnectOptions, Site
 from wake_daemon.times import SECOND
 
 _SHELL = re.compile(r"-?(.*/)?((a|ba|c|da|fi|k|mk|pw|tc|xon|z)?sh|elvish|nu)")
@@ -82,12 +83,12 @@ async def _pause_before_enter() -> None:
     await anyio.sleep(_ENTER_AFTER_SECONDS)
 
 
-def _settings(options: ConnectOptions) -> Json:
+def _settings(options: ConnectOptions, site: Site) -> Json:
     socket = options.server and str(Path(options.server).absolute())
     return {"tmuxSession": options.target, "tmuxSocket": socket}
 
 
-def _setup(seat: str) -> list[str]:
+def _setup(site: Site) -> list[str]:
     return ["Start the agent in that pane. A pane that shows a shell is never typed into."]
 
 

@@ -3,6 +3,7 @@
 from wake_daemon.hosts.base import Adapter, Host
 from wake_daemon.hosts.handover import Busy, Failed, Handover
 from wake_daemon.hosts.resources import Resources
+from wake_daemon.hosts.site import Site
 
 
 class WaitAdapter(Adapter):
@@ -18,8 +19,8 @@ class WaitAdapter(Adapter):
             raise Failed("the waiter left without taking the wake")
 
 
-def _setup(seat: str) -> list[str]:
-    return [f"The seat is woken only while `wake-daemon wait {seat}` runs."]
+def _setup(site: Site) -> list[str]:
+    return [f"The seat is woken only while `wake-daemon wait {site.seat}` runs."]
 
 
 HOST = Host(WaitAdapter, setup=_setup)

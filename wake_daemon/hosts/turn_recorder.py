@@ -1,0 +1,65 @@
+"""Recording an agent's turns from the receiver, in the graph that its route names."""
+
+import sqlite3
+import uuid
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+import anyio
+
+from wake_daemon.core.fields import Json
+from wake_daemon.core.turns import Ending
+from wake_daemon.errors import WakeDaemonError
+from wake_daemon.graph.connection import Graph, open_graph
+from wake_daemon.mailbox import turns
+from wake_daemon.runtime.clock import Clock
+from wake_daemon.runtime.logs import log
+
+_PATIENCE_SECONDS = 5
+
+
+class RecordedTurn:
+    """One turn of a seat. Without a `graph`, as on a route from another machine, it does nothing.
+
+    A write that fails is logged and never raised: the agent's work matters more than its record,
+    and a turn whose end is not recorded goes stale by itself.
+    """
+
+    def __init__(
+        self, graph: Path | None, seat: str, source: str, clock: Clock, turn_id: str | None = None
+    ) -> None:
+        self.id = turn_id or str(uuid.uuid4())
+        self._graph, self._seat, self._source, self._clock = graph, seat, source, clock
+
+    async def start(self, at: int | None = None) -> None:
+        now = self._clock() if at is None else at
+        await self._write(
+            lambda db: turns.start(db, self._seat, now, turn_id=self.id, source=self._source)
+        )
+
+    async def progress(self) -> None:
+        await self._write(lambda db: turns.progress(db, self._seat, self._clock(), turn_id=self.id))
+
+    async def end(
+        self, ending: Ending, note: str | None = None, details: Json | None = None
+    ) -> None:
+        await self._write(
+            lambda db: turns.end(
+                db, self._seat, self._clock(), ending, turn_id=self.id, note=note, details=details
+            )
+        )
+
+    async def _write(self, change: Callable[[Graph], object]) -> None:
+        def write(graph: Path) -> None:
+            with closing(open_graph(graph, write=True, patience=_PATIENCE_SECONDS)) as db:
+                change(db)
+
+        if self._graph is None:
+            return
+        try:
+            # Shielded, since a turn is often ended by the very cancellation that stops its agent.
+            with anyio.CancelScope(shield=True):
+                await anyio.to_thread.run_sync(write, self._graph)
+        except (WakeDaemonError, sqlite3.Error, OSError) as error:
+            log.warning("turn.not_recorded", seat=self._seat, error=str(error))
