@@ -139,3 +139,14 @@ async def test_with_follow_ups_off_no_task_is_watched(rig):
     give(rig)
     await rig.run(5000)
     assert (reminders(rig), rig.daemon.rest()) == ([], None)
+
+
+async def test_a_reminder_does_not_ride_into_a_turn_with_urgent_mail(rig):
+    give(rig)
+    rig.script = [BUSY]
+    await rig.run(601)
+    turn, urgent = rig.graph.start_turn(), rig.graph.send(priority="high")
+    await rig.run(9)
+    rig.graph.end_turn(turn)
+    await rig.run(0)
+    assert (rig.sent[1], reminders(rig)[1:]) == ([urgent], [(610, "@builder")])

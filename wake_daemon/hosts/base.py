@@ -75,9 +75,6 @@ class Host:
     takes_command: bool = False  # in place of its own
     takes_allow: bool = False
 
-    # What `--run` makes of this host, if we can start it ourselves.
-    when_run: "Host | None" = None
-
     # The adapter's settings, under their names in the manifest. Those that are None are left out.
     settings: Callable[[ConnectOptions, Site], Json] = lambda options, site: {}
 

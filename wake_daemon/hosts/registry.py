@@ -16,14 +16,16 @@ if TYPE_CHECKING:
 # The values of `connect --host`: particular programs first, and the general ways last.
 HOST_NAMES = ("tmux", "claude-code", "codex", "opencode", "openclaw", "exec", "wait", "print")
 
+# The hosts that we can also start ourselves. Each is a folder, with `opened.py` and `run.py`.
+RUNNABLE = ("claude-code", "codex", "opencode")
+
 # The hosts whose file defines an adapter. Each of the others uses one of theirs.
 _DEFINE_AN_ADAPTER = ("print", "exec", "wait", "tmux", "opencode", "openclaw")
 
 
 def load_host(name: str) -> "Host":
-    """The host with one of `HOST_NAMES`."""
-    host: Host = import_module(f"wake_daemon.hosts.{name.replace('-', '_')}").HOST
-    return host
+    """The host with one of `HOST_NAMES`, as a person opens it."""
+    return _load(f"{name}.opened" if name in RUNNABLE else name)
 
 
 @cache
@@ -35,16 +37,17 @@ def adapters() -> "dict[str, type[Adapter]]":
 
 def host_for(name: str, *, run: bool) -> "Host":
     """The host as a person opens it or, with `run`, as we start it."""
-    host = load_host(name)
-    if not run:
-        return host
-    if host.when_run is None:
-        runnable = ", ".join(each for each in HOST_NAMES if load_host(each).when_run)
-        raise Refused(f"--run goes with one of these hosts: {runnable}")
-    return host.when_run
+    if run and name not in RUNNABLE:
+        raise Refused(f"--run goes with one of these hosts: {', '.join(RUNNABLE)}")
+    return _load(f"{name}.run") if run else load_host(name)
 
 
 def setup_text(adapter: "Adapter", site: "Site") -> list[str]:
     """What the user must still do for a route that names its adapter, and not its host."""
     general_first = [load_host(name) for name in reversed(HOST_NAMES)]
     return next((host.setup(site) for host in general_first if host.adapter is type(adapter)), [])
+
+
+def _load(module: str) -> "Host":
+    host: Host = import_module(f"wake_daemon.hosts.{module.replace('-', '_')}").HOST
+    return host

@@ -1,0 +1,1 @@
+"""Claude Code: `opened` by a person, or `run` by us."""

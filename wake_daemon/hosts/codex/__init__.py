@@ -1,0 +1,1 @@
+"""Codex: `opened` by a person, or `run` by us."""

@@ -1,0 +1,1 @@
+"""opencode: `opened` by a person, or `run` by us."""
