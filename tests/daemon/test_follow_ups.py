@@ -273,3 +273,18 @@ async def test_new_mail_gives_turns_that_have_died_for_a_day_another_day(rig):
     rig.graph.end_turn(await read_in_a_turn(rig), "aborted")
     await rig.run(36_000)
     assert follow_ups(rig)[5:] == [(81_022 + 36_000, "turn")]
+
+
+@pytest.mark.parametrize("announced", [True, False])
+@pytest.mark.parametrize("change", [{"status": "paused"}, {"harnessTargetMetadata": {}}])
+async def test_follow_ups_wait_for_a_subscription_that_is_not_served(rig, announced, change):
+    served = rig.graph.properties(rig.sub) | {"status": "active"}
+    rig.graph.send()
+    await rig.run(10 if announced else 1)
+    rig.graph.update(rig.sub, **change)
+    await rig.run(2 * HOUR)
+    await rig.restart()
+    await rig.run(0)
+    rig.graph.update(rig.sub, **served)
+    await rig.run(1)
+    assert [source for _, source in follow_ups(rig)] == ["unread"]

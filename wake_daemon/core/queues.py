@@ -94,7 +94,8 @@ class Queues:
             self.save_route(queue)
 
     def save_route(self, queue: Queue) -> None:
-        if queue.route:
+        """A parked queue is saved only if it has follow-ups or a budget to come back to."""
+        if queue.route or queue.policy.follow_up or queue.policy.max_wakes:
             saved = SavedRoute(
                 queue.seat,
                 queue.ref,
@@ -137,13 +138,13 @@ class Queues:
             self._by_seat[seat] = served.copy()
         for old in before:
             self._retire(old.ref, served, now)
+            if not same_route(old.ref, served):
+                self._keep_parked(old, subscriptions)
         waiting = [(entry, old) for old in before for entry in old.entries.values()]
         for entry, old in sorted(waiting, key=lambda pair: pair[0].id):
             home = served_home(entry, served)
             if home is None and may_be_parked(entry, subscriptions):
-                home = self._parked(seat, entry.ref)
-                own = (each for each in subscriptions if each.id in entry.ref.subscription_ids)
-                home.invalid = next((each for each in own if each.invalid), None)
+                home = self._parked(seat, entry.ref, subscriptions)
             if home:
                 self._move(entry, home, now)
             else:
@@ -164,6 +165,15 @@ class Queues:
             for closest in same_route(ref, served)[:1]:
                 self.changes.moved_memories[ref.route_key] = (closest.ref.route_key, now)
 
+    def _keep_parked(self, old: Queue, subscriptions: Sequence[Subscription]) -> None:
+        """Follow-ups and spending wait for a route whose subscriptions are not served for now."""
+        own = tuple(each for each in subscriptions if each.id in old.ref.subscription_ids)
+        if own:
+            parked = self._parked(old.seat, old.ref, own)
+            parked.policy = self._rules.policy_for(Route(own))
+            parked.spending, parked.follow_ups = old.spending, old.follow_ups
+            self.save_route(parked)
+
     def _move(self, entry: Entry, home: Queue, now: int) -> None:
         if home.route:
             entry.window = window_for(home.route.wanting(entry.event), self._rules.timers)
@@ -178,10 +188,13 @@ class Queues:
             home.entries[entry.event.source_id] = kept
             self.settle(home, spare, Reason.DUPLICATE, now)
 
-    def _parked(self, seat: str, ref: RouteRef) -> Queue:
+    def _parked(
+        self, seat: str, ref: RouteRef, subscriptions: Sequence[Subscription] = ()
+    ) -> Queue:
         queues = self._by_seat.setdefault(seat, [])
         for queue in queues:
             if queue.route is None and queue.ref == ref:
                 return queue
-        queues.append(Queue(seat, ref))
+        own = (each for each in subscriptions if each.id in ref.subscription_ids)
+        queues.append(Queue(seat, ref, invalid=next((each for each in own if each.invalid), None)))
         return queues[-1]
