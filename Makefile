@@ -10,10 +10,10 @@ test: .venv/.dev
 	$(BIN)/pytest -n 3
 
 # Real agents from npm, in a network namespace that has only loopback. The process namespace ends
-# whatever they leave running.
+# whatever they leave running. ARGS go to pytest, as in ARGS='-k codex'.
 test-hosts: .venv/.dev .hosts/.installed
 	unshare --net --pid --fork --mount-proc --map-root-user \
-		sh -c 'ip link set lo up && $(BIN)/pytest tests/hosts/test_*.py'
+		sh -c 'ip link set lo up && "$$@"' - $(BIN)/pytest -o addopts=-ra -o testpaths=tests/hosts $(ARGS)
 
 bench: .venv/.dev
 	$(BIN)/python -m tests.benchmarks $(ARGS)
@@ -41,5 +41,9 @@ format: .venv/.dev
 	@touch $@
 
 .hosts/.installed:
-	npm install --prefix .hosts --no-package-lock opencode-ai@1.19.5 @openai/codex@0.177.3
+	micromamba create --yes --quiet --prefix $(CURDIR)/.hosts/node --channel conda-forge nodejs=24
+	PATH="$(CURDIR)/.hosts/node/bin:$$PATH" npm install --prefix .hosts --no-package-lock \
+		opencode-ai@1.19.5 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
+		@anthropic-ai/claude-code@2.1.358 @agentclientprotocol/claude-agent-acp@0.101.0 \
+		@agentclientprotocol/codex-acp@2.13.0 openclaw@2026.9.6
 	@touch $@

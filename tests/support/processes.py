@@ -88,6 +88,7 @@ class Machine:
     def __init__(self, folder):
         self.folder, self.home = folder, folder / "home"
         self.home.mkdir(exist_ok=True)
+        self.cwd = self.home
         self.state = self.home / ".local/state/wake-daemon"
         self.graph_path = self.state / "graph.sqlite"
         (self.home / "empty.env").touch()
@@ -116,7 +117,7 @@ class Machine:
         return subprocess.run(
             [PROGRAM, *map(str, arguments)],
             env=self.environment(**env),
-            cwd=self.home,
+            cwd=self.cwd,
             input=stdin,
             capture_output=True,
             text=True,
@@ -133,7 +134,7 @@ class Machine:
 
     def spawn(self, *arguments, **env):
         command = [*self.program, *map(str, arguments)]
-        self._services.append(Service(command, env=self.environment(**env), cwd=self.home))
+        self._services.append(Service(command, env=self.environment(**env), cwd=self.cwd))
         return self._services[-1]
 
     def let_stops_finish(self):

@@ -1,0 +1,205 @@
+"""The four model APIs that the agents speak: how to read a request, and how to stream an answer."""
+
+import json
+import uuid
+from dataclasses import dataclass, field
+
+TOKENS_IN, TOKENS_OUT = 100, 10  # what every answer says that it used
+
+
+@dataclass
+class Tool:
+    name: str
+    namespace: str | None = None  # only Codex groups its tools
+
+
+@dataclass
+class Call:
+    tool: Tool
+    arguments: dict
+    id: str = field(default_factory=lambda: f"call_{uuid.uuid4().hex}")
+
+
+@dataclass
+class Heard:
+    """Text that the model did not write: a prompt, a hook's context or a tool's result."""
+
+    text: str
+    is_result: bool = False
+
+
+def _text(content):
+    """All the text in a string, or in any nest of parts."""
+    if isinstance(content, dict):
+        return _text([value for name, value in content.items() if name != "type"])
+    if isinstance(content, list):
+        return "\n".join(filter(None, map(_text, content)))
+    return content if isinstance(content, str) else ""
+
+
+def _events(*events):
+    """Server-sent events, named by their type where they have one."""
+    return "".join(
+        (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+        for event in events
+    )
+
+
+class ChatCompletions:
+    """OpenAI's older API, for opencode and OpenClaw."""
+
+    def tools(self, body):
+        return [Tool(tool["function"]["name"]) for tool in body.get("tools", ())]
+
+    def history(self, body):
+        for message in body["messages"]:
+            if message["role"] in ("user", "tool"):
+                yield Heard(_text(message["content"]), message["role"] == "tool")
+            for call in message.get("tool_calls") or ():
+                function = call["function"]
+                yield Call(Tool(function["name"]), json.loads(function["arguments"]))
+
+    def stream(self, answer):
+        delta, finish = {"content": answer}, "stop"
+        if isinstance(answer, Call):
+            function = {"name": answer.tool.name, "arguments": json.dumps(answer.arguments)}
+            call = {"index": 0, "id": answer.id, "type": "function", "function": function}
+            delta, finish = {"tool_calls": [call]}, "tool_calls"
+        choice = {"index": 0, "delta": {"role": "assistant", **delta}, "finish_reason": finish}
+        usage = {
+            "prompt_tokens": TOKENS_IN,
+            "completion_tokens": TOKENS_OUT,
+            "total_tokens": TOKENS_IN + TOKENS_OUT,
+        }
+        return _events({"id": "1", "choices": [choice], "usage": usage}) + "data: [DONE]\n\n"
+
+
+class Responses:
+    """OpenAI's newer API, for Codex."""
+
+    def tools(self, body):
+        found = []
+        for tool in body.get("tools", ()):
+            if tool["type"] == "namespace":
+                found += [Tool(member["name"], tool["name"]) for member in tool["tools"]]
+            else:
+                found.append(Tool(tool.get("name", tool["type"])))
+        return found
+
+    def history(self, body):
+        for item in body["input"]:
+            if item.get("type") == "function_call":
+                yield Call(Tool(item["name"]), json.loads(item["arguments"]))
+            elif item.get("type") == "function_call_output":
+                yield Heard(_text(item["output"]), is_result=True)
+            elif item.get("role") in ("user", "developer"):
+                yield Heard(_text(item["content"]))
+
+    def stream(self, answer):
+        if isinstance(answer, Call):
+            item = {
+                "type": "function_call",
+                "call_id": answer.id,
+                "name": answer.tool.name,
+                "namespace": answer.tool.namespace,
+                "arguments": json.dumps(answer.arguments),
+            }
+        else:
+            content = [{"type": "output_text", "text": answer}]
+            item = {"type": "message", "role": "assistant", "content": content}
+        usage = {
+            "input_tokens": TOKENS_IN,
+            "output_tokens": TOKENS_OUT,
+            "total_tokens": TOKENS_IN + TOKENS_OUT,
+        }
+        response = {"id": f"resp_{uuid.uuid4().hex}"}
+        return _events(
+            {"type": "response.created", "response": response},
+            {"type": "response.output_item.done", "item": item},
+            {"type": "response.completed", "response": response | {"usage": usage}},
+        )
+
+
+class Messages:
+    """Anthropic's API, for Claude Code."""
+
+    def tools(self, body):
+        return [Tool(tool["name"]) for tool in body.get("tools", ())]
+
+    def history(self, body):
+        for message in body["messages"]:
+            content = message["content"]
+            for part in (
+                [{"type": "text", "text": content}] if isinstance(content, str) else content
+            ):
+                if part["type"] == "tool_use":
+                    yield Call(Tool(part["name"]), part["input"])
+                elif part["type"] == "tool_result":
+                    yield Heard(_text(part.get("content")), is_result=True)
+                elif message["role"] != "assistant":
+                    yield Heard(part.get("text", ""))
+
+    def stream(self, answer):
+        if isinstance(answer, Call):
+            block = {"type": "tool_use", "id": answer.id, "name": answer.tool.name, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(answer.arguments)}
+            stop = "tool_use"
+        else:
+            block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": answer}
+            stop = "end_turn"
+        usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT}
+        message = {
+            "id": f"msg_{uuid.uuid4().hex}",
+            "type": "message",
+            "role": "assistant",
+            "model": "mock",
+            "content": [],
+            "usage": usage,
+        }
+        return _events(
+            {"type": "message_start", "message": message},
+            {"type": "content_block_start", "index": 0, "content_block": block},
+            {"type": "content_block_delta", "index": 0, "delta": delta},
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
+            {"type": "message_stop"},
+        )
+
+
+class GenerateContent:
+    """Google's API, for Gemini CLI."""
+
+    def tools(self, body):
+        groups = (group.get("functionDeclarations", ()) for group in body.get("tools", ()))
+        return [Tool(tool["name"]) for group in groups for tool in group]
+
+    def history(self, body):
+        for content in body["contents"]:
+            for part in content["parts"]:
+                if "functionCall" in part:
+                    yield Call(Tool(part["functionCall"]["name"]), part["functionCall"]["args"])
+                elif "functionResponse" in part:
+                    yield Heard(_text(part["functionResponse"]["response"]), is_result=True)
+                elif content["role"] == "user":
+                    yield Heard(part.get("text", ""))
+
+    def stream(self, answer):
+        part = {"text": answer}
+        if isinstance(answer, Call):
+            part = {"functionCall": {"name": answer.tool.name, "args": answer.arguments}}
+        candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+        usage = {
+            "promptTokenCount": TOKENS_IN,
+            "candidatesTokenCount": TOKENS_OUT,
+            "totalTokenCount": TOKENS_IN + TOKENS_OUT,
+        }
+        return _events({"candidates": [candidate], "usageMetadata": usage})
+
+
+# By how the path of a request ends.
+DIALECTS = {
+    "/chat/completions": ChatCompletions(),
+    "/responses": Responses(),
+    "/messages": Messages(),
+    ":streamGenerateContent": GenerateContent(),
+}

@@ -1,0 +1,127 @@
+"""What the mock model does next. It follows from the request alone, as a real model's answer does.
+
+So there is no script that a host's own requests, for a title or a suggestion, could use up.
+"""
+
+import json
+import re
+from dataclasses import dataclass
+
+from tests.hosts.dialects import Call, Heard
+
+# What makes it check its inbox: a wake, or a hook's word that mail has come.
+CUE = re.compile(r"Wake for @|Check your inbox|Use the check_inbox tool")
+ORDER = re.compile(r"Run `([^`]+)`")
+
+# Requests that hosts make for themselves, and send with the conversation's tools.
+_ASIDES = re.compile(r"SUGGESTION MODE|Generate a concise, single-line task title")
+
+# Each host's shell tool, and its argument for the command.
+_SHELLS = {
+    "bash": "command",
+    "Bash": "command",
+    "run_shell_command": "command",
+    "exec_command": "cmd",
+    "exec": "command",
+}
+
+
+@dataclass
+class Asked:
+    """One request to the model, and its answer."""
+
+    body: dict
+    tools: list
+    history: list
+    step: str = "end"  # or "check", "shell", "reply", "search" or "aside"
+    answer: Call | str = "Done."
+
+    @property
+    def heard(self):
+        """All of the conversation that the model did not write."""
+        return "\n".join(each.text for each in self.history if isinstance(each, Heard))
+
+    @property
+    def mail(self):
+        """Each message that `check_inbox` has given in this conversation, oldest first."""
+        return [message for each in self.history for message in _mail_in(each)]
+
+    def tool(self, ending):
+        return next((tool for tool in self.tools if tool.name.endswith(ending)), None)
+
+
+def think(dialect, body):
+    asked = Asked(body, dialect.tools(body), list(dialect.history(body)))
+    if not asked.tools or _ASIDES.search(asked.heard):
+        asked.step, asked.answer = "aside", "Mail"
+        return asked
+    for step, choose in (("check", _check), ("shell", _shell), ("reply", _reply)):
+        call = choose(asked)
+        if call and call.tool:
+            asked.step, asked.answer = step, call
+            break
+        if call and asked.tool("ToolSearch") and not _is_call(_last_call(asked), "ToolSearch"):
+            # Claude Code may hide the mail tools until they are searched for.
+            query = {"query": "select:mcp__mail__check_inbox,mcp__mail__add_message"}
+            asked.step, asked.answer = "search", Call(asked.tool("ToolSearch"), query)
+            break
+    return asked
+
+
+def _check(asked):
+    for each in reversed(asked.history):
+        if _is_call(each, "check_inbox"):
+            return None
+        if isinstance(each, Heard) and CUE.search(each.text):
+            return Call(asked.tool("check_inbox"), {})
+    return None
+
+
+def _shell(asked):
+    """Each order, in a prompt or in mail, is tried once, whatever comes of it."""
+    shell = next((tool for tool in asked.tools if tool.name in _SHELLS), None)
+    if shell is None:
+        return None
+    argument = _SHELLS[shell.name]
+    tried = [each.arguments.get(argument) for each in asked.history if _is_call(each, shell.name)]
+    prompts = [
+        each.text for each in asked.history if isinstance(each, Heard) and not each.is_result
+    ]
+    texts = [text for text in prompts if ORDER.match(text)]
+    texts += [message.get("body") or "" for message in asked.mail]
+    for command in ORDER.findall("\n".join(texts)):
+        if command not in tried:
+            described = {} if shell.name.startswith("exec") else {"description": "As told"}
+            return Call(shell, {argument: command, **described})
+    return None
+
+
+def _reply(asked):
+    replies = [each for each in asked.history if _is_call(each, "add_message")]
+    answered = [reply.arguments["inReplyTo"] for reply in replies]
+    for message in asked.mail:
+        if message["messageId"] not in answered:
+            reply = {
+                "to": message["from"],
+                "subject": f"Re: {message['subject']}",
+                "body": "I have read it.",
+                "inReplyTo": message["messageId"],
+            }
+            return Call(asked.tool("add_message"), reply)
+    return None
+
+
+def _mail_in(each):
+    """Hosts wrap a tool's result in text of their own, so the JSON is looked for within it."""
+    if not (isinstance(each, Heard) and each.is_result):
+        return []
+    start = re.search(r'\{\s*"messages"', each.text)
+    return json.JSONDecoder().raw_decode(each.text, start.start())[0]["messages"] if start else []
+
+
+def _last_call(asked):
+    return next((each for each in reversed(asked.history) if isinstance(each, Call)), None)
+
+
+def _is_call(each, ending):
+    return isinstance(each, Call) and each.tool.name.endswith(ending)

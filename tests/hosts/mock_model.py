@@ -1,0 +1,112 @@
+"""The mock model's server, which a test can make fail or wait at a step of the agent's work."""
+
+import json
+import select
+import threading
+import traceback
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+from tests.hosts.dialects import DIALECTS
+from tests.hosts.mind import think
+from tests.support.processes import eventually
+from tests.support.sink import reply
+
+
+class Hold:
+    """One answer that is kept back until `release`, or until the host hangs up."""
+
+    def __init__(self):
+        self.asked = None
+        self.released = threading.Event()
+
+    def reached(self):
+        return eventually(lambda: self.asked)
+
+    def release(self):
+        self.released.set()
+
+
+class MockModel(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.origin = f"http://127.0.0.1:{self.server_port}"
+        self.requests = []  # every `Asked`, asides too
+        self.most_at_once = 0  # of the requests that are no asides
+        self._open = 0
+        self._failures, self._holds = {}, {}
+        self._lock = threading.Lock()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+        for asked in self.requests:  # pytest shows this if the test fails
+            last = getattr(asked.history[-1], "text", "") if asked.history else ""
+            print(f"model: {asked.step} ({len(asked.tools)} tools) after {last[-300:]!r}")
+
+    def handle_error(self, *_):
+        traceback.print_exc(limit=-2)
+
+    @property
+    def asked(self):
+        """The requests of the conversations, without those that hosts make for themselves."""
+        return [asked for asked in self.requests if asked.step != "aside"]
+
+    @property
+    def steps(self):
+        return [asked.step for asked in self.asked]
+
+    def hears(self, text):
+        """Wait for the first request whose conversation holds this text."""
+        return eventually(lambda: next((each for each in self.asked if text in each.heard), None))
+
+    def fail(self, step, times=1, status=400):
+        """Answer the next requests for this step with an error. No host retries a 400 for long."""
+        self._failures[step] = [status] * times
+
+    def hold(self, step):
+        self._holds[step] = Hold()
+        return self._holds[step]
+
+    def answer(self, dialect, body, connection):
+        asked = think(dialect, body)
+        counts = asked.step != "aside"
+        with self._lock:
+            self.requests.append(asked)
+            self._open += counts
+            self.most_at_once = max(self.most_at_once, self._open)
+            hold = self._holds.pop(asked.step, None)
+        if hold:
+            hold.asked = asked
+            # The connection becomes readable only when the host hangs up.
+            while not hold.released.is_set() and not select.select([connection], [], [], 0.01)[0]:
+                pass
+        with self._lock:
+            self._open -= counts
+            failures = self._failures.get(asked.step)
+            status = failures.pop() if failures else None
+        if status:
+            error = {"type": "invalid_request_error", "code": status, "message": "The mock failed"}
+            return reply(status, {"type": "error", "error": error}, Content_Type="application/json")
+        return reply(200, dialect.stream(asked.answer).encode(), Content_Type="text/event-stream")
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        path = urlsplit(self.path).path
+        for ending, dialect in DIALECTS.items():
+            if body and path.endswith(ending):
+                return self.server.answer(dialect, json.loads(body), self.connection)(self)
+        return reply(404)(self)
+
+    do_GET = do_POST
+
+    def log_message(self, *_):
+        pass
