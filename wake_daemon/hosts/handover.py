@@ -1,5 +1,6 @@
 """What an adapter is given, and the two ways in which it can say no."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 
@@ -10,6 +11,7 @@ class Handover:
     seat: str
     text: str  # the one line that the agent is shown
     digest: bytes  # the request's body, as it was signed
+    source_ids: Collection[str] = ()  # the events that it announces
 
 
 class Busy(Exception):

@@ -1,8 +1,9 @@
 """Recognising a process that an earlier run of the receiver started."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 _START_TIME = 18  # its index among the fields that follow the state in /proc/PID/stat
 
@@ -30,9 +31,25 @@ def identify(pid: int) -> ProcessIdentity | None:
     return ProcessIdentity(pid, f"{boot}/{int(fields[_START_TIME])}")
 
 
+class Command(NamedTuple):
+    """All that a receiver needs to follow a command that another one started."""
+
+    seat: str
+    turn_id: str
+    source_ids: Collection[str]  # of the wake that it was started for
+    started_at: int
+    grace_ms: int
+    graph: Path | None
+    process: ProcessIdentity | None = None
+
+
 class CommandRecord(Protocol):
-    """Remembers the last command that was started for each seat, across restarts."""
+    """Remembers each seat's command until it has ended, and which wakes were handed over."""
 
-    def last_command(self, seat: str) -> ProcessIdentity | None: ...
+    async def unfinished_commands(self) -> list[Command]: ...
 
-    async def note_command(self, seat: str, process: ProcessIdentity) -> None: ...
+    async def note_command(self, command: Command) -> None: ...
+
+    async def forget_command(self, seat: str) -> None: ...
+
+    async def add(self, seat: str, source_ids: Collection[str]) -> None: ...

@@ -1,14 +1,13 @@
 """What the receiver lends to its adapters."""
 
 from collections.abc import Mapping
-from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import aiohttp
 
 from wake_daemon.core.fields import Json
+from wake_daemon.hosts.commands import Commands
 from wake_daemon.hosts.handover import Failed
-from wake_daemon.hosts.processes import CommandRecord
 from wake_daemon.hosts.waiters import Waiters
 from wake_daemon.runtime.clock import Clock
 
@@ -17,13 +16,10 @@ from wake_daemon.runtime.clock import Clock
 class Resources:
     """What all adapters share. It lasts as long as the receiver, across edits of the manifest."""
 
-    commands: CommandRecord
+    commands: Commands
     waiters: Waiters
     http: aiohttp.ClientSession
     clock: Clock
-
-    # By seat, the exit status of the last command that this receiver started.
-    exits: dict[str, Future[int]] = field(default_factory=dict)
 
     async def request(
         self,

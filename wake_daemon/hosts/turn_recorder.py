@@ -16,6 +16,7 @@ from wake_daemon.mailbox import turns
 from wake_daemon.runtime.clock import Clock
 from wake_daemon.runtime.logs import log
 
+PROGRESS_EVERY_SECONDS = 60
 _PATIENCE_SECONDS = 5
 
 
@@ -49,6 +50,16 @@ class RecordedTurn:
                 db, self._seat, self._clock(), ending, turn_id=self.id, note=note, details=details
             )
         )
+
+    async def cover(self, since: int) -> None:
+        """Start the turn as of `since`, or keep it fresh, unless the agent records its own."""
+        await self._write(
+            lambda db: turns.cover(db, self._seat, since, self._clock(), self.id, self._source)
+        )
+
+    async def abort_since(self, since: int, note: str) -> None:
+        """Abort this turn, or the one that the agent has recorded in its place."""
+        await self._write(lambda db: turns.abort_since(db, self._seat, since, self._clock(), note))
 
     async def _write(self, change: Callable[[Graph], object]) -> None:
         def write(graph: Path) -> None:

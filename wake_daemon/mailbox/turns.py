@@ -86,6 +86,29 @@ def end(
         return turn.properties
 
 
+def cover(db: Graph, seat: str, since: int, now: int, turn_id: str, source: str) -> None:
+    """Record work that has gone on from `since`, unless another source has a turn for it."""
+    with db.transaction():
+        newest = newest_turn(db, seat)
+        if newest and newest.properties.get("source") != source:
+            is_running = _is_active(newest) and now < _time(newest, "freshUntil")
+            if is_running or _time(newest, "startedAt") >= since:
+                return
+        if _find(db, seat, turn_id) is None:
+            _begin(db, seat, since, turn_id, {"source": source})
+        turn = _find(db, seat, turn_id)
+        if turn and _is_active(turn):
+            rows.amend(db, turn, _progress_at(now))
+
+
+def abort_since(db: Graph, seat: str, since: int, now: int, note: str) -> None:
+    """Abort the active turn, whoever recorded it, if it started no earlier than `since`."""
+    with db.transaction():
+        turn = newest_turn(db, seat)
+        if turn and _is_active(turn) and _time(turn, "startedAt") >= since:
+            _finish(db, turn, now, Ending.ABORTED, {"note": note})
+
+
 def note_reading(db: Graph, seat: str, now: int) -> str:
     """Within the caller's transaction, note that the seat reads mail. Returns the marks' time."""
     turn = newest_turn(db, seat)

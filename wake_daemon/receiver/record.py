@@ -1,5 +1,6 @@
 """The receiver's record of what it has handed over, and of the commands that it started."""
 
+import json
 import sqlite3
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
@@ -9,7 +10,7 @@ import aiosqlite
 import anyio
 
 from wake_daemon.core.fields import compact
-from wake_daemon.hosts.processes import ProcessIdentity
+from wake_daemon.hosts.processes import Command, ProcessIdentity
 from wake_daemon.runtime.async_sqlite import Rows, on_own_thread, write_all
 from wake_daemon.runtime.clock import Clock
 from wake_daemon.runtime.logs import Trouble
@@ -36,9 +37,19 @@ CREATE INDEX handed_by_time ON handed(at);
 CREATE TABLE commands (seat TEXT PRIMARY KEY, pid INTEGER NOT NULL, birth TEXT NOT NULL)
 """
 
-RECORD = Format("wake-daemon receiver record", 0x57414B52, [_VERSION_1])
+# A command is noted with its wake and its turn before it may run, and deleted once it has ended.
+_VERSION_2 = """
+ALTER TABLE commands ADD COLUMN turn_id TEXT NOT NULL DEFAULT '';
+ALTER TABLE commands ADD COLUMN source_ids TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE commands ADD COLUMN started_at INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE commands ADD COLUMN grace_ms INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE commands ADD COLUMN graph TEXT
+"""
+
+RECORD = Format("wake-daemon receiver record", 0x57414B52, [_VERSION_1, _VERSION_2])
 
 _ADD_HANDED = "INSERT OR REPLACE INTO handed (seat, source_id, at) VALUES (?, ?, ?)"
+_ADD_COMMAND = "INSERT OR REPLACE INTO commands VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
 _PRUNE = "DELETE FROM handed WHERE at < ? OR id <= (SELECT max(id) FROM handed) - ?"
 _FIND_HANDED = (
     "SELECT source_id FROM handed WHERE seat = ? AND source_id IN (SELECT value FROM json_each(?))"
@@ -52,14 +63,11 @@ class Record:
     It is also the adapters' `CommandRecord`.
     """
 
-    def __init__(
-        self, db: aiosqlite.Connection, commands: dict[str, ProcessIdentity], clock: Clock
-    ) -> None:
+    def __init__(self, db: aiosqlite.Connection, clock: Clock) -> None:
         self._db, self._clock = db, clock
         self._writing = anyio.Lock(fast_acquire=True)
         self._unsaved: dict[tuple[str, str], int] = {}
         self._trouble = Trouble("record")
-        self._commands = commands
 
     async def holds_all(self, seat: str, source_ids: Collection[str]) -> bool:
         wanted = {each for each in source_ids if (seat, each) not in self._unsaved}
@@ -75,14 +83,32 @@ class Record:
                 for owner, source_id, _ in rows:
                     del self._unsaved[owner, source_id]
 
-    def last_command(self, seat: str) -> ProcessIdentity | None:
-        return self._commands.get(seat)
+    async def unfinished_commands(self) -> list[Command]:
+        rows = await self._db.execute_fetchall("SELECT * FROM commands")
+        return [
+            Command(
+                seat,
+                turn_id,
+                json.loads(source_ids),
+                started_at,
+                grace_ms,
+                Path(graph) if graph else None,
+                ProcessIdentity(pid, birth),
+            )
+            for seat, pid, birth, turn_id, source_ids, started_at, grace_ms, graph in rows
+        ]
 
-    async def note_command(self, seat: str, process: ProcessIdentity) -> None:
-        self._commands[seat] = process
-        row = (seat, process.pid, process.birth)
+    async def note_command(self, command: Command) -> None:
+        seat, turn_id, source_ids, started_at, grace_ms, graph, process = command
+        if process is None:  # no later receiver could recognise it
+            return
+        wake = (turn_id, compact(list(source_ids)), started_at, grace_ms, graph and str(graph))
         async with self._writing:
-            await self._write(("INSERT OR REPLACE INTO commands VALUES (?, ?, ?)", [row]))
+            await self._write((_ADD_COMMAND, [(seat, process.pid, process.birth, *wake)]))
+
+    async def forget_command(self, seat: str) -> None:
+        async with self._writing:
+            await self._write(("DELETE FROM commands WHERE seat = ?", [(seat,)]))
 
     async def _write(self, *writes: tuple[str, Rows]) -> bool:
         try:
@@ -97,7 +123,5 @@ class Record:
 @asynccontextmanager
 async def open_record(folder: Path, clock: Clock) -> AsyncIterator[Record]:
     db = RECORD.open(folder / RECORD_FILE)
-    rows = db.execute("SELECT seat, pid, birth FROM commands")
-    commands = {seat: ProcessIdentity(pid, birth) for seat, pid, birth in rows}
     async with on_own_thread(db) as connection:
-        yield Record(connection, commands, clock)
+        yield Record(connection, clock)

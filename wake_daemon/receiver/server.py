@@ -62,6 +62,7 @@ class WakeHandler:
     ) -> web.Response:
         # A digest that lists no source ids is known by its own id, which its retries share.
         source_ids = digest.payload.source_event_ids or (digest.event_id,)
+        await self._resources.commands.settle(route.seat)
         if await self._record.holds_all(route.seat, source_ids):
             log.info("wake.duplicate", seat=route.seat)
             return web.json_response({"status": "duplicate"})
@@ -69,7 +70,8 @@ class WakeHandler:
             # Its sender tries again, and may already have been told `seat-busy` for these events.
             raise Failed("its sender stopped waiting before the hand-over began")
         adapter = route.adapter
-        wake = Handover(route.seat, wake_text(digest, subjects=adapter.shows_subjects), body)
+        text = wake_text(digest, subjects=adapter.shows_subjects)
+        wake = Handover(route.seat, text, body, source_ids)
         try:
             with anyio.fail_after(adapter.attempt_timeout_ms / SECOND):
                 await adapter.hand_over(wake, self._resources)

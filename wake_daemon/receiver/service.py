@@ -9,6 +9,7 @@ import aiohttp
 import anyio
 from aiohttp import web
 
+from wake_daemon.hosts.commands import Commands
 from wake_daemon.hosts.resources import Resources
 from wake_daemon.hosts.wait import WaitAdapter
 from wake_daemon.hosts.waiters import serve_waiters
@@ -17,7 +18,7 @@ from wake_daemon.receiver.routes import Routes
 from wake_daemon.receiver.server import WakeHandler
 from wake_daemon.runtime.clock import Clock, wall_clock
 from wake_daemon.runtime.config_files import default_manifest
-from wake_daemon.runtime.lifecycle import in_background
+from wake_daemon.runtime.lifecycle import background_tasks, in_background
 from wake_daemon.runtime.listening import Address, address_of, listen
 from wake_daemon.runtime.locks import holding_lock
 from wake_daemon.runtime.logs import log
@@ -80,8 +81,11 @@ async def receiving(
         open_record(folder, clock) as record,
         serve_waiters(folder, lambda seat: _has_wait_route(routes, seat)) as waiters,
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0, force_close=True)) as http,
+        background_tasks() as tasks,
     ):
-        handler = WakeHandler(routes, record, Resources(record, waiters, http, clock), clock)
+        commands = Commands(record, folder, tasks, clock)
+        await commands.resume()
+        handler = WakeHandler(routes, record, Resources(commands, waiters, http, clock), clock)
         server = web.Server(handler, access_log=None, auto_decompress=False, keepalive_timeout=5)
         runner = web.ServerRunner(server, shutdown_timeout=_GRACE_SECONDS)
         await runner.setup()

@@ -12,6 +12,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from typing import Any, Protocol
 
 import anyio
+from anyio.abc import TaskGroup
 
 from wake_daemon.runtime.systemd import Notifier
 
@@ -50,11 +51,18 @@ async def in_background(
     work: Callable[[], Coroutine[Any, Any, None]], stop: Callable[[], None] | None = None
 ) -> AsyncIterator[None]:
     """Run `work` beside the block. At its end, call `stop` and wait, or else cancel the work."""
+    async with background_tasks(stop) as group:
+        group.start_soon(work)
+        yield
+
+
+@asynccontextmanager
+async def background_tasks(stop: Callable[[], None] | None = None) -> AsyncIterator[TaskGroup]:
+    """A group for tasks that run beside the block, and end as those of `in_background` do."""
     failure = None
     async with anyio.create_task_group() as group:
-        group.start_soon(work)
         try:
-            yield
+            yield group
         except Exception as error:
             # A task group would wrap the error, and the command line would then show a traceback
             # where it should show one line, as when the next service's port is taken.
