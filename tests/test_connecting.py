@@ -39,7 +39,7 @@ def connect(team, routes, tmp_path):
 
 @pytest.mark.parametrize("released", [False, True])
 def test_connecting_again_keeps_all_but_the_subjects(team, connect, routes, released):
-    options = {"target": "a", "server": "/run/tmux", "subjects": True}
+    options = {"target": "a", "server": str(team.raw.path.with_name("tmux")), "subjects": True}
     first = connect(
         host="tmux", options=options, url="http://127.0.0.1:9/w", tuning={"pace": "prompt"}
     )
@@ -47,7 +47,11 @@ def test_connecting_again_keeps_all_but_the_subjects(team, connect, routes, rele
         del routes[first.subscription_id][FIELD]
     for again in ({}, {"host": "tmux"}, {"options": {"target": "b"}}):
         entry = connect(**again).entry
-        assert entry["adapterConfig"] == {"tmuxSocket": "/run/tmux", "graph": str(team.raw.path)}
+        assert entry["adapterConfig"] == {
+            "tmuxSocket": options["server"],
+            "tmuxFallback": entry["harnessTargetMetadata"]["tmuxSession"],
+            "graph": str(team.raw.path),
+        }
     assert entry["harnessTargetMetadata"]["tmuxSession"] == "b"
     metadata = team.raw.properties(first.subscription_id)["harnessTargetMetadata"]
     assert (metadata["url"], metadata["pace"], len(routes)) == ("http://127.0.0.1:9/w", "prompt", 1)

@@ -96,6 +96,7 @@ class Machine:
             "HOME": str(self.home),
             "PATH": f"{Path(PROGRAM).parent}:/usr/local/bin:/usr/bin:/bin",
             "LANG": "C.UTF-8",
+            "TMUX_TMPDIR": str(self.folder),
             "WAKE_ENV_FILE": str(self.home / "empty.env"),
             "WAKE_COALESCE_WINDOW_SECONDS": "0",
         }

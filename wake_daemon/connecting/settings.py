@@ -1,5 +1,7 @@
 """From the options of `connect` to a route's settings in the manifest."""
 
+from dataclasses import replace
+
 from wake_daemon.connecting.choices import Choices
 from wake_daemon.core.fields import Json
 from wake_daemon.errors import Refused
@@ -18,6 +20,9 @@ def route_settings(choices: Choices, site: Site, old_entry: Json | None) -> Json
     host = host_for(choices.host, run=options.run)
     _check_options(choices.host + " --run" * options.run, host, options)
     common = {"includeSubject": options.subjects or None, "graph": site.graph and str(site.graph)}
+    if old_entry:
+        earlier = old_entry["harnessTargetMetadata"] | old_entry.get("adapterConfig", {})
+        site = replace(site, earlier=earlier)
     given = host.settings(options, site) | common
     config = {setting: value for setting, value in given.items() if value is not None}
     metadata = {setting: config.pop(setting) for setting in host.metadata_settings}

@@ -1,9 +1,10 @@
 """Where a seat's agent works, and how the programs that it starts find its mailbox."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from wake_daemon.core.fields import Json
 from wake_daemon.runtime.program import own_command
 
 # The name under which an agent knows our MCP server. Hosts build their tools' names from it.
@@ -30,6 +31,7 @@ class Site:
     folder: Path  # the agent's project
     graph: Path | None  # None for a route that was imported from another machine
     receiver_dir: Path
+    earlier: Json = field(default_factory=dict)  # the settings of the route that is being replaced
 
 
 def mail_server_command(seat: str) -> list[str]:

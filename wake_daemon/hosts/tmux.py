@@ -2,7 +2,9 @@
 
 import re
 import secrets
+import subprocess
 from pathlib import Path
+from typing import NamedTuple
 
 import anyio
 from pydantic import Field
@@ -11,6 +13,7 @@ from wake_daemon.core.fields import Json
 from wake_daemon.hosts.base import Adapter, Argument, Host
 from wake_daemon.hosts.handover import Busy, Failed, Handover
 from wake_daemon.hosts.resources import Resources
+from wake_daemon.hosts.screen import why_busy
 from wake_daemon.hosts.site import ConnectOptions, Site
 from wake_daemon.times import SECOND
 
@@ -18,51 +21,90 @@ _SHELL = re.compile(r"-?(.*/)?((a|ba|c|da|fi|k|mk|pw|tc|xon|z)?sh|elvish|nu)")
 _TYPING_SECONDS = 5  # a person counts as typing for this long after a key
 _PASTE_TIMEOUT_SECONDS = 5
 _ENTER_AFTER_SECONDS = 0.3
-_PANE_FORMAT = "#{pane_id} #{pane_dead} #{pane_input_off} #{pane_in_mode} #{pane_current_command}"
+_ASK_TIMEOUT_SECONDS = 3
+
+# A restarted server gives out the same pane ids again, so a pane is known together with its server.
+_PANE_FORMAT = (
+    "#{pane_id} #{pid}-#{start_time} #{pane_dead}#{pane_input_off} #{pane_in_mode} "
+    "#{session_windows}x#{window_panes} #{cursor_x} #{cursor_y}\n"
+    "#{session_name}\n#{pane_current_command}"
+)
+
+
+class Pane(NamedTuple):
+    """What tmux says of a pane."""
+
+    id: str
+    server: str
+    session: str
+    command: str
+    takes_input: bool
+    in_mode: bool  # such as copy mode
+    is_alone: bool  # in its session
+    cursor: tuple[int, int]
+
+    def check(self) -> None:
+        if not self.takes_input:
+            raise Failed("its pane is dead or takes no input")
+        if _SHELL.fullmatch(self.command):
+            raise Failed(f"its pane runs a shell ({self.command}), so the agent has exited")
 
 
 class TmuxAdapter(Adapter):
-    """Wakes any agent that runs in a terminal, by typing as a person would."""
+    """Wakes any agent that runs in a terminal, by typing as a person would.
+
+    With neither `tmux_pane` nor `tmux_fallback`, a session's name means its active pane.
+    """
 
     name = "tmux"
 
     tmux_session: str = Field(pattern=r"^[^\x00-\x1f;]+$")  # or a pane id, or session:window.pane
     tmux_socket: Argument | None = None
+    tmux_pane: str | None = Field(None, pattern=r"^%\d+@[\d-]+$")  # the one connected: id@server
+    tmux_fallback: Argument | None = None  # the session to use without it, if that has one pane
+
+    def problems(self) -> list[str]:
+        try:
+            self._find_pane().check()
+        except Failed as reason:
+            return [f"A wake for {self.tmux_session} would fail: {reason}."]
+        return []
 
     async def hand_over(self, wake: Handover, resources: Resources) -> None:
-        pane, in_mode = await self._check_pane(self._exact_target())
-        if in_mode:
+        pane = await anyio.to_thread.run_sync(self._find_pane, abandon_on_cancel=True)
+        pane.check()
+        if pane.in_mode:
             raise Busy("its pane is in copy mode")
         clients = await self._tmux("list-clients", "-F", "#{pane_id} #{client_activity}")
         for client in clients.splitlines():
             looking_at, _, last_key = client.partition(" ")
-            if looking_at == pane and resources.clock() / SECOND - int(last_key) < _TYPING_SECONDS:
+            since_key = resources.clock() / SECOND - int(last_key)
+            if looking_at == pane.id and since_key < _TYPING_SECONDS:
                 raise Busy("a person is typing in its pane")
+        reason = why_busy(await self._tmux("capture-pane", "-pe", "-t", pane.id), *pane.cursor)
+        if reason:
+            raise Busy(reason)
         # The attempt's timeout must not come between the text and its Enter: the text would stay
         # in the pane, and each retry would add to it.
         with anyio.fail_after(_PASTE_TIMEOUT_SECONDS, shield=True):
-            await self._paste(pane, wake.text, "-p")
+            await self._paste(pane.id, wake.text, "-p")
             await _pause_before_enter()
-            await self._check_pane(pane)  # if the agent has just exited, a shell would get Enter
-            await self._paste(pane, "\r")
+            # If the agent has just exited, a shell would get Enter.
+            _read_pane(await self._tmux(*_describing(pane.id))).check()
+            await self._paste(pane.id, "\r")
 
-    def _exact_target(self) -> str:
-        """A bare `agent-1` would also match `agent-10`."""
-        target = self.tmux_session.removeprefix("=")
-        return target if target.startswith("%") else f"={target}{'' if ':' in target else ':'}"
-
-    async def _check_pane(self, target: str) -> tuple[str, bool]:
-        """The id of a pane that may be typed into, and whether it is in a mode such as copy."""
-        # `display-message` alone falls back to some other pane when its target is missing.
-        found = await self._tmux(
-            "has-session", "-t", target, ";", "display-message", "-p", "-t", target, _PANE_FORMAT
-        )
-        pane, dead, input_off, in_mode, command = found.removesuffix("\n").split(" ", 4)
-        if dead == "1" or input_off == "1":
-            raise Failed("its pane is dead or takes no input")
-        if _SHELL.fullmatch(command):
-            raise Failed(f"its pane runs a shell ({command}), so the agent has exited")
-        return pane, in_mode != "0"
+    def _find_pane(self) -> Pane:
+        if not (self.tmux_pane or self.tmux_fallback):
+            return _look_up(self.tmux_socket, self.tmux_session)
+        pane = _connected_pane(self.tmux_socket, self.tmux_pane)
+        if pane:
+            return pane
+        if not self.tmux_fallback:
+            raise Failed("the pane that was connected is gone; connect again")
+        pane = _look_up(self.tmux_socket, self.tmux_fallback)
+        if not pane.is_alone:
+            raise Failed("its session has several panes, and none was connected; connect again")
+        return pane
 
     async def _paste(self, pane: str, text: str, *flags: str) -> None:
         """`send-keys` would read words as key names, and lose its keys to a mode entered since."""
@@ -71,11 +113,60 @@ class TmuxAdapter(Adapter):
         await self._tmux("load-buffer", "-b", buffer, "-", ";", *paste, stdin=text.encode())
 
     async def _tmux(self, *arguments: str, stdin: bytes | None = None) -> str:
-        server = ("-S", self.tmux_socket) if self.tmux_socket else ()
-        done = await anyio.run_process(["tmux", *server, *arguments], input=stdin, check=False)
-        if done.returncode:
-            raise Failed(f"tmux: {done.stderr.decode(errors='replace').strip()}")
-        return done.stdout.decode(errors="replace")
+        command = [*_client(self.tmux_socket), *arguments]
+        return _output(await anyio.run_process(command, input=stdin, check=False))
+
+
+def _client(socket: str | None) -> list[str]:
+    """Without -u, a receiver that has no locale would be shown `_` for each prompt sign."""
+    return ["tmux", "-u", *(("-S", socket) if socket else ())]
+
+
+def _output(done: subprocess.CompletedProcess[bytes]) -> str:
+    if done.returncode:
+        raise Failed(f"tmux: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout.decode(errors="replace")
+
+
+def _describing(target: str) -> list[str]:
+    """The arguments that print the pane of exactly this target."""
+    target = target.removeprefix("=")
+    if not target.startswith("%"):  # a bare `agent-1` would also match `agent-10`
+        target = f"={target}{'' if ':' in target else ':'}"
+    # `display-message` alone falls back to some other pane when its target is missing.
+    return ["has-session", "-t", target, ";", "display-message", "-p", "-t", target, _PANE_FORMAT]
+
+
+def _read_pane(description: str) -> Pane:
+    words, session, command = description.removesuffix("\n").split("\n", 2)
+    pane_id, server, dead_or_off, in_mode, layout, column, row = words.split()
+    states = (dead_or_off == "00", in_mode != "0", layout == "1x1")
+    return Pane(pane_id, server, session, command, *states, (int(column), int(row)))
+
+
+def _look_up(socket: str | None, target: str) -> Pane:
+    command = [*_client(socket), *_describing(target)]
+    try:
+        done = subprocess.run(
+            command, capture_output=True, timeout=_ASK_TIMEOUT_SECONDS, check=False
+        )
+    except subprocess.TimeoutExpired:
+        raise Failed("the tmux server does not answer") from None
+    except (OSError, ValueError) as error:
+        raise Failed(f"cannot run tmux: {error}") from None
+    return _read_pane(_output(done))
+
+
+def _connected_pane(socket: str | None, connected: str | None) -> Pane | None:
+    """None if it is gone."""
+    if not connected:
+        return None
+    pane_id, _, server = connected.partition("@")
+    try:
+        pane = _look_up(socket, pane_id)
+    except Failed:
+        return None
+    return pane if pane.server == server else None
 
 
 async def _pause_before_enter() -> None:
@@ -85,7 +176,23 @@ async def _pause_before_enter() -> None:
 
 def _settings(options: ConnectOptions, site: Site) -> Json:
     socket = options.server and str(Path(options.server).absolute())
-    return {"tmuxSession": options.target, "tmuxSocket": socket}
+    settings: Json = {"tmuxSession": options.target, "tmuxSocket": socket}
+    if site.graph is None or options.target is None:  # an exported route's pane is elsewhere
+        return settings
+    is_session = not options.target.startswith("%") and ":" not in options.target
+    fallback = options.target if is_session else None
+    # Connecting again must not move the seat to whichever pane of its session is active by now.
+    is_unchanged = all(site.earlier.get(name) == value for name, value in settings.items())
+    kept = _connected_pane(socket, site.earlier.get("tmuxPane") if is_unchanged else None)
+    if kept and is_session:
+        return settings | {"tmuxPane": site.earlier["tmuxPane"], "tmuxFallback": fallback}
+    try:
+        pane = _look_up(socket, options.target)
+    except Failed:
+        return settings | {"tmuxFallback": fallback}
+    # Where a pane was picked from several, the one that is left in the end is somebody else's.
+    fallback = pane.session if pane.is_alone else fallback
+    return settings | {"tmuxPane": f"{pane.id}@{pane.server}", "tmuxFallback": fallback}
 
 
 def _setup(site: Site) -> list[str]:
