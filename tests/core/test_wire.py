@@ -1,6 +1,7 @@
 import base64
 import json
 import time
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -109,3 +110,13 @@ def test_each_refusal_has_its_status_and_code():
 def test_no_other_signature_passes(neo, standard):
     forged = HEADERS | {"X-Neo-Wake-Signature": neo, "webhook-signature": f"v1,{standard}"}
     assert refusal(headers=forged) == (401, "invalid-signature")
+
+
+def test_a_repeat_of_a_full_body_holds_the_same_events(monkeypatch):
+    queue = entries([mail(f"{n:05}") for n in range(20)])
+    for limit in range(1500, 1600):
+        monkeypatch.setattr("wake_daemon.wire.digest.MAX_BODY_BYTES", limit)
+        first = build_wake(LEADER, queue, EMITTED)
+        doubted = [replace(entry, in_doubt=True) for entry in first.entries]
+        repeat = build_wake(LEADER, doubted, EMITTED + 10**9)
+        assert (repeat.event_id, len(repeat.body) <= limit) == (first.event_id, True)

@@ -153,3 +153,25 @@ async def test_a_retired_subscriptions_queue_stays_apart_from_the_other_route(ri
         await rig.run(200)
     assert [(post.at, post.url) for post in rig.posts] == [(150, ELSEWHERE), (201, URL)]
     assert rig.sent == [[pulse]] * 2
+
+
+async def test_a_new_route_sends_mail_that_is_about_to_expire_while_it_is_fresh(rig):
+    message = rig.graph.send("@reviewer", age=3500)
+    await rig.run(0)
+    rig.graph.subscribe("@reviewer")
+    await rig.run(1000)
+    assert rig.timeline == [(0, [message])]
+
+
+async def test_a_new_url_is_tried_at_once_and_keeps_the_refractory(rig):
+    rig.graph.retarget(rig.sub, coalesceWindow=10)
+    rig.script = [OK] + [FAILED] * 6
+    for seconds in (20, 150):
+        rig.graph.send()
+        await rig.run(seconds)
+    rig.graph.retarget(rig.sub, url="http://127.0.0.1:9/mended")
+    await rig.run(1)
+    rig.graph.send()
+    rig.graph.retarget(rig.sub, url="http://127.0.0.1:9/moved-again")
+    await rig.run(1000)
+    assert rig.times[-2:] == [170, 290]
