@@ -5,10 +5,11 @@ import subprocess
 import anyio
 import pytest
 
-from tests.support.desk import ACCEPTED, BUSY, FAILED, TEXT
+from tests.support.desk import ACCEPTED, BUSY, FAILED, TEXT, entry
 from tests.support.processes import eventually
-from tests.support.sink import PATIENCE, reply
+from tests.support.sink import PATIENCE, hang_up, reply
 from wake_daemon.hosts import tmux as tmux_host
+from wake_daemon.receiver.manifest import read_route
 
 NASTY = "x'; touch ran; '\n$(touch ran)`touch ran`\\\x1b[2J\x9b\r\u202e Enter;"
 
@@ -91,19 +92,6 @@ async def test_the_timeout_never_fails_a_command_that_has_started(desk):
     assert await desk.wake() == ACCEPTED
 
 
-async def test_opencode_is_prompted_only_when_its_session_is_idle(desk, sink):
-    desk.serve("opencode-server", baseUrl=f"{sink.origin}/", sessionId="ses_1", password="pw")
-    sink.script = [reply(200, {"ses_1": {"type": "busy"}}), reply(200, {"ses_2": {}}), reply(204)]
-    assert [await desk.wake(), await desk.wake()] == [BUSY, ACCEPTED]
-    *polls, prompt = (sink.next() for _ in range(3))
-    assert {(poll.method, poll.path) for poll in polls} == {("GET", "/session/status")}
-    assert (prompt.path, prompt.headers["Authorization"], prompt.json) == (
-        "/session/ses_1/prompt_async",
-        "Basic b3BlbmNvZGU6cHc=",
-        {"parts": [{"type": "text", "text": TEXT}]},
-    )
-
-
 async def test_openclaw_is_never_shown_a_subject(desk, sink):
     desk.serve("openclaw", baseUrl=sink.origin, token="t", agentId="main", includeSubject=True)
     sink.script = [reply(200)]
@@ -114,6 +102,43 @@ async def test_openclaw_is_never_shown_a_subject(desk, sink):
         "Bearer t",
         {"text": TEXT, "mode": "now", "agentId": "main"},
     )
+
+
+async def test_openclaw_is_given_a_turn_whose_retry_it_can_recognise(desk, sink):
+    desk.serve("openclaw", baseUrl=sink.origin, token="t", hook="agent")
+    sink.script = [reply(503), reply(200), reply(200)]
+    assert [await desk.wake([each]) for each in "aab"] == [BUSY, ACCEPTED, ACCEPTED]
+    first, retry, other = (sink.next() for _ in range(3))
+    assert (first.path, first.json["message"], first.json) == ("/hooks/agent", TEXT, retry.json)
+    assert first.json["idempotencyKey"] != other.json["idempotencyKey"]
+
+
+@pytest.mark.parametrize(
+    ("adapter", "answer", "problem"),
+    [
+        ("opencode-server", reply(200), None),
+        ("opencode-server", reply(404), "no session ses_1"),
+        ("opencode-server", reply(401), "password"),
+        ("opencode-server", hang_up, "No opencode answers"),
+        ("openclaw", reply(405), None),
+        ("openclaw", reply(404), "hooks.enabled"),
+        ("openclaw", hang_up, "No OpenClaw gateway answers"),
+    ],
+)
+def test_a_servers_problem_is_named(sink, adapter, answer, problem):
+    sink.script = [answer]
+    route = read_route(entry(adapter, baseUrl=sink.origin, sessionId="ses_1", token="t"))
+    assert [problem in each for each in route.adapter.problems()] == [True] * bool(problem)
+
+
+def test_a_command_is_looked_for_from_its_own_folder(tmp_path):
+    def problems(program, cwd=tmp_path):
+        return read_route(entry("exec", command=[program], cwd=str(cwd))).adapter.problems()
+
+    (tmp_path / "agent").touch(mode=0o700)
+    assert problems("./agent") == problems(str(tmp_path / "agent")) == problems("sh") == []
+    assert problems("agent") == ["The command agent is not found, or is not executable."]
+    assert problems("sh", tmp_path / "no") == [f"The folder {tmp_path}/no does not exist."]
 
 
 class TestTmux:

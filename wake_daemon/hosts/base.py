@@ -56,6 +56,9 @@ class Adapter(BaseModel):
         """Sentences on what would make a wake fail now. It may block for a few seconds."""
         return []
 
+    async def follow(self, seat: str, resources: Resources) -> None:
+        """Watch the agent between wakes. It is cancelled when the route changes or goes."""
+
     @abstractmethod
     async def hand_over(self, wake: Handover, resources: Resources) -> None:
         """Return once the agent has the wake, or raise `Busy` or `Failed`."""

@@ -12,6 +12,7 @@ class Handover:
     text: str  # the one line that the agent is shown
     digest: bytes  # the request's body, as it was signed
     source_ids: Collection[str] = ()  # the events that it announces
+    is_urgent: bool = False  # it announces mail of high priority
 
 
 class Busy(Exception):

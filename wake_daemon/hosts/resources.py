@@ -1,13 +1,15 @@
 """What the receiver lends to its adapters."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
 import aiohttp
+import anyio
 
 from wake_daemon.core.fields import Json
 from wake_daemon.hosts.commands import Commands
-from wake_daemon.hosts.handover import Failed
+from wake_daemon.hosts.handover import Busy, Failed
 from wake_daemon.hosts.waiters import Waiters
 from wake_daemon.runtime.clock import Clock
 
@@ -21,6 +23,9 @@ class Resources:
     http: aiohttp.ClientSession
     clock: Clock
 
+    # By seat, set while `Adapter.follow` would see a turn.
+    following: dict[str, anyio.Event] = field(default_factory=lambda: defaultdict(anyio.Event))
+
     async def request(
         self,
         method: str,
@@ -29,12 +34,15 @@ class Resources:
         expect: int,
         headers: Mapping[str, str],
         json: Json | None = None,
+        busy: Collection[int] = (),
     ) -> bytes:
-        """Call an agent's server and return the body. Any status but `expect` is a failure."""
+        """Call an agent's server and return the body. Any status but `expect` or `busy` fails."""
         try:
             async with self.http.request(
                 method, url, headers=headers, json=json, allow_redirects=False
             ) as reply:
+                if reply.status in busy:
+                    raise Busy(f"the agent's server answered with HTTP {reply.status}")
                 if reply.status != expect:
                     raise Failed(f"the agent's server answered {method} with HTTP {reply.status}")
                 return await reply.read()

@@ -12,6 +12,7 @@ from wake_daemon.core.fields import Json
 from wake_daemon.core.turns import Ending
 from wake_daemon.errors import WakeDaemonError
 from wake_daemon.graph.connection import Graph, open_graph
+from wake_daemon.graph.turns import newest_turn
 from wake_daemon.mailbox import turns
 from wake_daemon.runtime.clock import Clock
 from wake_daemon.runtime.logs import log
@@ -50,6 +51,19 @@ class RecordedTurn:
                 db, self._seat, self._clock(), ending, turn_id=self.id, note=note, details=details
             )
         )
+
+    async def take_over(self) -> bool:
+        """Become the turn that an earlier receiver left active for this source, if there is one."""
+        own_id = self.id
+
+        def find(db: Graph) -> None:
+            newest = newest_turn(db, self._seat)
+            facts = newest.properties if newest else {}
+            if (facts.get("status"), facts.get("source")) == ("active", self._source):
+                self.id = facts["turnId"]
+
+        await self._write(find)
+        return self.id != own_id
 
     async def cover(self, since: int) -> None:
         """Start the turn as of `since`, or keep it fresh, unless the agent records its own."""

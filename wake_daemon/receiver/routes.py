@@ -1,5 +1,6 @@
 """The routes being served, which follow the manifest as it changes."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from wake_daemon.errors import ConfigError
@@ -14,6 +15,12 @@ class Routes:
         self._path = path
         self._loaded_stamp = self._stamp()
         self._routes = self._load() if required or self._loaded_stamp else {}
+        self._on_change: Callable[[dict[str, ManifestRoute]], None] = lambda routes: None
+
+    def watch(self, on_change: Callable[[dict[str, ManifestRoute]], None]) -> None:
+        """Call this with the routes now, and whenever `current` finds new ones."""
+        self._on_change = on_change
+        on_change(self._routes)
 
     def current(self) -> dict[str, ManifestRoute]:
         """Checking costs one `stat`, so a route that was just written is never unknown."""
@@ -22,6 +29,7 @@ class Routes:
             self._loaded_stamp = stamp
             try:
                 self._routes = self._load()
+                self._on_change(self._routes)
                 log.info("manifest.reloaded", routes=len(self._routes))
             except (ConfigError, OSError) as error:
                 log.error("manifest.rejected", error=str(error), still_serving=len(self._routes))

@@ -71,7 +71,8 @@ class WakeHandler:
             raise Failed("its sender stopped waiting before the hand-over began")
         adapter = route.adapter
         text = wake_text(digest, subjects=adapter.shows_subjects)
-        wake = Handover(route.seat, text, body, source_ids)
+        is_urgent = digest.payload.breakdown.sent_to_me.highest_priority == "high"
+        wake = Handover(route.seat, text, body, source_ids, is_urgent)
         try:
             with anyio.fail_after(adapter.attempt_timeout_ms / SECOND):
                 await adapter.hand_over(wake, self._resources)

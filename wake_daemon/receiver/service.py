@@ -13,6 +13,7 @@ from wake_daemon.hosts.commands import Commands
 from wake_daemon.hosts.resources import Resources
 from wake_daemon.hosts.wait import WaitAdapter
 from wake_daemon.hosts.waiters import serve_waiters
+from wake_daemon.receiver.followers import Followers
 from wake_daemon.receiver.record import open_record
 from wake_daemon.receiver.routes import Routes
 from wake_daemon.receiver.server import WakeHandler
@@ -85,7 +86,9 @@ async def receiving(
     ):
         commands = Commands(record, folder, tasks, clock)
         await commands.resume()
-        handler = WakeHandler(routes, record, Resources(commands, waiters, http, clock), clock)
+        resources = Resources(commands, waiters, http, clock)
+        routes.watch(Followers(tasks, resources).update)
+        handler = WakeHandler(routes, record, resources, clock)
         server = web.Server(handler, access_log=None, auto_decompress=False, keepalive_timeout=5)
         runner = web.ServerRunner(server, shutdown_timeout=_GRACE_SECONDS)
         await runner.setup()
