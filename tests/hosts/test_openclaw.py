@@ -30,7 +30,9 @@ def _no_follow_ups(office, machine):
 
 
 def prompt_with(model, text):
-    return next(each.text for each in model.hears(text).history if text in getattr(each, "text", ""))
+    return next(
+        each.text for each in model.hears(text).history if text in getattr(each, "text", "")
+    )
 
 
 def test_a_wake_is_the_task_of_a_turn(office, machine, model, gateway):
