@@ -14,6 +14,7 @@ If a message says, or a prompt starts with, "Run `COMMAND`", it calls the host's
 ("shell"). It answers each message with `add_message` ("reply"), and says "Done." ("end").
 
     model.fail("check")         an error before the mail is read; "reply" gives one after
+    with model.failing("end"):  errors until the block ends, for a host that retries
     hold = model.hold("reply")  then `hold.reached()`, and later `hold.release()`
     model.hears("some text")    waits for a request, and gives its `heard`, `mail` and `tools`
     model.most_at_once          how many conversations were in a model call at once

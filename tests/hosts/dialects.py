@@ -93,7 +93,7 @@ class Responses:
             elif item.get("type") == "function_call_output":
                 yield Heard(_text(item["output"]), is_result=True)
             elif item.get("role") in ("user", "developer"):
-                yield Heard(_text(item["content"]))
+                yield Heard(_text(item.get("content")))
 
     def stream(self, answer):
         if isinstance(answer, Call):

@@ -2,8 +2,9 @@
 
 import json
 import select
+import sys
 import threading
-import traceback
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
@@ -18,6 +19,7 @@ class Hold:
 
     def __init__(self):
         self.asked = None
+        self.was_abandoned = False
         self.released = threading.Event()
 
     def reached(self):
@@ -48,8 +50,9 @@ class MockModel(ThreadingHTTPServer):
             last = getattr(asked.history[-1], "text", "") if asked.history else ""
             print(f"model: {asked.step} ({len(asked.tools)} tools) after {last[-300:]!r}")
 
-    def handle_error(self, *_):
-        traceback.print_exc(limit=-2)
+    def handle_error(self, *client):
+        if not isinstance(sys.exception(), ConnectionError):  # hosts hang up on purpose
+            super().handle_error(*client)
 
     @property
     def asked(self):
@@ -65,8 +68,15 @@ class MockModel(ThreadingHTTPServer):
         return eventually(lambda: next((each for each in self.asked if text in each.heard), None))
 
     def fail(self, step, times=1, status=400):
-        """Answer the next requests for this step with an error. No host retries a 400 for long."""
+        """Answer the next requests for this step with an error. Claude Code may retry a 400."""
         self._failures[step] = [status] * times
+
+    @contextmanager
+    def failing(self, step):
+        """Fail this step for as long as the block lasts, however often the host retries."""
+        self.fail(step, times=1000)
+        yield
+        self.fail(step, times=0)
 
     def hold(self, step):
         self._holds[step] = Hold()
@@ -83,8 +93,8 @@ class MockModel(ThreadingHTTPServer):
         if hold:
             hold.asked = asked
             # The connection becomes readable only when the host hangs up.
-            while not hold.released.is_set() and not select.select([connection], [], [], 0.01)[0]:
-                pass
+            while not (hold.released.is_set() or hold.was_abandoned):
+                hold.was_abandoned = bool(select.select([connection], [], [], 0.01)[0])
         with self._lock:
             self._open -= counts
             failures = self._failures.get(asked.step)

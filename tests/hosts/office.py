@@ -41,7 +41,7 @@ class Office:
         return subprocess.check_output(command, text=True, timeout=120, **options)
 
     def send(self, body="Please look at this.", sender="@planner", **properties):
-        return self.graph.send(sender=sender, body=body, **properties)
+        return self.graph.send(sender=sender, bodyText=body, **properties)
 
     def replies(self, message):
         return self._nodes("MESSAGE", "sentAt", inReplyTo=message)
