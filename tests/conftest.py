@@ -9,6 +9,7 @@ from tests.support.desk import Desk
 from tests.support.processes import Machine
 from tests.support.rig import Rig
 from tests.support.sink import Sink
+from tests.support.standin import Script
 from tests.support.team import Team
 from tests.support.tmux import TmuxServer
 
@@ -58,6 +59,11 @@ async def rig(tmp_path, logs, shape):
 def sink():
     with Sink() as listening:
         yield listening
+
+
+@pytest.fixture
+def script(tmp_path):
+    return Script(tmp_path / "agent")
 
 
 @pytest.fixture

@@ -54,6 +54,7 @@ class Desk:
     def __init__(self, folder):
         self.folder, self.manifest = folder, folder / "manifest.json"
         self.now, self.routes = wall_clock(), {}
+        self.owner = None
         self._stack = AsyncExitStack()
 
     async def __aenter__(self):
@@ -61,7 +62,7 @@ class Desk:
         self.port = listener.getsockname()[1]
         routes = Routes(self.manifest, required=False)
         enter = self._stack.enter_async_context
-        await enter(receiving(routes, self.folder, listener, lambda: self.now))
+        await enter(receiving(routes, self.folder, listener, lambda: self.now, self.owner))
         self.http = await enter(aiohttp.ClientSession(f"http://127.0.0.1:{self.port}"))
         return self
 

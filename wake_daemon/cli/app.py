@@ -16,6 +16,7 @@ from wake_daemon.errors import WakeDaemonError
 COMMANDS = {
     "service": ("run", "receive", "mcp", "init", "units", "demo"),
     "hosts": ("connect", "disconnect", "import-route", "test-wake", "wait"),
+    "transcript": ("transcript",),
     "diagnosis": ("status", "why", "doctor", "tune"),
     "seats": ("grant", "revoke", "permissions", "seat", "token", "heartbeat"),
     "mail": ("send", "check", "inbox", "read", "archive", "retract", "task"),

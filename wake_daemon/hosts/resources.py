@@ -8,6 +8,7 @@ import aiohttp
 import anyio
 
 from wake_daemon.core.fields import Json
+from wake_daemon.hosts.acp.agents import Agents
 from wake_daemon.hosts.commands import Commands
 from wake_daemon.hosts.handover import Busy, Failed
 from wake_daemon.hosts.waiters import Waiters
@@ -22,6 +23,7 @@ class Resources:
     waiters: Waiters
     http: aiohttp.ClientSession
     clock: Clock
+    agents: Agents
 
     # By seat, set while `Adapter.follow` would see a turn.
     following: dict[str, anyio.Event] = field(default_factory=lambda: defaultdict(anyio.Event))

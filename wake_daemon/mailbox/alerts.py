@@ -13,16 +13,38 @@ from wake_daemon.runtime.clock import Clock
 
 def send_alert(db: Graph, owner: str, alert: Alert, clock: Clock) -> None:
     """The message's id comes from the alert, so one that is sent again after a crash comes once."""
-    name = f"{alert.kind}/{alert.about}/{alert.at}"
+    _send_once(db, owner, alert.kind, f"{alert.about}/{alert.at}", _words(alert), clock)
+
+
+def send_refusal_alert(
+    db: Graph, owner: str, seat: str, kind: str, allowance: str, clock: Clock
+) -> None:
+    """Say, once for a seat and a kind of tool, which value of `--allow` a request lacked."""
+    what = f"a tool of the kind `{kind}`"
+    if allowance != kind:
+        what += " on a settings file, or on a file that it did not name,"
+    words = (
+        f"{seat} was refused a tool: {kind}",
+        f"{seat} asked to use {what} and was refused. `wake-daemon transcript {seat}` shows what it"
+        f" wanted. To permit that, run `wake-daemon connect {seat} --allow {allowance}`, with any"
+        " other --allow that it has now. You are not told of this again.",
+    )
+    _send_once(db, owner, "refused", f"{seat}/{kind}/{allowance}", words, clock)
+
+
+def _send_once(
+    db: Graph, owner: str, kind: str, about: str, words: tuple[str, str], clock: Clock
+) -> None:
+    name = f"{kind}/{about}"
     message_id = f"MESSAGE:{uuid.uuid5(uuid.NAMESPACE_URL, name)}"
     if rows.get_node(db, message_id, "MESSAGE"):
         return
     # The sender is no agent, so it gets no broadcasts and the heartbeat leaves it alone.
     identity = {"name": rows.owner(ALERT_SENDER), "accountType": "system", "userId": None}
     rows.add_node(db, ALERT_SENDER, "AgentIdentity", identity)
-    subject, body = _words(alert)
+    subject, body = words
     daemon = Caller(db, ALERT_SENDER, clock, reply_policy="open")
-    draft = Draft(owner, subject, body, priority="high", tags=["alert", f"alert:{alert.kind}"])
+    draft = Draft(owner, subject, body, priority="high", tags=["alert", f"alert:{kind}"])
     send(daemon, draft, message_id)
 
 

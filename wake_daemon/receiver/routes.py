@@ -12,7 +12,7 @@ class Routes:
     """The routes of the last manifest that was valid, by subscription id."""
 
     def __init__(self, path: Path, *, required: bool) -> None:
-        self._path = path
+        self.path = path
         self._loaded_stamp = self._stamp()
         self._routes = self._load() if required or self._loaded_stamp else {}
         self._on_change: Callable[[dict[str, ManifestRoute]], None] = lambda routes: None
@@ -36,7 +36,7 @@ class Routes:
         return self._routes
 
     def _load(self) -> dict[str, ManifestRoute]:
-        routes = load_manifest(self._path)[1]
+        routes = load_manifest(self.path)[1]
         for route in routes.values():
             if route.ignored_settings:
                 log.warning(
@@ -47,7 +47,7 @@ class Routes:
     def _stamp(self) -> object:
         """A value that changes whenever the file does. None if there is no file."""
         try:
-            found = self._path.stat()
+            found = self.path.stat()
         except OSError:
             return None
         return (found.st_ino, found.st_size, found.st_ctime_ns, found.st_mode)

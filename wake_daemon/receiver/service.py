@@ -9,6 +9,11 @@ import aiohttp
 import anyio
 from aiohttp import web
 
+from wake_daemon.hosts.acp.adapter import AcpAdapter
+from wake_daemon.hosts.acp.agent import Surroundings
+from wake_daemon.hosts.acp.agents import running_agents
+from wake_daemon.hosts.acp.launch import Launch
+from wake_daemon.hosts.acp.seat_files import FOLDER
 from wake_daemon.hosts.commands import Commands
 from wake_daemon.hosts.resources import Resources
 from wake_daemon.hosts.wait import WaitAdapter
@@ -56,7 +61,7 @@ async def running_receiver(
     make_private_folder(folder)
     with holding_lock(folder / "receiver.lock", "receiver"), listen(address) as listener:
         async with (
-            receiving(routes, folder, listener, wall_clock),
+            receiving(routes, folder, listener, wall_clock, settings.owner),
             in_background(lambda: _follow_manifest(routes)),
         ):
             receiver = Receiver(routes, address_of(listener))
@@ -75,10 +80,12 @@ async def _follow_manifest(routes: Routes) -> None:
 
 @asynccontextmanager
 async def receiving(
-    routes: Routes, folder: Path, listener: socket.socket, clock: Clock
+    routes: Routes, folder: Path, listener: socket.socket, clock: Clock, owner: str | None = None
 ) -> AsyncIterator[None]:
     """Answer on `listener` during the block. The caller holds the folder's lock."""
+    around = Surroundings(folder, clock, owner, own_files=(routes.path, folder / FOLDER))
     async with (
+        running_agents(around, lambda: _launches(routes)) as agents,
         open_record(folder, clock) as record,
         serve_waiters(folder, lambda seat: _has_wait_route(routes, seat)) as waiters,
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0, force_close=True)) as http,
@@ -86,7 +93,7 @@ async def receiving(
     ):
         commands = Commands(record, folder, tasks, clock)
         await commands.resume()
-        resources = Resources(commands, waiters, http, clock)
+        resources = Resources(commands, waiters, http, clock, agents)
         routes.watch(Followers(tasks, resources).update)
         handler = WakeHandler(routes, record, resources, clock)
         server = web.Server(handler, access_log=None, auto_decompress=False, keepalive_timeout=5)
@@ -96,7 +103,16 @@ async def receiving(
             await web.SockSite(runner, listener, backlog=1024).start()
             yield
         finally:
+            agents.stop()  # first, since the grace below may use most of the time for a stop
             await runner.cleanup()
+
+
+def _launches(routes: Routes) -> list[Launch]:
+    return [
+        each.adapter.launch(each.seat)
+        for each in routes.current().values()
+        if isinstance(each.adapter, AcpAdapter)
+    ]
 
 
 def _has_wait_route(routes: Routes, seat: str) -> bool:

@@ -1,0 +1,79 @@
+"""How an agent that we run reaches its mail tools."""
+
+import os
+from pathlib import Path
+
+import anyio
+
+from wake_daemon import __version__
+from wake_daemon.core.fields import Json, printable
+from wake_daemon.hosts.acp.child import Child, running_child
+from wake_daemon.hosts.acp.launch import Launch
+from wake_daemon.hosts.acp.quirks import dig
+from wake_daemon.hosts.handover import Failed
+from wake_daemon.hosts.site import MAIL_SERVER, mail_server_command, mail_server_variables
+
+# A tuple, since what an agent sends is looked up in it and may be unhashable.
+MAIL_TOOLS = (
+    "check_inbox",
+    "add_message",
+    "list_messages",
+    "get_message",
+    "mark_read",
+    "archive_message",
+    "delete_message",
+    "transition_task",
+    "grant_permission",
+    "revoke_permission",
+    "list_permissions",
+    "manage_wake_subscription",
+    "record_turn_presence",
+)
+
+_ANSWER_WITHIN_SECONDS = 60
+
+
+async def mail_servers(launch: Launch) -> list[Json]:
+    """The agent's `mcpServers`. Agents hide a server that fails to start, so it is tried first."""
+    if launch.graph is None:
+        return []
+    command = mail_server_command(launch.seat)
+    settings = {name: value for name, value in os.environ.items() if name.startswith("WAKE_")}
+    variables = settings | mail_server_variables(launch.seat, launch.graph)
+    await _try_server(command, launch.folder, variables)
+    env = [{"name": name, "value": value} for name, value in variables.items()]
+    return [{"name": MAIL_SERVER, "command": command[0], "args": command[1:], "env": env}]
+
+
+async def _try_server(command: list[str], folder: Path, variables: dict[str, str]) -> None:
+    try:
+        async with running_child(command, folder, os.environ | variables) as server:
+            with anyio.fail_after(_ANSWER_WITHIN_SECONDS):
+                tools = await _list_tools(server)
+    except TimeoutError:
+        raise Failed(f"its mail server gave no answer in {_ANSWER_WITHIN_SECONDS} s") from None
+    except ConnectionError:
+        cause = printable(server.last_words.rpartition("\n")[2]) or "it exited"
+        raise Failed(f"its mail server does not start: {cause}") from None
+    except OSError as error:
+        raise Failed(f"its mail server does not start: {error}") from None
+    if not isinstance(tools, list) or "check_inbox" not in [dig(each, "name") for each in tools]:
+        raise Failed("its mail server has no check_inbox tool")
+
+
+async def _list_tools(server: Child) -> object:
+    client = {"name": "wake-daemon", "version": __version__}
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
+    await _call(server, "initialize", hello)
+    await server.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
+    return dig(await _call(server, "tools/list", {}), "tools")
+
+
+async def _call(server: Child, method: str, params: Json) -> object:
+    await server.send({"jsonrpc": "2.0", "id": method, "method": method, "params": params})
+    while True:
+        message = await server.receive()
+        if message is None:
+            raise ConnectionError
+        if message.get("id") == method:
+            return message.get("result")

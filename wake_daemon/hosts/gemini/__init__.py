@@ -1,0 +1,1 @@
+"""Gemini CLI: `opened` by a person, or `run` by us."""
