@@ -102,3 +102,4 @@ def test_a_killed_server_is_followed_up_once_it_is_back(office, model, opencode)
     opencode.start()
     office.replied(message)
     eventually(lambda: office.endings() == ["aborted", "completed"])
+    assert model.steps == ["check", "reply", "check", "reply", "end"]

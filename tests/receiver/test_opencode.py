@@ -18,14 +18,20 @@ FOLDER = "/a folder/&more"
 class StandIn:
     def __init__(self, graph):
         self.graph, self.status, self.is_down = graph, "idle", False
+        self.leaves_unanswered, self.unanswered = 0, asyncio.Event()
         self.prompts, self.streams, self.last_message = [], [], {}
 
     async def answer(self, request):
         assert request.headers["Authorization"] == "Basic b3BlbmNvZGU6cHc="
+        if self.leaves_unanswered:
+            self.leaves_unanswered -= 1
+            self.unanswered.set()
+            await asyncio.Event().wait()
+        return web.Response(status=502) if self.is_down else await self._route(request)
+
+    async def _route(self, request):
         in_folder = request.query.get("directory") == FOLDER
         match request.path:
-            case _ if self.is_down:
-                return web.Response(status=502)
             case "/session/ses_1":
                 return web.json_response({"directory": FOLDER, "agent": "plan"})
             case "/session/status":
@@ -68,7 +74,7 @@ class StandIn:
 
 @pytest.fixture
 async def opencode(desk, team, monkeypatch):
-    monkeypatch.setattr("wake_daemon.hosts.opencode.turns.RECONNECT_SECONDS", 0.02)
+    monkeypatch.setattr("wake_daemon.hosts.opencode.turns._RECONNECT_SECONDS", 0.02)
     stand_in = StandIn(team.raw.path)
     async with RawTestServer(stand_in.answer) as server:
         where = {"baseUrl": str(server.make_url("/")), "sessionId": "ses_1", "password": "pw"}
@@ -117,6 +123,16 @@ async def test_a_long_turn_stays_fresh_and_is_aborted_when_its_server_dies(desk,
     await opencode.shows("aborted")
     opencode.is_down = False
     await opencode.shows("aborted", None)
+
+
+async def test_a_server_that_is_starting_is_listened_to_before_its_wake(
+    desk, opencode, monkeypatch
+):
+    monkeypatch.setattr("wake_daemon.hosts.opencode.turns._ASK_AGAIN_SECONDS", 0.3)
+    opencode.leaves_unanswered = 1
+    opencode.streams[0].put_nowait(None)
+    await opencode.unanswered.wait()
+    assert (await desk.wake(), len(opencode.streams)) == (ACCEPTED, 1)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from wake_daemon.hosts.base import Adapter, BaseUrl, Host
 from wake_daemon.hosts.edits import JsonEdit
 from wake_daemon.hosts.handover import Busy, Handover
 from wake_daemon.hosts.opencode.session import Session
-from wake_daemon.hosts.opencode.turns import RECONNECT_SECONDS, TurnFollower
+from wake_daemon.hosts.opencode.turns import TurnFollower
 from wake_daemon.hosts.probe import status_of
 from wake_daemon.hosts.resources import Resources
 from wake_daemon.hosts.site import (
@@ -22,6 +22,7 @@ from wake_daemon.hosts.site import (
     mail_server_command,
     mail_server_variables,
 )
+from wake_daemon.times import SECOND
 
 _CONFIG_FILE = "opencode.json"
 
@@ -54,7 +55,7 @@ class OpencodeAdapter(Adapter):
         session = await self._session(resources).look_up()
         if self.graph:
             # A server that has just started is not yet listened to, and the turn would be missed.
-            with anyio.move_on_after(2 * RECONNECT_SECONDS):
+            with anyio.move_on_after(self.attempt_timeout_ms / 2 / SECOND):
                 await resources.following[wake.seat].wait()
             # opencode reads its configuration only as it starts, which may be before `--write`.
             server = _mail_server(wake.seat, self.graph)

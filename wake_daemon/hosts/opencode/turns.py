@@ -12,8 +12,11 @@ from wake_daemon.hosts.turn_recorder import PROGRESS_EVERY_SECONDS, RecordedTurn
 from wake_daemon.runtime.logs import log
 from wake_daemon.times import SECOND
 
-RECONNECT_SECONDS = 1.0
-_ANSWER_SECONDS = 30
+_RECONNECT_SECONDS = 1.0
+_ANSWER_SECONDS = 30.0
+
+# A server that is starting accepts requests that it never answers, so the first is soon made anew.
+_ASK_AGAIN_SECONDS = 2.0
 
 
 class TurnFollower:
@@ -39,18 +42,19 @@ class TurnFollower:
                 why = str(error) or "its server does not answer"
             finally:
                 was_listening, self._is_listening = self._is_listening, False
-                if was_listening:
-                    self._following[self._seat] = anyio.Event()
+                # A wake that waits for us goes on: it matters more than the record of its turn.
+                self._following[self._seat].set()
+                self._following[self._seat] = anyio.Event()
             # A stream can break while the turn goes on, so the server is given one more try.
             if was_listening:
                 log.warning("turns.not_followed", seat=self._seat, why=why)
             else:
                 await self._end(Ending.ABORTED, "Its server went away")
-            await anyio.sleep(RECONNECT_SECONDS)
+            await anyio.sleep(_RECONNECT_SECONDS)
 
     async def _listen(self) -> None:
         with anyio.fail_after(_ANSWER_SECONDS) as starting:
-            session = await self._session.look_up()
+            session = await self._look_up()
             async with session.events() as events:
                 await self._catch_up(session)
                 starting.deadline = float("inf")
@@ -58,6 +62,11 @@ class TurnFollower:
                 self._following[self._seat].set()
                 async for event in events:
                     await self._hear(event)
+
+    async def _look_up(self) -> Session:
+        while True:
+            with anyio.move_on_after(_ASK_AGAIN_SECONDS):
+                return await self._session.look_up()
 
     async def _catch_up(self, session: Session) -> None:
         if await session.activity() != "idle":
