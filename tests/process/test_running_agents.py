@@ -1,27 +1,28 @@
 """An agent that we run, with real processes all round it and the real mail server."""
 
-import sqlite3
-from contextlib import closing
+import anyio
 
+from tests.support.graph import GraphWriter
 from tests.support.processes import eventually, free_port
 from tests.support.standin import turns_in
+from wake_daemon.diagnosis.test_wake import try_seat
+from wake_daemon.runtime.settings import load_settings
 
 
 def test_an_agent_reads_its_mail_and_outlasts_its_receivers(machine, script):
     def endings():
-        with closing(sqlite3.connect(machine.graph_path)) as db:
-            return [turn["terminalState"] for turn in turns_in(db)]
+        return [turn["terminalState"] for turn in turns_in(graph.db)]
 
     def wake():
-        eventually(lambda: machine.run("test-wake", "@builder").returncode == 0)
+        eventually(lambda: anyio.run(try_seat, load_settings(), "@builder")["ok"])
 
     port = free_port()
     reading = [["mail", "check_inbox"], ["say", "Read \x1b[2Jit.\n"]]
     script.write([*reading, ["spawn"], ["hang"]], [["spawn"], ["hang"]])
-    machine.ok("init")
-    options = ["--family", "gpt", "--url", f"http://127.0.0.1:{port}/wake", "--host", "acp"]
+    graph = GraphWriter(machine.graph_path)
+    options = ["--url", f"http://127.0.0.1:{port}/wake", "--host", "acp"]
     machine.ok("connect", "@builder", *options, "--", *script.command)
-    machine.ok("send", "@builder", "Paint the shed", "--as", "@builder")
+    graph.send(subject="Paint the shed")
     assert "has no transcript yet" in machine.run("transcript", "@builder").stderr
 
     receiver = machine.receiver(port=port)
