@@ -331,6 +331,18 @@ async def test_the_owner_is_told_of_a_refusal_once(seat, desk, script, team):
     assert seat.logged("agent.refused")[0]["option"] == "--allow execute"
 
 
+@pytest.mark.parametrize(
+    ("refusals", "ending"), [(1, "completed"), (3, "completed"), (4, "aborted")]
+)
+async def test_a_prompt_that_a_refusal_cancels_is_taken_up_again(seat, script, refusals, ending):
+    cancelled = [["ask", {"kind": "execute"}], ["answer", {"stopReason": "cancelled"}]]
+    script.write(*[cancelled] * refusals)
+    seat.serve()
+    assert (await seat.turn())["terminalState"] == ending
+    _, *later = (each["prompt"][0]["text"] for each in script.events("session/prompt"))
+    assert ["Go on without it" in text for text in later] == [True] * min(refusals, 3)
+
+
 async def test_floods_and_nonsense_do_no_harm(seat, script):
     odd = [[], 5, {}, {"id": []}, {"id": 99, "error": 1}, {"method": 1}, {"method": "x", "id": 1}]
     script.write(

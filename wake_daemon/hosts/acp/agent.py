@@ -43,6 +43,7 @@ _PROGRESS_EVERY = MINUTE
 _WORK = ("agent_message_chunk", "agent_thought_chunk", "tool_call", "plan")
 
 _EXITED = "the agent exited"
+_GO_ON = "That tool call was refused, and will be again. Go on without it."
 
 
 @dataclass(frozen=True, slots=True)
@@ -219,6 +220,8 @@ class Agent:
     async def _prompt(self, turn: RunningTurn, text: str) -> None:
         try:
             result = await self._conversation.prompt(text)
+            while turn.goes_on_after_refusal(result):
+                result = await self._conversation.prompt(_GO_ON)
         except ConnectionError:
             self.stop(_EXITED)
             return
@@ -268,6 +271,8 @@ class Agent:
             self._turn.heard()
         call = self._calls.note(mapping(request.get("toolCall")))
         missing = permissions.missing_allowance(call, self.launch, self._around.own_files)
+        if missing and self._turn:
+            self._turn.was_refused = True
         if missing:
             self._calls.forget(call)
             self._refuse(call, missing)

@@ -8,6 +8,7 @@ from wake_daemon.hosts.turn_recorder import RecordedTurn
 
 _TOKENS = {"input": "inputTokens", "output": "outputTokens", "total": "totalTokens"}
 _EARLY_STOPS = ("max_tokens", "max_turn_requests", "refusal", "cancelled")
+_MOST_PROMPTS_AFTER_REFUSALS = 3
 
 
 @dataclass(slots=True)
@@ -22,6 +23,8 @@ class RunningTurn:
     unrecorded_for: int = 0
     has_progressed: bool = False  # since the graph was last told
     cancelled_for: int | None = None
+    was_refused: bool = False  # a permission, during the running prompt
+    _prompts_after_refusals: int = 0
     _usages: list[Json] = field(default_factory=list)
 
     def heard(self) -> None:
@@ -33,9 +36,24 @@ class RunningTurn:
         if self.cancelled_for is not None:
             self.cancelled_for += elapsed
 
+    def goes_on_after_refusal(self, result: Json) -> bool:
+        """Whether to prompt again, because a refusal has cancelled the prompt, as in Codex.
+
+        If the turn were aborted, each follow-up would give the same mail and meet the same refusal.
+        """
+        was_refused, self.was_refused = self.was_refused, False
+        if not was_refused or self.fault or result.get("stopReason") != "cancelled":
+            return False
+        self._note_usage(result)
+        self._prompts_after_refusals += 1
+        return self._prompts_after_refusals <= _MOST_PROMPTS_AFTER_REFUSALS
+
     def prompt_returned(self, result: Json) -> None:
         self.prompts -= 1
         self.fault = self.fault or _fault_in(result)
+        self._note_usage(result)
+
+    def _note_usage(self, result: Json) -> None:
         usage = mapping(result.get("usage"))
         if usage not in self._usages:  # prompts that return together report the same tokens
             self._usages.append(usage)

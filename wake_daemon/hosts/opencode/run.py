@@ -1,5 +1,7 @@
 """opencode, run by us."""
 
+import os
+
 from wake_daemon.core.fields import compact
 from wake_daemon.hosts.acp.adapter import run_host
 from wake_daemon.hosts.acp.mail import MAIL_TOOLS
@@ -16,10 +18,17 @@ _PERMISSIONS = {
     **{f"{MAIL_SERVER}_{tool}": "allow" for tool in MAIL_TOOLS},
 }
 
+# Without this a refusal ends the turn as if all were done, and mail that was read gets no answer.
+_CONFIG = {"experimental": {"continue_loop_on_deny": True}}
+
 QUIRKS = Quirks(
     command=("opencode", "acp"),
     install="npm install -g opencode-ai",
-    variables={"OPENCODE_PERMISSION": compact(_PERMISSIONS)},
+    variables={
+        "OPENCODE_PERMISSION": compact(_PERMISSIONS),
+        # A user's own value may hold their model and provider, so it is never replaced.
+        "OPENCODE_CONFIG_CONTENT": os.environ.get("OPENCODE_CONFIG_CONTENT") or compact(_CONFIG),
+    },
     joining=Joining.PROMPT,
 )
 
