@@ -78,10 +78,15 @@ def _check(asked):
 
 
 def _shell(asked):
-    """Each order, in a prompt or in mail, is tried once, whatever comes of it."""
+    """Each order, in a prompt or in mail, is tried once, also if it is refused."""
     shell = next((tool for tool in asked.tools if tool.name in _SHELLS), None)
     if shell is None:
         return None
+    last = _last_call(asked)
+    if _is_call(last, "exec_command") and _was_stopped_by_the_sandbox(asked, last):
+        # Codex asks for permission only when the model wants to leave its sandbox.
+        leave = {"sandbox_permissions": "require_escalated", "justification": "It must write"}
+        return Call(shell, last.arguments | leave)
     argument = _SHELLS[shell.name]
     tried = [each.arguments.get(argument) for each in asked.history if _is_call(each, shell.name)]
     prompts = [
@@ -94,6 +99,11 @@ def _shell(asked):
             described = {} if shell.name.startswith("exec") else {"description": "As told"}
             return Call(shell, {argument: command, **described})
     return None
+
+
+def _was_stopped_by_the_sandbox(asked, call):
+    results = [each.text for each in asked.history if isinstance(each, Heard) and each.is_result]
+    return "sandbox_permissions" not in call.arguments and "Read-only file system" in results[-1]
 
 
 def _reply(asked):
