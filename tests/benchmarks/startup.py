@@ -9,9 +9,11 @@ from tests.support.graph import GraphWriter
 from tests.support.processes import PROGRAM, Machine
 
 ROUNDS = 20
+AFTER_A_TOOL = b'{"hook_event_name": "PostToolUse", "session_id": "1"}'
 COMMANDS = {
     "python -c pass": [sys.executable, "-c", "pass"],
     "--version": [PROGRAM, "--version"],
+    "hook": [PROGRAM, "hook", "@builder"],
     "send": [PROGRAM, "send", "@me", "Hello", "--as", "@builder"],
     "inbox": [PROGRAM, "inbox", "--as", "@builder"],
 }
@@ -25,7 +27,7 @@ def run(scratch):
         for _ in range(ROUNDS):  # the commands take turns, so that a change of load hits them alike
             for name, command in COMMANDS.items():
                 started = time.perf_counter()
-                subprocess.check_output(command, env=machine.env)
+                subprocess.check_output(command, env=machine.env, input=AFTER_A_TOOL)
                 times[name].append((time.perf_counter() - started) * 1000)
     bare = statistics.median(times["python -c pass"])
     for name, each in times.items():

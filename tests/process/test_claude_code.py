@@ -1,4 +1,4 @@
-"""Claude Code's side is a stand-in that runs the printed hooks as its documentation says."""
+"""Claude Code's side is a stand-in that runs the hooks which the first release printed."""
 
 import json
 import os
@@ -15,21 +15,19 @@ from tests.support.sink import PATIENCE
 
 
 class StandIn:
-    def __init__(self, machine, printed):
+    def __init__(self, machine):
         self._machine, self.started = machine, []
-        self.hooks = json.loads(printed[printed.index("{") : printed.rindex("}") + 1])["hooks"]
 
     def fire(self, event):
         """Returns the hook's process, which has ended unless it runs in the background."""
-        [hook] = self.hooks[event][0]["hooks"]
+        flag = "--cancel" if event in ("UserPromptSubmit", "SessionEnd") else "--hook"
         tickets = self._tickets()
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        command = ["sh", "-c", f"exec {hook['command']}"]
+        command = ["sh", "-c", f"exec wake-daemon wait @builder {flag}"]
         process = subprocess.Popen(command, env=self._machine.env, text=True, **pipes)
         self.started.append(process)
         process.stdin.write(json.dumps({"hook_event_name": event}))
-        if hook.get("asyncRewake"):
-            assert hook["timeout"] >= 2 * 86_400
+        if flag == "--hook":
             eventually(lambda: self._tickets() not in (tickets, [""]))
         else:
             assert self.outcome(process) == (0, "")
@@ -48,9 +46,8 @@ def claude(machine):
     machine.port = free_port()
     GraphWriter(machine.graph_path)
     url = f"http://127.0.0.1:{machine.port}/wake"
-    stand_in = StandIn(
-        machine, machine.ok("connect", "@builder", "--host", "claude-code", "--url", url)
-    )
+    machine.ok("connect", "@builder", "--host", "claude-code", "--url", url)
+    stand_in = StandIn(machine)
     yield stand_in
     for process in stand_in.started:
         process.kill()

@@ -5,7 +5,7 @@ from importlib import import_module
 
 # Commands that must start about as fast as Python does, so that they cannot wait for typer. Each
 # names a module here whose `run(arguments)` parses the rest of the line and reports its own errors.
-_PLAIN_COMMANDS = {"--version": "version"}
+_PLAIN_COMMANDS = {"--version": "version", "hook": "hook"}
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ COMMANDS = {
     "diagnosis": ("status", "why", "doctor", "tune"),
     "seats": ("grant", "revoke", "permissions", "seat", "token", "heartbeat"),
     "mail": ("send", "check", "inbox", "read", "archive", "retract", "task"),
-    "turns": ("turn",),
+    "turns": ("hook", "turn"),
     "subscriptions": ("subscription",),
 }
 

@@ -1,5 +1,6 @@
 """Commands that record a seat's turns."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -15,6 +16,25 @@ group = typer.Typer(help="Record when a seat is at work.", no_args_is_help=True)
 app.add_typer(group, name="turn")
 
 _SOURCE = "cli"
+
+
+@app.command()
+def hook(
+    seat: Annotated[str | None, typer.Argument(help="Default: WAKE_AGENT_IDENTITY.")] = None,
+    host: Annotated[
+        str | None, typer.Option(help="claude-code, codex or gemini. Default: told from the input.")
+    ] = None,
+    graph: Annotated[str | None, typer.Option(help="Default: WAKE_GRAPH_DB.")] = None,
+    receiver_dir: Annotated[str | None, typer.Option(help="Default: WAKE_STATE_DIR.")] = None,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="For Claude Code: block, and exit 2 on a wake.")
+    ] = False,
+) -> None:
+    """Take an agent's hook input on stdin: record its turn, and tell it of work mail."""
+    # This gives the command its help. `main` runs it without typer, unless it stands after `--`.
+    from wake_daemon.cli.hook import run
+
+    run(sys.argv[sys.argv.index("hook") + 1 :])
 
 
 @group.command()

@@ -22,11 +22,13 @@ from wake_daemon.diagnosis.snapshot import Snapshot
 from wake_daemon.diagnosis.words import START_THE_DAEMON, held_because, missing_route, route_trouble
 from wake_daemon.errors import ConfigError
 from wake_daemon.graph import mail, rows, surveys
+from wake_daemon.hosts.hooks.failures import read_failures
 from wake_daemon.receiver.manifest import load_manifest
 from wake_daemon.runtime.config_files import default_manifest, find_env_file, read_env_file
 from wake_daemon.runtime.settings import VARIABLES
 from wake_daemon.state import history
 from wake_daemon.state.saved import read_place
+from wake_daemon.times import DAY, format_time
 
 FAULT, NOTE = "fault", "note"
 
@@ -50,6 +52,7 @@ def doctor(snapshot: Snapshot) -> Json:
         _expired,
         _graph_keys,
         _manifest,
+        _hooks,
         _unrouted,
         _strays,
         _env_file,
@@ -177,6 +180,19 @@ def _manifest(snapshot: Snapshot) -> Iterator[_Finding]:
         elif leader.id not in known and (leader.seat, leader.signing_key) in keys:
             problem = f"{leader.seat} is in {path} under a subscription that it no longer has."
             yield _Finding(FAULT, problem, remedy, leader.seat)
+
+
+def _hooks(snapshot: Snapshot) -> Iterator[_Finding]:
+    for failure in read_failures(snapshot.settings.receiver_dir):
+        if snapshot.now - failure.at > DAY:
+            continue
+        whose = f"A hook of {failure.seat}" if failure.seat else "A hook"
+        problem = f"{whose} failed at {format_time(failure.at)}: {failure.cause}."
+        if failure.is_past:
+            yield _Finding(NOTE, problem, "None is needed: it has worked since.", failure.seat)
+        else:
+            remedy = f"Mend that, or connect with --write again. Then delete {failure.path}."
+            yield _Finding(FAULT, problem, remedy, failure.seat)
 
 
 def _unrouted(snapshot: Snapshot) -> Iterator[_Finding]:

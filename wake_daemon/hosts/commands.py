@@ -107,6 +107,9 @@ class Commands:
         if seat in self._runs:
             await self._runs[seat].answered.wait()
 
+    def runs_one_for(self, seat: str) -> bool:
+        return seat in self._runs and self._runs[seat].is_running()
+
     async def start(self, wake: Handover, launch: Launch) -> int | None:
         """The command's exit status, or None if it outlasts its grace."""
         last = self._runs.get(wake.seat)

@@ -1,15 +1,13 @@
 """Recognising a process that an earlier run of the receiver started."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 _START_TIME = 18  # its index among the fields that follow the state in /proc/PID/stat
 
 
-@dataclass(frozen=True, slots=True)
-class ProcessIdentity:
+class ProcessIdentity(NamedTuple):
     """One process, told apart from any later one that is given the same id."""
 
     pid: int

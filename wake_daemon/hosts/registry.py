@@ -33,7 +33,17 @@ HOST_NAMES = (
 RUNNABLE = ("claude-code", "codex", "gemini", "opencode")
 
 # The hosts whose file defines an adapter. Each of the others uses one of theirs.
-_DEFINE_AN_ADAPTER = ("print", "exec", "wait", "tmux", "opencode", "openclaw", "acp")
+_DEFINE_AN_ADAPTER = (
+    "print",
+    "exec",
+    "wait",
+    "tmux",
+    "codex",
+    "gemini",
+    "opencode",
+    "openclaw",
+    "acp",
+)
 
 
 def load_host(name: str) -> "Host":

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import aiohttp
 import anyio
@@ -24,6 +25,7 @@ class Resources:
     http: aiohttp.ClientSession
     clock: Clock
     agents: Agents
+    folder: Path  # the receiver's own
 
     # By seat, set while `Adapter.follow` would see a turn.
     following: dict[str, anyio.Event] = field(default_factory=lambda: defaultdict(anyio.Event))

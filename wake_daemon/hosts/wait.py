@@ -1,22 +1,32 @@
 """`wait`: give the text to the seat's `wake-daemon wait` process."""
 
-from wake_daemon.hosts.base import Adapter, Host
+from wake_daemon.hosts.base import Argument, Host
 from wake_daemon.hosts.handover import Busy, Failed, Handover
+from wake_daemon.hosts.hooks.adapter import HookedAdapter, missing_program
 from wake_daemon.hosts.resources import Resources
 from wake_daemon.hosts.site import Site
+from wake_daemon.hosts.waiting import waiter_name
 
 
-class WaitAdapter(Adapter):
-    """Wakes an agent that runs `wake-daemon wait` whenever it is idle."""
+class WaitAdapter(HookedAdapter):
+    """Wakes an agent that runs `wake-daemon wait` whenever it is idle, or `hook --wait`."""
 
     name = "wait"
 
+    program: Argument | None = None  # the host whose hooks do the waiting
+
+    def problems(self) -> list[str]:
+        return missing_program(self.program) if self.program else []
+
     async def hand_over(self, wake: Handover, resources: Resources) -> None:
-        waiter = resources.waiters.pop(wake.seat, None)
-        if waiter is None:
-            raise Busy("nobody is waiting")
-        if not await waiter.give(wake.text):
-            raise Failed("the waiter left without taking the wake")
+        async with self.between_turns(wake.seat, resources):
+            file, waiters = self.holder_file(wake.seat, resources), resources.waiters
+            of_hook = waiters.pop(waiter_name(wake.seat, file.key), None) if file else None
+            waiter = of_hook or waiters.pop(wake.seat, None)
+            if waiter is None:
+                raise Busy("nobody is waiting")
+            if not await waiter.give(wake.text):
+                raise Failed("the waiter left without taking the wake")
 
 
 def _setup(site: Site) -> list[str]:

@@ -87,8 +87,9 @@ async def serve_waiters(folder: Path, has_route: Callable[[str], bool]) -> Async
         seat = await waiter.read_seat()
         if seat in waiters:
             waiters.pop(seat).hang_up()
-        if not has_route(seat):
-            await waiter.send(error=f"the receiver has no route with the wait adapter for {seat}")
+        name = seat.partition("\n")[0]  # see `waiter_name`
+        if not has_route(name):
+            await waiter.send(error=f"the receiver has no route with the wait adapter for {name}")
             return
         waiters[seat] = waiter
         try:

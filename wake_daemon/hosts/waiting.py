@@ -35,6 +35,11 @@ def bind_socket(folder: Path) -> socket.socket:
     return listener
 
 
+def waiter_name(seat: str, graph_key: str) -> str:
+    """What a hook's waiter gives as its seat, since two projects may each have one of that name."""
+    return f"{seat}\n{graph_key}"
+
+
 def wait_for_wake(
     folder: Path, seat: str, show: Callable[[str], None], on_absence: Callable[[], None]
 ) -> bool:

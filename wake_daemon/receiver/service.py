@@ -93,7 +93,7 @@ async def receiving(
     ):
         commands = Commands(record, folder, tasks, clock)
         await commands.resume()
-        resources = Resources(commands, waiters, http, clock, agents)
+        resources = Resources(commands, waiters, http, clock, agents, folder)
         routes.watch(Followers(tasks, resources).update)
         handler = WakeHandler(routes, record, resources, clock)
         server = web.Server(handler, access_log=None, auto_decompress=False, keepalive_timeout=5)

@@ -3,14 +3,11 @@
 import math
 import os
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import partial
 from ipaddress import ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import platformdirs
 
 from wake_daemon.core.identities import SEAT_NAME, normalise
 from wake_daemon.core.networks import Network
@@ -22,8 +19,9 @@ from wake_daemon.core.policy import (
     period_of,
 )
 from wake_daemon.errors import ConfigError
-from wake_daemon.runtime.config_files import APP, expand_env_file, find_env_file, read_env_file
+from wake_daemon.runtime.config_files import expand_env_file, find_env_file, read_env_file
 from wake_daemon.runtime.listening import Address, parse_address
+from wake_daemon.runtime.places import GRAPH_NAME, default_state_dir, receiver_dir_of, user_path
 from wake_daemon.times import DAY, SECOND
 
 if TYPE_CHECKING:
@@ -74,11 +72,6 @@ def _seat(text: str) -> str:
     return normalise(text)
 
 
-def _path(text: str) -> Path:
-    # `Path.expanduser` would raise on the name of an unknown user.
-    return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111
-
-
 def _one_of(*choices: str) -> Callable[[str], str]:
     def parse(text: str) -> str:
         if text.lower() not in choices:
@@ -97,11 +90,6 @@ def _networks(text: str) -> tuple[Network, ...]:
     return tuple(ip_network(item, strict=False) for item in _items(text))
 
 
-def _default_state_dir() -> Path:
-    from_systemd = os.environ.get("STATE_DIRECTORY", "").partition(":")[0]
-    return Path(from_systemd) if from_systemd else platformdirs.user_state_path(APP)
-
-
 def _variable(parse: Callable[[str], object], default: object, *names: str) -> Any:
     """A setting that is read under any of `names`. `parse` raises `ValueError` on a bad value."""
     return field(default=default, metadata={"parse": parse, "names": names})
@@ -111,8 +99,8 @@ def _variable(parse: Callable[[str], object], default: object, *names: str) -> A
 class Settings:
     """What the user has configured. `config/wake-daemon.env` describes each variable."""
 
-    state_dir_setting: Path | None = _variable(_path, None, "WAKE_STATE_DIR")
-    graph_setting: Path | None = _variable(_path, None, "WAKE_GRAPH_DB", "NEO_MEMORY_DB_PATH")
+    state_dir_setting: Path | None = _variable(user_path, None, "WAKE_STATE_DIR")
+    graph_setting: Path | None = _variable(user_path, None, "WAKE_GRAPH_DB", "NEO_MEMORY_DB_PATH")
     window_seconds: float = _variable(
         _seconds, 150, "WAKE_COALESCE_WINDOW_SECONDS", "NEO_WAKE_COALESCE_WINDOW_SECONDS"
     )
@@ -168,19 +156,15 @@ class Settings:
 
     @property
     def state_dir(self) -> Path:
-        return self.state_dir_setting or _default_state_dir()
+        return self.state_dir_setting or default_state_dir()
 
     @property
     def graph_path(self) -> Path:
-        return self.graph_setting or self.state_dir / "graph.sqlite"
+        return self.graph_setting or self.state_dir / GRAPH_NAME
 
     @property
     def receiver_dir(self) -> Path:
-        """The state folder, unless it is another account's, as a system service's is."""
-        with suppress(OSError):
-            if self.state_dir.stat().st_uid != os.geteuid():
-                return platformdirs.user_state_path(APP)
-        return self.state_dir
+        return receiver_dir_of(self.state_dir)
 
     @property
     def rules(self) -> "Rules":

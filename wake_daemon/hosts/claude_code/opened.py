@@ -1,37 +1,44 @@
-"""Claude Code: its hooks run `wake-daemon wait` while it is idle, and cancel it while it works."""
-
-import shlex
+"""Claude Code: its hooks report its turns, and one of them waits in the background for a wake."""
 
 from wake_daemon.core.fields import Json
 from wake_daemon.hosts.base import Host
 from wake_daemon.hosts.edits import Edit, JsonEdit
-from wake_daemon.hosts.site import Site
+from wake_daemon.hosts.hooks.events import CLAUDE_CODE
+from wake_daemon.hosts.hooks.settings import hook, mail_server
+from wake_daemon.hosts.site import MAIL_SERVER, Site
 from wake_daemon.hosts.wait import WaitAdapter
-from wake_daemon.runtime.program import own_command
 
-_HOOK_TIMEOUT_SECONDS = 14 * 86_400  # Claude Code ends a hook after 600 s unless told otherwise
+_WAIT_SECONDS = 14 * 86_400  # Claude Code ends a hook after 600 s unless told otherwise
 
 
-def _hook_settings(seat: str) -> Json:
-    def hook(flag: str, **options: object) -> Json:
-        command = shlex.join([*own_command(), "wait", seat, flag])
-        return {"hooks": [{"type": "command", "command": command, **options}]}
-
-    wait = hook("--hook", asyncRewake=True, timeout=_HOOK_TIMEOUT_SECONDS)
-    return {
-        "hooks": {
-            # `compact` is left out: it can come in the middle of a turn, when the seat is busy.
-            "SessionStart": [{"matcher": "startup|resume|clear"} | wait],
-            "Stop": [wait],
-            "StopFailure": [wait],
-            "UserPromptSubmit": [hook("--cancel")],
-            "SessionEnd": [hook("--cancel")],
-        }
-    }
+def _hooks(site: Site) -> Json:
+    report = hook(site, CLAUDE_CODE)
+    wait = hook(site, CLAUDE_CODE, "--wait", asyncRewake=True, timeout=_WAIT_SECONDS)
+    # A wake uses up its waiter, so the prompt that follows starts the next.
+    with_waiter = ("SessionStart", "UserPromptSubmit", "Stop", "StopFailure")
+    without = ("PostToolUse", "PostToolUseFailure", "SessionEnd")
+    return {name: [report, wait] for name in with_waiter} | {name: [report] for name in without}
 
 
 def _files(site: Site) -> list[Edit]:
-    return [JsonEdit(site.folder / ".claude/settings.local.json", _hook_settings(site.seat))]
+    settings = {
+        "hooks": _hooks(site),
+        "enabledMcpjsonServers": [MAIL_SERVER],
+        "permissions": {"allow": [f"mcp__{MAIL_SERVER}"]},
+    }
+    released = tuple(f" wait {site.seat} {flag}" for flag in ("--hook", "--cancel"))
+    # Without `alwaysLoad` the model would first have to search for the mail tools.
+    server = {"type": "stdio", **mail_server(site), "alwaysLoad": True}
+    return [
+        JsonEdit(site.folder / ".claude/settings.local.json", settings, replaces=released),
+        JsonEdit(site.folder / ".mcp.json", {"mcpServers": {MAIL_SERVER: server}}),
+    ]
 
 
-HOST = Host(WaitAdapter, files=_files)
+def _setup(site: Site) -> list[str]:
+    return [f"Start or restart `claude` in {site.folder}, and trust that folder if it asks."]
+
+
+HOST = Host(
+    WaitAdapter, settings=lambda options, site: {"program": "claude"}, files=_files, setup=_setup
+)

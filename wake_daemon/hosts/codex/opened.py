@@ -1,20 +1,152 @@
-"""Codex: a command gives the wake text to one of its threads."""
+"""Codex: a wake is queued for an open thread, and resumes a closed one."""
+
+import fcntl
+import json
+import os
+import re
+from pathlib import Path
+from subprocess import DEVNULL
+
+import anyio
+from pydantic import Field
 
 from wake_daemon.core.fields import Json
-from wake_daemon.hosts.base import Host
+from wake_daemon.hosts.base import Argument, Host
+from wake_daemon.hosts.edits import Edit, JsonEdit, TomlEdit
 from wake_daemon.hosts.exec import PLACEHOLDER, ExecAdapter
-from wake_daemon.hosts.site import ConnectOptions, Site
+from wake_daemon.hosts.handover import Busy, Failed, Handover
+from wake_daemon.hosts.hooks.adapter import HookedAdapter, missing_program
+from wake_daemon.hosts.hooks.events import CODEX
+from wake_daemon.hosts.hooks.holder import Holder
+from wake_daemon.hosts.hooks.settings import hook, mail_server
+from wake_daemon.hosts.resources import Resources
+from wake_daemon.hosts.site import MAIL_SERVER, ConnectOptions, Site
 
-# `resume` serves a closed thread and fails on an open one; `queue` serves only an open one.
-_SCRIPT = (
-    'codex exec resume --skip-git-repo-check "$1" "$2" </dev/null'
-    ' || codex queue --thread "$1" --message "$2"'
+_EVENTS = (
+    "SessionStart",
+    "UserPromptSubmit",
+    "PreModelRequest",
+    "PostModelRequest",  # the only sign of a model error
+    "PostToolUse",
+    "Stop",
+    "Interrupt",
+    "SessionEnd",
 )
+
+# `queue` succeeds on a closed thread too, and then starts no turn. So it follows only the one
+# failure of `resume` which says that the thread is open after all.
+_RESUME = """
+said=$(codex exec resume --skip-git-repo-check -- "$1" "$2" 2>&1 >/dev/null </dev/null) && exit
+case $said in *"already has an active writer"*) exec codex queue --thread="$1" --message="$2"; esac
+exit 1
+"""
+
+_THREAD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+class CodexAdapter(HookedAdapter):
+    """Wakes the seat's living thread. Without one it wakes `thread_id`, or else the last."""
+
+    name = "codex"
+
+    thread_id: Argument | None = None
+    cwd: Argument | None = None
+    grace_ms: int = Field(3000, ge=0)  # Codex takes a while to find that it cannot resume
+
+    def problems(self) -> list[str]:
+        problems = missing_program("codex")
+        is_an_id = _THREAD_ID.fullmatch(self.thread_id or "")  # and not a thread's name
+        if is_an_id and not any(_home().glob(f"sessions/**/rollout-*{self.thread_id}*")):
+            problems.append(f"Codex has no thread {self.thread_id} in {_home()}.")
+        return problems
+
+    async def hand_over(self, wake: Handover, resources: Resources) -> None:
+        async with self.between_turns(wake.seat, resources) as holder:
+            thread = self._thread(holder)
+            if not thread:
+                raise Busy("no thread has reported; give Codex a first prompt, and trust its hooks")
+            if resources.commands.runs_one_for(wake.seat):
+                raise Busy("the turn that its last wake resumed still runs")
+            if _is_open(thread):
+                await self._queue(thread, wake.text)
+            else:
+                await self._resuming(thread).hand_over(wake, resources)
+
+    def _thread(self, holder: Holder | None) -> str | None:
+        if holder is None or holder.agent.host != CODEX:
+            return self.thread_id
+        if holder.agent.is_alive() and not holder.closed:
+            return holder.agent.session
+        return self.thread_id or holder.agent.session
+
+    async def _queue(self, thread: str, text: str) -> None:
+        """The turn runs elsewhere, so it is left to the thread's hooks to record it."""
+        command = ["codex", "queue", f"--thread={thread}", f"--message={text}"]
+        done = await anyio.run_process(command, cwd=self.cwd, stdin=DEVNULL, check=False)
+        if done.returncode:
+            raise Failed(f"`codex queue` exited {done.returncode}")
+
+    def _resuming(self, thread: str) -> ExecAdapter:
+        settings = self.model_dump(by_alias=True, exclude={"thread_id"})
+        command = ["sh", "-c", _RESUME, "sh", thread, PLACEHOLDER]
+        return ExecAdapter.model_validate(settings | {"command": command})
+
+
+def _home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+def _is_open(thread: str) -> bool:
+    """Whichever process of Codex has a thread open holds its lock."""
+    try:
+        with (_home() / "thread-writer-locks" / f"{thread}.lock").open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (OSError, ValueError) as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def _settings(options: ConnectOptions, site: Site) -> Json:
-    command = ["sh", "-c", _SCRIPT, "sh", options.target, PLACEHOLDER]
-    return {"command": command, "cwd": str(site.folder)}
+    return {"threadId": options.target, "cwd": str(site.folder)}
 
 
-HOST = Host(ExecAdapter, target="thread id", settings=_settings)
+def _server_table(site: Site) -> str:
+    def toml(value: object) -> str:
+        return json.dumps(value, ensure_ascii=False)  # strings and lists are spelled alike
+
+    server = mail_server(site)
+    variables = ", ".join(f"{name} = {toml(value)}" for name, value in server["env"].items())
+    # Unless the server is required, a turn may start before the mail tools are there.
+    return f"""
+[mcp_servers.{MAIL_SERVER}]
+command = {toml(server["command"])}
+args = {toml(server["args"])}
+env = {{ {variables} }}
+required = true
+default_tools_approval_mode = "approve"
+""".lstrip()
+
+
+def _files(site: Site) -> list[Edit]:
+    hooks = {name: [hook(site, CODEX)] for name in _EVENTS}
+    return [
+        JsonEdit(site.folder / ".codex/hooks.json", {"hooks": hooks}),
+        TomlEdit(site.folder / ".codex/config.toml", _server_table(site)),
+    ]
+
+
+def _setup(site: Site) -> list[str]:
+    return [
+        f"Start or restart `codex` in {site.folder}. Trust that folder, and then its hooks.",
+        "Give it one prompt: its hooks report the thread only then.",
+    ]
+
+
+HOST = Host(
+    CodexAdapter,
+    target="thread id",
+    target_is_optional=True,
+    settings=_settings,
+    files=_files,
+    setup=_setup,
+)

@@ -1,0 +1,49 @@
+import json
+import os
+import signal
+
+from tests.hosts.opened import OpenAgent
+
+
+class TestOpenCodex(OpenAgent):
+    host = "codex"
+    headless = ("codex", "exec", "--skip-git-repo-check", "Hello")
+    question = "Would you like to run"
+
+    def start(self, window):
+        is_first = self.holder() is None
+        codex = window("codex")
+        if is_first:
+            codex.shows("Trust all and continue")
+            codex.press("2", "Enter")
+        codex.shows("Ask Codex")
+        codex.prompt("First words")
+        codex.shows("Done.")
+        if is_first:
+            self.office.idle()
+        return codex
+
+    def kill(self, window):
+        os.kill(self.holder().agent.process.pid, signal.SIGKILL)  # the server that runs the turn
+        window.kill()
+
+    def restart(self, reopen):
+        """Nobody opens it again, so the receiver resumes the closed thread."""
+
+
+def test_a_closed_thread_reads_its_mail_though_nobody_has_trusted_the_hooks(office, model):
+    office.set_up("codex")
+    events = office.run("codex", "exec", "--json", "--skip-git-repo-check", "First words")
+    thread = json.loads(events.splitlines()[0])["thread_id"]
+    assert "Warning" not in office.connect("--host", "codex", "--target", thread, "--write")
+    office.replied(office.send())
+    office.idle()
+    assert "First words" in model.asked[-1].heard
+    assert office.endings() == ["completed"]
+
+
+def test_a_thread_that_cannot_be_resumed_is_a_failure(office):
+    office.set_up("codex")
+    missing = "00000000-0000-7000-8000-000000000000"
+    assert "no thread" in office.connect("--host", "codex", "--target", missing, "--write")
+    assert "adapter-failed" in office.machine.run("test-wake", "@builder").stdout

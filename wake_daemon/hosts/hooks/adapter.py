@@ -1,0 +1,118 @@
+"""The receiver's side of hooks: no wake goes into a turn, and a turn that no hook ends is ended."""
+
+import json
+import shutil
+import sqlite3
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+
+from wake_daemon.core.turns import Ending
+from wake_daemon.errors import WakeDaemonError
+from wake_daemon.hosts.base import Adapter
+from wake_daemon.hosts.handover import Busy
+from wake_daemon.hosts.hooks.agents import is_running
+from wake_daemon.hosts.hooks.following import Seat
+from wake_daemon.hosts.hooks.holder import Holder, HolderFile
+from wake_daemon.hosts.resources import Resources
+from wake_daemon.runtime.logs import log
+from wake_daemon.times import SECOND
+
+_LOOK_EVERY_SECONDS = 2
+_LOOK_TIMEOUT_SECONDS = 5
+
+# A host may look idle for a moment at either end of a turn, while its hook is on the way.
+_SETTLED_AFTER = 5 * SECOND
+
+# After a failed model request, this much silence means that the host will not try again.
+_GIVEN_UP_AFTER = 45 * SECOND
+
+# How long an agent may take to start the turn for a wake. Codex looks at its queue only at times.
+_STARTS_WITHIN = 30 * SECOND
+
+
+class HookedAdapter(Adapter):
+    """An adapter whose agent may report through `wake-daemon hook`. It also works without."""
+
+    async def follow(self, seat: str, resources: Resources) -> None:
+        """The prompt pace sends no wake into a turn, so its end cannot wait for a hand-over."""
+        while self.graph:
+            await anyio.sleep(_LOOK_EVERY_SECONDS)
+            with anyio.move_on_after(_LOOK_TIMEOUT_SECONDS), suppress(OSError):
+                await self._end_silent_turn(seat, resources)
+
+    def holder_file(self, seat: str, resources: Resources) -> HolderFile | None:
+        return HolderFile(resources.folder, self.graph, seat) if self.graph else None
+
+    @asynccontextmanager
+    async def between_turns(self, seat: str, resources: Resources) -> AsyncIterator[Holder | None]:
+        """Raise `Busy` during a turn. Else yield the holder, for the block to wake it."""
+        await self._end_silent_turn(seat, resources)
+        file = self.holder_file(seat, resources)
+        holder, now = file.read() if file else None, resources.clock()
+        if holder and holder.is_working(now):
+            raise Busy("it is in a turn")
+        was_just_woken = holder and 0 <= now - (holder.woken_at or 0) < _STARTS_WITHIN
+        if holder and was_just_woken and holder.agent.is_alive():
+            raise Busy("it is about to start a turn")
+        yield holder
+        if file and holder and not holder.closed:
+
+            def note_wake(seat: Seat) -> None:
+                seat.holder = seat.holder._replace(woken_at=now)
+
+            await _change(file, holder, now, note_wake)
+
+    async def _end_silent_turn(self, seat: str, resources: Resources) -> None:
+        """End the seat's turn if it is over and no hook has said so."""
+        file = self.holder_file(seat, resources)
+        holder, now = file.read() if file else None, resources.clock()
+        ending = await self._unreported_ending(holder, now) if holder else None
+        if file and holder and ending:
+            await _change(file, holder, now, lambda seat: seat.end_turn(ending))
+
+    async def looks_idle(self, holder: Holder, now: int) -> bool:
+        """Whether the host itself shows that its agent waits for a prompt."""
+        try:
+            status = json.loads(await anyio.Path(holder.status_file or "").read_bytes())
+            is_settled = now - status["statusUpdatedAt"] >= _SETTLED_AFTER
+            return bool(status["status"] == "idle" and is_settled)
+        except (OSError, ValueError, TypeError, KeyError):
+            return False
+
+    async def _unreported_ending(self, holder: Holder, now: int) -> Ending | None:
+        turn = holder.turn
+        if turn is None or turn.ending:
+            return turn.ending if turn else None
+        if not is_running(holder.agent.process):
+            return Ending.ABORTED
+        if turn.failed_at is not None and now - turn.failed_at >= _GIVEN_UP_AFTER:
+            return Ending.ABORTED
+        if now - turn.started_at >= _SETTLED_AFTER and await self.looks_idle(holder, now):
+            return Ending.BLOCKED  # errors are reported, so this was Esc or a refused permission
+        return None
+
+
+def missing_program(program: str) -> list[str]:
+    return [] if shutil.which(program) else [f"The command `{program}` is not on the PATH."]
+
+
+async def _change(file: HolderFile, seen: Holder, now: int, edit: Callable[[Seat], None]) -> None:
+    """Nothing is done if a hook has written since `seen` was read, for it knows better."""
+
+    def change() -> None:
+        with file.locked():
+            if file.read() != seen:
+                return
+            seat = Seat(file, seen, now)
+            try:
+                edit(seat)
+            finally:
+                file.write(seat.holder)
+
+    try:
+        with anyio.CancelScope(shield=True):
+            await anyio.to_thread.run_sync(change)
+    except (WakeDaemonError, sqlite3.Error, OSError) as error:
+        log.warning("turn.not_recorded", seat=file.seat, error=str(error))

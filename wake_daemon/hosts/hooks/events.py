@@ -1,0 +1,110 @@
+"""The hook input of Claude Code, Codex and Gemini CLI, read as one kind of event."""
+
+import json
+import os
+from enum import Enum, auto
+from typing import NamedTuple
+
+from wake_daemon.core.fields import Json, clip
+from wake_daemon.errors import Refused
+
+CLAUDE_CODE, CODEX, GEMINI = HOSTS = ("claude-code", "codex", "gemini")
+
+MAX_INPUT_BYTES = 32 * 1024 * 1024  # the input holds a tool's whole result
+
+
+class Step(Enum):
+    """What an event means for the seat."""
+
+    OPENED = auto()
+    PROMPTED = auto()
+    WORKED = auto()  # a sign of life, at which the agent cannot be told anything
+    USED_TOOL = auto()
+    MODEL_FAILED = auto()  # one request failed, and the host may try again
+    STOPPED = auto()
+    INTERRUPTED = auto()
+    DIED = auto()
+    CLOSED = auto()
+    OTHER = auto()
+
+
+_STEPS = {
+    "SessionStart": Step.OPENED,
+    "UserPromptSubmit": Step.PROMPTED,
+    "BeforeAgent": Step.PROMPTED,
+    "PreToolUse": Step.WORKED,
+    "BeforeTool": Step.WORKED,
+    "PreModelRequest": Step.WORKED,
+    "PostModelRequest": Step.WORKED,
+    "PostToolUse": Step.USED_TOOL,
+    "PostToolUseFailure": Step.USED_TOOL,
+    "AfterTool": Step.USED_TOOL,
+    "Stop": Step.STOPPED,
+    "AfterAgent": Step.STOPPED,
+    "Interrupt": Step.INTERRUPTED,
+    "StopFailure": Step.DIED,
+    "SessionEnd": Step.CLOSED,
+}
+
+
+class HookEvent(NamedTuple):
+    """One firing of a hook."""
+
+    host: str
+    name: str  # the host's own name for it
+    step: Step
+    session: str
+    fields: Json
+
+    def text(self, name: str) -> str:
+        return clip(self.fields.get(name), 4096) or ""
+
+
+def read_event(raw: bytes, host: str | None) -> HookEvent:
+    """No refusal quotes the input, which may hold mail."""
+    if len(raw) > MAX_INPUT_BYTES:
+        raise Refused(f"its input is larger than {MAX_INPUT_BYTES >> 20} MiB")
+    try:
+        fields = json.loads(raw.decode("utf-8-sig", errors="replace"))
+    except (ValueError, RecursionError):
+        raise Refused("its input is not JSON") from None
+    name = clip(fields.get("hook_event_name")) if isinstance(fields, dict) else None
+    if not name:
+        raise Refused("its input has no hook_event_name")
+    host = host or _guess_host(name, fields)
+    session = clip(fields.get("session_id")) or ""
+    return HookEvent(host, name, _step(name, fields), session, fields)
+
+
+def _step(name: str, fields: Json) -> Step:
+    step = _STEPS.get(name, Step.OTHER)
+    if fields.get("agent_id"):
+        # A subagent cannot act on the seat's mail, and its end is not the end of the turn.
+        return Step.WORKED
+    if name == "PostModelRequest" and fields.get("status") == "failed":
+        return Step.MODEL_FAILED
+    if name == "AfterAgent" and _gemini_reported_an_error(fields):
+        return Step.DIED
+    return step
+
+
+def _gemini_reported_an_error(fields: Json) -> bool:
+    """Its hook input is the same after an error. But the error is the last entry of its record."""
+    try:
+        with open(str(fields.get("transcript_path")), "rb") as record:  # noqa: PTH123
+            record.seek(max(0, record.seek(0, os.SEEK_END) - 64 * 1024))
+            lines = record.read().splitlines()
+        entries = (json.loads(line) for line in reversed(lines))
+        return bool(next(each["type"] for each in entries if "type" in each) == "error")
+    except (OSError, ValueError, TypeError, StopIteration):
+        return False
+
+
+def _guess_host(name: str, fields: Json) -> str:
+    """For a hook that was written by hand, without `--host`."""
+    session = fields.get("session_id")
+    if name.startswith(("Before", "After")) or os.environ.get("GEMINI_SESSION_ID", "") == session:
+        return GEMINI
+    if "turn_id" in fields or "/rollout-" in str(fields.get("transcript_path")):
+        return CODEX
+    return CLAUDE_CODE

@@ -1,0 +1,182 @@
+"""What one event does: it may take the seat, moves the turn on, and may tell the agent of mail."""
+
+import os
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from wake_daemon.core.fields import Json
+from wake_daemon.core.turns import Ending
+from wake_daemon.graph import unread
+from wake_daemon.graph.connection import Graph, open_graph
+from wake_daemon.hosts.hooks.agents import Agent, is_running
+from wake_daemon.hosts.hooks.claims import claim
+from wake_daemon.hosts.hooks.events import CLAUDE_CODE, GEMINI, HookEvent, Step
+from wake_daemon.hosts.hooks.holder import PATIENCE_SECONDS, Holder, HolderFile, OpenTurn
+from wake_daemon.times import MINUTE
+
+# Each write to the graph waits for the disk and rouses the daemon, and a turn stays fresh for long.
+_PROGRESS_EVERY = MINUTE
+
+
+def follow(file: HolderFile, agent: Agent, event: HookEvent, now: int) -> Json | None:
+    """Act on an event, and return what to answer the host, if anything."""
+    with file.locked():
+        before = file.read()
+        claimed = claim(file.seat, before, agent, event)
+        if claimed is None:
+            return None
+        seat = Seat(file, before or Holder(claimed), now)
+        try:
+            seat.give_to(claimed, event)
+            return seat.on(event)
+        finally:
+            # Also when the graph failed, or the receiver would take an idle agent for a busy one.
+            if seat.holder != before:
+                file.write(seat.holder)
+
+
+class Seat:
+    """A seat at one moment, while its file is locked. The caller stores `holder` afterwards."""
+
+    def __init__(self, file: HolderFile, holder: Holder, now: int) -> None:
+        self.holder, self._file, self._name, self._now = holder, file, file.seat, now
+
+    def give_to(self, agent: Agent, event: HookEvent) -> None:
+        old = self.holder.agent
+        try:
+            if (old.process, old.session) != (agent.process, agent.session):
+                self.holder = self.holder._replace(seen_mail=(), seen_log=0, woken_at=None)
+                self.end_turn(Ending.BLOCKED if is_running(old.process) else Ending.ABORTED)
+        finally:
+            self.holder = self.holder._replace(
+                agent=agent,
+                closed=False,
+                tmux_socket=os.environ.get("TMUX", "").rsplit(",", 2)[0] or None,
+                tmux_pane=os.environ.get("TMUX_PANE"),
+                status_file=_status_file(agent),
+            )
+
+    def on(self, event: HookEvent) -> Json | None:
+        turn = self.holder.turn
+        match event.step:
+            case Step.PROMPTED:
+                self._on_prompt(event)
+            # Codex also reports a command that ends after its turn was interrupted.
+            case Step.USED_TOOL if turn or not self.holder.interrupted:
+                self._progress()
+                return self._tell_of_new_mail(event)
+            case Step.WORKED if turn:
+                self._progress()
+            case Step.MODEL_FAILED if turn:
+                self._amend_turn(turn._replace(failed_at=self._now))
+            case Step.STOPPED:
+                return self._on_stop(event)
+            case Step.DIED:
+                self.end_turn(Ending.ABORTED)
+            case Step.INTERRUPTED:
+                self.holder = self.holder._replace(interrupted=True)
+                self.end_turn(Ending.BLOCKED)
+            case Step.CLOSED:
+                # After /clear or /resume the same agent goes on, so its seat is not free meanwhile.
+                goes_on = event.text("reason") in ("clear", "resume")
+                self.holder = self.holder._replace(closed=not goes_on)
+                self.end_turn(Ending.BLOCKED)
+        return None
+
+    def end_turn(self, ending: Ending) -> None:
+        """What is known of how the turn ended counts for more than `ending`."""
+        turn = self.holder.turn
+        if turn is None:
+            return
+        if turn.failed_at is not None and ending is Ending.BLOCKED:
+            ending = Ending.ABORTED
+        ending = Ending(turn.ending or ending)
+        self._amend_turn(turn._replace(ending=ending))  # so that the receiver can try again
+        if turn.id:
+            from wake_daemon.mailbox import turns
+
+            with self._graph(write=True) as db:
+                turns.end(db, self._name, self._now, ending, turn_id=turn.id)
+        self._amend_turn(None)
+
+    def _on_prompt(self, event: HookEvent) -> None:
+        """A prompt within a turn is a person's addition to it, or else follows an unseen end."""
+        turn = self.holder.turn
+        self.holder = self.holder._replace(woken_at=None, interrupted=False)
+        if turn and turn.awaits_prompt:
+            self._amend_turn(turn._replace(awaits_prompt=False))
+        else:
+            self.end_turn(Ending.BLOCKED)
+        self._progress()
+
+    def _on_stop(self, event: HookEvent) -> Json | None:
+        turn, reason = self.holder.turn, None
+        was_kept_going = event.fields.get("stop_hook_active") or (turn and turn.kept_going)
+        try:
+            if not was_kept_going:
+                with self._graph() as db:
+                    waiting = unread.newest_unread(db, self._name)
+                    reason = _mention(db, self._name, waiting, "unread")
+        finally:
+            if reason is None:
+                self.end_turn(Ending.COMPLETED)
+        if reason is None:
+            return None
+        turn = self._progress()
+        self._amend_turn(turn._replace(kept_going=True, awaits_prompt=event.host == GEMINI))
+        self.holder = self.holder._replace(seen_mail=waiting)
+        return {"decision": "block", "reason": reason}
+
+    def _tell_of_new_mail(self, event: HookEvent) -> Json | None:
+        with self._graph() as db:
+            head = unread.log_head(db)
+            if head == self.holder.seen_log:
+                return None
+            waiting, seen = unread.newest_unread(db, self._name), set(self.holder.seen_mail)
+            text = _mention(db, self._name, [each for each in waiting if each not in seen], "new")
+        self.holder = self.holder._replace(seen_mail=waiting, seen_log=head)
+        if text is None:
+            return None
+        return {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
+
+    def _progress(self) -> OpenTurn:
+        """Start a turn if none runs, and otherwise keep it fresh."""
+        now, turn = self._now, self.holder.turn
+        if turn and turn.ending:
+            self.end_turn(turn.ending)
+            turn = None
+        is_due = turn is None or not 0 <= now - turn.progress_at < _PROGRESS_EVERY
+        if turn is None:
+            is_recorded = self.holder.agent.is_for_a_wake()
+            turn = OpenTurn(None if is_recorded else os.urandom(16).hex(), now, now)
+        turn = turn._replace(failed_at=None, progress_at=now if is_due else turn.progress_at)
+        self._amend_turn(turn)
+        if is_due and turn.id:
+            from wake_daemon.mailbox import turns
+
+            with self._graph(write=True) as db:
+                turns.progress(db, self._name, now, turn_id=turn.id, source=self.holder.agent.host)
+        return turn
+
+    def _amend_turn(self, turn: OpenTurn | None) -> None:
+        self.holder = self.holder._replace(turn=turn)
+
+    def _graph(self, *, write: bool = False) -> "closing[Graph]":
+        return closing(open_graph(self._file.graph, write=write, patience=PATIENCE_SECONDS))
+
+
+def _mention(db: Graph, seat: str, message_ids: Sequence[str], adjective: str) -> str | None:
+    if not message_ids:
+        return None
+    from wake_daemon.hosts.hooks.news import mention
+
+    return mention(db, seat, message_ids, adjective)
+
+
+def _status_file(agent: Agent) -> str | None:
+    """Where Claude Code keeps what `claude agents` shows of a session."""
+    if agent.host != CLAUDE_CODE:
+        return None
+    home = os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
+    return f"{home}/sessions/{agent.process.pid}.json"

@@ -1,0 +1,36 @@
+"""What a working agent is told of its mail.
+
+A host gives this text more authority than a tool's result, so it holds only counts and seat names.
+"""
+
+from collections.abc import Iterable
+
+from wake_daemon.core.events import MailEvent
+from wake_daemon.core.fields import counted
+from wake_daemon.core.identities import SEAT_NAME
+from wake_daemon.core.matching import mail_events
+from wake_daemon.core.work import is_work
+from wake_daemon.graph import rows
+from wake_daemon.graph.connection import Graph
+
+_MOST_SENDERS = 5
+
+
+def mention(db: Graph, seat: str, message_ids: Iterable[str], adjective: str) -> str | None:
+    """None if none of these messages is work."""
+    work: list[MailEvent] = []
+    for message_id in message_ids:
+        node = rows.get_node(db, message_id, "MESSAGE")
+        events = mail_events(0, message_id, seat, node.properties) if node else []
+        work += [event for event in events if is_work(event, muted=frozenset())]
+    if not work:
+        return None
+    parts = [counted(len(work), f"{adjective} message")]
+    urgent = sum(event.priority == "high" for event in work)
+    if urgent:
+        parts.append(f"{urgent:,} of high priority")
+    senders = sorted(filter(SEAT_NAME.fullmatch, {event.sender or "" for event in work}))
+    if senders:
+        others = " and others" if len(senders) > _MOST_SENDERS else ""
+        parts.append(f"from {', '.join(senders[:_MOST_SENDERS])}{others}")
+    return f"Mail for {seat}: {', '.join(parts)}. Use the check_inbox tool."

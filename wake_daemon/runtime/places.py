@@ -1,0 +1,59 @@
+"""Where the graph and the receiver's folder are.
+
+The `find_` functions agree with `load_settings`. They are for a command that must start fast, and
+load it only when an env file has to be parsed.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+from wake_daemon.runtime.config_files import APP, find_env_file
+
+GRAPH_NAME = "graph.sqlite"
+
+
+def user_path(text: str) -> Path:
+    # `Path.expanduser` would raise on the name of an unknown user.
+    return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111
+
+
+def default_state_dir() -> Path:
+    from_systemd = os.environ.get("STATE_DIRECTORY", "").partition(":")[0]
+    return Path(from_systemd) if from_systemd else platformdirs.user_state_path(APP)
+
+
+def receiver_dir_of(state_dir: Path) -> Path:
+    """The state folder, unless it is another account's, as a system service's is."""
+    with suppress(OSError):
+        if state_dir.stat().st_uid != os.geteuid():
+            return platformdirs.user_state_path(APP)
+    return state_dir
+
+
+def find_graph() -> Path:
+    return _find("graph_setting", "WAKE_GRAPH_DB", "NEO_MEMORY_DB_PATH") or (
+        _find_state_dir() / GRAPH_NAME
+    )
+
+
+def find_receiver_dir() -> Path:
+    return receiver_dir_of(_find_state_dir())
+
+
+def _find_state_dir() -> Path:
+    return _find("state_dir_setting", "WAKE_STATE_DIR") or default_state_dir()
+
+
+def _find(setting: str, *names: str) -> Path | None:
+    for text in filter(None, map(os.environ.get, names)):
+        return user_path(text.strip()) if text.strip() else None
+    env_file = find_env_file()
+    if env_file is None or not any(name.encode() in env_file.read_bytes() for name in names):
+        return None
+    from wake_daemon.runtime.settings import load_settings
+
+    path: Path | None = getattr(load_settings(), setting)
+    return path
