@@ -14,7 +14,7 @@ from wake_daemon.errors import WakeDaemonError
 
 # Each module of this package that has commands, in the order of `--help`.
 COMMANDS = {
-    "service": ("run", "receive", "mcp", "init", "units", "demo"),
+    "service": ("up", "run", "receive", "mcp", "init", "units", "demo"),
     "hosts": ("connect", "disconnect", "import-route", "test-wake", "wait"),
     "transcript": ("transcript",),
     "diagnosis": ("status", "why", "doctor", "tune"),

@@ -25,7 +25,7 @@ from wake_daemon.core.identities import normalise
 from wake_daemon.errors import Refused
 from wake_daemon.hosts import waiting
 from wake_daemon.hosts.registry import HOST_NAMES, setup_text
-from wake_daemon.runtime.config_files import default_manifest, read_text
+from wake_daemon.runtime.config_files import read_text
 from wake_daemon.runtime.settings import RECEIVER_ADDRESS, load_settings
 
 app = typer.Typer()
@@ -88,7 +88,8 @@ def connect(
     options = ConnectOptions(target, server, command or (), subjects, allow=allow or ())
     tuned = tuning(window, pace, follow_up, max_wakes)
     request = connecting.Request(seat, host, options, Path.cwd(), family, url, tuned, run, write)
-    path, settings = manifest or default_manifest(), load_settings()
+    settings = load_settings()
+    path = manifest or settings.manifest_path
     with graph(write=True) as db:
         if export:
             made = connecting.export(db, settings, request)
@@ -128,8 +129,9 @@ def disconnect(seat: str, manifest: Manifest = None, as_json: AsJson = False) ->
     from wake_daemon.connecting import connect as connecting
     from wake_daemon.receiver.manifest import editing
 
-    with acting(seat) as caller, editing(manifest or default_manifest()) as routes:
-        removed, files = connecting.disconnect(caller, routes, load_settings().graph_path)
+    settings = load_settings()
+    with acting(seat) as caller, editing(manifest or settings.manifest_path) as routes:
+        removed, files = connecting.disconnect(caller, routes, settings.graph_path)
     show(
         {"seat": caller.seat, "removed": removed, "changedFiles": files.changed},
         as_json,
@@ -154,7 +156,7 @@ def import_route(
     if not text.strip():
         raise Refused("There is no route to import; did `connect --export` fail?")
     document, imported = parse_manifest(text, file or "stdin")
-    path = manifest or default_manifest()
+    path = manifest or load_settings().manifest_path
     with editing(path) as routes:
         for subscription_id, entry in document["routes"].items():
             merge_route(routes, subscription_id, entry)

@@ -13,10 +13,22 @@ from wake_daemon.graph.connection import create_graph, open_graph
 from wake_daemon.runtime.clock import wall_clock
 from wake_daemon.runtime.listening import listen_option
 from wake_daemon.runtime.settings import RECEIVER_ADDRESS, Settings, load_settings
+from wake_daemon.runtime.teams import TEAM_FILE
 
 app = typer.Typer()
 
 _MCP_ADDRESS = "127.0.0.1:8788"
+
+
+@app.command()
+def up() -> None:
+    """Run the team of this project's wake.toml, until stopped."""
+    from wake_daemon.runtime.lifecycle import exit_quietly_on_signals
+
+    exit_quietly_on_signals()
+    from wake_daemon.team.up import up as run_team
+
+    run_team(Path.cwd())
 
 
 @app.command()
@@ -66,8 +78,15 @@ def mcp(
 
 
 @app.command()
-def init() -> None:
+def init(
+    team: Annotated[
+        bool, typer.Option("--team", help="Write a wake.toml here instead, for `up`.")
+    ] = False,
+) -> None:
     """Create an empty graph, unless there is one."""
+    if team:
+        _write_team_file(Path(TEAM_FILE))
+        return
     path = load_settings().graph_path
     if create_graph(path, wall_clock()):
         print(f"Created an empty graph at {path}")
@@ -85,14 +104,25 @@ def units(
     root: Annotated[Path, typer.Option(metavar="DIR", help="Install below this folder.")] = Path(
         "/"
     ),
+    team: Annotated[
+        bool, typer.Option("--team", help="A user service that runs `up` in this folder.")
+    ] = False,
 ) -> None:
     """Print or install the systemd units."""
     from wake_daemon.team import units as systemd
 
-    for file in systemd.system_files() if system else systemd.user_files():
+    if team and system:
+        raise Refused("A team runs as you, so --team does not go with --system")
+    if team:
+        from wake_daemon.team.up import find_project
+
+        files = [systemd.team_file(find_project(Path.cwd()))]
+    else:
+        files = list(systemd.system_files() if system else systemd.user_files())
+    for file in files:
         print(file.install(root) if install else f"# {file.path}\n{file.text}")
     if install:
-        print("Now run:", *systemd.next_steps(system=system), sep="\n  ")
+        print("Now run:", *systemd.next_steps(files, system=system), sep="\n  ")
     if system and systemd.hidden_from_the_service():
         warning = (
             "The service cannot see this installation or its Python; put both under /opt or /usr."
@@ -106,6 +136,18 @@ def demo() -> None:
     from wake_daemon.team.demo import run_demo
 
     run_demo()
+
+
+def _write_team_file(path: Path) -> None:
+    from wake_daemon.team.template import agents_on_path, first_team_file
+
+    if path.exists():
+        print(f"Left {path} as it is")
+    else:
+        hosts = agents_on_path()
+        path.write_text(first_team_file(hosts))
+        print(f"Wrote {path}, for {', '.join(hosts) or 'no agent, as none is on PATH'}")
+    print("Start the team with: wake-daemon up")
 
 
 def _start_service() -> Settings:

@@ -40,6 +40,7 @@ class Request:
     tuning: Json = field(default_factory=dict)  # metadata such as `pace`
     run: bool | None = None
     write: bool = False  # edit the host's own files
+    keep_options: bool = True  # those of the host's that are left out
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +68,8 @@ def connect(db: Graph, settings: Settings, routes: Json, request: Request) -> Co
     old_entry = routes[old_ids[0]] if old_ids else None
     # Everything is checked first, so that a refusal leaves nothing written.
     choices = choose(request.host, request.options, request.run, old_entry, request.folder)
+    if not request.keep_options:
+        choices = replace(choices, options=request.options)
     site = Site(seat, choices.folder, settings.graph_path, settings.receiver_dir)
     host_settings = route_settings(choices, site, old_entry)
     _check_folder_is_free(routes, old_ids, choices, site)

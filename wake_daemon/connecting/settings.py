@@ -14,6 +14,10 @@ from wake_daemon.receiver.manifest import read_route
 KEPT_SETTINGS = ("attemptTimeoutMs", "graceMs", "password", "token")
 
 
+class MissingSetting(Refused):
+    """The options are right, and something that must come from the environment is not there."""
+
+
 def route_settings(choices: Choices, site: Site, old_entry: Json | None) -> Json:
     """The host's part of a manifest entry. Refuses whatever the receiver would not accept."""
     options = choices.options
@@ -32,7 +36,7 @@ def route_settings(choices: Choices, site: Site, old_entry: Json | None) -> Json
     }
     for setting, remedy in host.required_settings.items():
         if setting not in settings["adapterConfig"]:
-            raise Refused(remedy)
+            raise MissingSetting(remedy)
     try:
         read_route(settings | {"agentIdentity": "-", "signingKey": "-"})
     except ValueError as error:

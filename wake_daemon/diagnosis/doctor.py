@@ -24,7 +24,7 @@ from wake_daemon.errors import ConfigError
 from wake_daemon.graph import mail, rows, surveys
 from wake_daemon.hosts.hooks.failures import read_failures
 from wake_daemon.receiver.manifest import load_manifest
-from wake_daemon.runtime.config_files import default_manifest, find_env_file, read_env_file
+from wake_daemon.runtime.config_files import find_env_file, read_env_file
 from wake_daemon.runtime.settings import VARIABLES
 from wake_daemon.state import history
 from wake_daemon.state.saved import read_place
@@ -164,7 +164,7 @@ def _graph_keys(snapshot: Snapshot) -> Iterator[_Finding]:
 
 def _manifest(snapshot: Snapshot) -> Iterator[_Finding]:
     """A route that this machine's receiver half knows will fail at its next wake."""
-    path = default_manifest()
+    path = snapshot.settings.manifest_path
     try:
         known = load_manifest(path)[1] if os.access(path, os.F_OK) else {}
     except ConfigError as error:

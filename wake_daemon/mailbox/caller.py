@@ -29,7 +29,7 @@ class Caller:
 
 @contextmanager
 def acting_as(settings: Settings, seat: str | None) -> Iterator[Caller]:
-    name = seat or settings.agent_identity
+    name = seat or settings.acting_seat
     if not name:
         raise Refused("Say which seat is acting: pass --as @<seat>, or set WAKE_AGENT_IDENTITY")
     with closing(open_graph(settings.graph_path, write=True)) as db:

@@ -23,7 +23,6 @@ from wake_daemon.receiver.record import open_record
 from wake_daemon.receiver.routes import Routes
 from wake_daemon.receiver.server import WakeHandler
 from wake_daemon.runtime.clock import Clock, wall_clock
-from wake_daemon.runtime.config_files import default_manifest
 from wake_daemon.runtime.lifecycle import background_tasks, in_background
 from wake_daemon.runtime.listening import Address, address_of, listen
 from wake_daemon.runtime.locks import holding_lock
@@ -53,13 +52,16 @@ class Receiver:
 
 @asynccontextmanager
 async def running_receiver(
-    settings: Settings, manifest: Path | None, address: Address
+    settings: Settings, manifest: Path | None, address: Address | socket.socket
 ) -> AsyncIterator[Receiver]:
     """Serve wakes during the block. Only a manifest that is named must exist already."""
-    path, folder = (manifest or default_manifest()).absolute(), settings.receiver_dir
+    path, folder = (manifest or settings.manifest_path).absolute(), settings.receiver_dir
     routes = Routes(path, required=manifest is not None)
     make_private_folder(folder)
-    with holding_lock(folder / "receiver.lock", "receiver"), listen(address) as listener:
+    with (
+        holding_lock(folder / "receiver.lock", "receiver"),
+        listen(address) if isinstance(address, Address) else address as listener,
+    ):
         async with (
             receiving(routes, folder, listener, wall_clock, settings.owner),
             in_background(lambda: _follow_manifest(routes)),

@@ -34,8 +34,10 @@ class Service(Protocol):
         """Whether it has stopped working in a way that a restart might mend."""
 
 
-def run_until_signalled(*services: AbstractAsyncContextManager[Service]) -> None:
-    """Open the services in order, and close them in reverse at SIGTERM or SIGINT."""
+def run_until_signalled(
+    *services: AbstractAsyncContextManager[Service], stop_within: float | None = None
+) -> None:
+    """Open the services in order, and close them in reverse at SIGTERM, SIGINT or SIGHUP."""
     # Each hung peer holds a socket, so the process takes as many descriptors as it may.
     with suppress(ValueError, OSError):
         _, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -43,7 +45,7 @@ def run_until_signalled(*services: AbstractAsyncContextManager[Service]) -> None
     # Queues are many long-lived objects in no cycle. Searching them often stalls wakes for nothing.
     gc.freeze()
     gc.set_threshold(20_000)
-    anyio.run(_run, services)
+    anyio.run(_run, services, stop_within or _STOP_WITHIN_SECONDS)
 
 
 @asynccontextmanager
@@ -78,19 +80,24 @@ def exit_quietly_on_signals() -> None:
         signal.signal(number, lambda *_: os._exit(0))
 
 
-async def _run(services: Sequence[AbstractAsyncContextManager[Service]]) -> None:
+async def _run(
+    services: Sequence[AbstractAsyncContextManager[Service]], stop_within: float
+) -> None:
     # aiohttp looks names up on asyncio's own thread pool, where each hung lookup holds a thread.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(max_workers=128))
-    notifier = Notifier()
+    notifier, stop_signals = Notifier(), [signal.SIGTERM, signal.SIGINT]
+    # A terminal that is closed must not leave agents behind. Under `nohup` the process runs on.
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        stop_signals.append(signal.SIGHUP)
     async with AsyncExitStack() as stack:
-        signals = stack.enter_context(anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT))
+        signals = stack.enter_context(anyio.open_signal_receiver(*stop_signals))
         running = [await stack.enter_async_context(each) for each in services]
         async with anyio.create_task_group() as reporting:
             reporting.start_soon(_report_to_systemd, running, notifier)
             await anext(signals)
             reporting.cancel_scope.cancel()
         notifier.stopping()
-        deadline = threading.Timer(_STOP_WITHIN_SECONDS, os._exit, [0])
+        deadline = threading.Timer(stop_within, os._exit, [0])
         deadline.daemon = True
         deadline.start()
 

@@ -1,7 +1,7 @@
 """Where the graph and the receiver's folder are.
 
 The `find_` functions agree with `load_settings`. They are for a command that must start fast, and
-load it only when an env file has to be parsed.
+load it only when an env file has to be parsed or a team looked for.
 """
 
 import os
@@ -23,6 +23,10 @@ def user_path(text: str) -> Path:
 def default_state_dir() -> Path:
     from_systemd = os.environ.get("STATE_DIRECTORY", "").partition(":")[0]
     return Path(from_systemd) if from_systemd else platformdirs.user_state_path(APP)
+
+
+def teams_dir() -> Path:
+    return platformdirs.user_state_path(APP) / "teams"
 
 
 def receiver_dir_of(state_dir: Path) -> Path:
@@ -51,7 +55,8 @@ def _find(setting: str, *names: str) -> Path | None:
     for text in filter(None, map(os.environ.get, names)):
         return user_path(text.strip()) if text.strip() else None
     env_file = find_env_file()
-    if env_file is None or not any(name.encode() in env_file.read_bytes() for name in names):
+    is_in_file = env_file and any(name.encode() in env_file.read_bytes() for name in names)
+    if not is_in_file and not teams_dir().exists():
         return None
     from wake_daemon.runtime.settings import load_settings
 

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from ipaddress import ip_network
 from pathlib import Path
@@ -19,9 +19,15 @@ from wake_daemon.core.policy import (
     period_of,
 )
 from wake_daemon.errors import ConfigError
-from wake_daemon.runtime.config_files import expand_env_file, find_env_file, read_env_file
+from wake_daemon.runtime.config_files import (
+    default_manifest,
+    expand_env_file,
+    find_env_file,
+    read_env_file,
+)
 from wake_daemon.runtime.listening import Address, parse_address
 from wake_daemon.runtime.places import GRAPH_NAME, default_state_dir, receiver_dir_of, user_path
+from wake_daemon.runtime.teams import OWNER, Team, find_team
 from wake_daemon.times import DAY, SECOND
 
 if TYPE_CHECKING:
@@ -154,6 +160,17 @@ class Settings:
     )
     log_format: str = _variable(_one_of("auto", "json", "console"), "auto", "WAKE_LOG_FORMAT")
 
+    team: Team | None = None  # the one that this command runs in or for
+
+    @property
+    def acting_seat(self) -> str | None:
+        """Whom a command acts for without `--as`. The heartbeat does not take it for its own."""
+        return self.agent_identity or (OWNER if self.team else None)
+
+    @property
+    def manifest_path(self) -> Path:
+        return self.team.manifest if self.team else default_manifest()
+
     @property
     def state_dir(self) -> Path:
         return self.state_dir_setting or default_state_dir()
@@ -183,13 +200,16 @@ class Settings:
         return Rules(timers, policy, self.owner)
 
 
+_VARIABLE_FIELDS = {each.name: each for each in fields(Settings) if each.metadata}
+
 # Each variable, with all the names that it is read under, its own first.
 VARIABLES: dict[str, list[str]] = {
-    each.metadata["names"][0]: list(each.metadata["names"]) for each in fields(Settings)
+    each.metadata["names"][0]: list(each.metadata["names"]) for each in _VARIABLE_FIELDS.values()
 }
 
 
-def load_settings() -> Settings:
+def load_settings(team: Team | None = None) -> Settings:
+    """With no `team`, it is found by the working folder, or by the paths in the environment."""
     env_file = find_env_file()
     in_file = read_env_file(env_file) if env_file else {}
     for name in (*VARIABLES["WAKE_GRAPH_DB"], "WAKE_STATE_DIR"):
@@ -197,13 +217,35 @@ def load_settings() -> Settings:
             raise ConfigError(
                 f"{name} in {env_file} must be absolute, or commands would disagree on it"
             )
+    team = team or find_team(*paths_in_environment())
     # Each source stands under the words that name it in an error.
     sources: dict[str, Mapping[str, str]] = {"": os.environ}
     if env_file:
         sources[f" in {env_file}"] = expand_env_file(env_file)
-    return Settings(
-        **{each.name: _read(sources, each.default, **each.metadata) for each in fields(Settings)}
+    if team:
+        sources[" in the team's defaults"] = team.defaults
+    values = {name: _read(sources, e.default, **e.metadata) for name, e in _VARIABLE_FIELDS.items()}
+    settings = Settings(**values)
+    if team is None:
+        return settings
+    # The env file's paths and seat are those of another graph, which the team does not share.
+    return replace(
+        settings,
+        team=team,
+        state_dir_setting=team.folder,
+        graph_setting=team.graph,
+        agent_identity=_in_environment("agent_identity"),
+        owner=OWNER,
     )
+
+
+def paths_in_environment() -> tuple[Path | None, Path | None]:
+    """The state folder and the graph, as far as this process's own variables name them."""
+    return _in_environment("state_dir_setting"), _in_environment("graph_setting")
+
+
+def _in_environment(setting: str) -> Any:
+    return _read({"": os.environ}, None, **_VARIABLE_FIELDS[setting].metadata)
 
 
 def _read(

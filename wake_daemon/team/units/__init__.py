@@ -4,15 +4,17 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
 import platformdirs
 
+from wake_daemon.errors import Refused
 from wake_daemon.runtime.config_files import ENV_FILE_NAME, SYSTEM_CONFIG_DIR
 from wake_daemon.runtime.program import own_command
+from wake_daemon.runtime.teams import folder_for
 
 _SYSTEM = {
     "wake-daemon.service": Path("/etc/systemd/system/wake-daemon.service"),
@@ -28,6 +30,8 @@ _INHERITED = ("PATH", "TMUX_TMPDIR", "WAKE_ENV_FILE", "XDG_CONFIG_HOME", "XDG_ST
 
 @dataclass(frozen=True, slots=True)
 class UnitFile:
+    """One file for systemd, and where it belongs."""
+
     path: Path
     text: str
 
@@ -47,19 +51,24 @@ def system_files() -> Iterator[UnitFile]:
 
 
 def user_files() -> Iterator[UnitFile]:
-    settings = [f"{name}={value}" for name in _INHERITED if (value := os.environ.get(name))]
-    environment = "".join(f"Environment={_quoted(each)}\n" for each in settings)
     for name in _USER:
-        text = _render(f"user/{name}").replace("Restart=", f"{environment}Restart=", 1)
-        yield UnitFile(platformdirs.user_config_path("systemd") / "user" / name, text)
+        yield _user_unit(name, _render(f"user/{name}"), _INHERITED)
 
 
-def next_steps(*, system: bool) -> list[str]:
+def team_file(project: Path) -> UnitFile:
+    """Each project has a unit of its own, named as its team's folder is."""
+    folder = str(project).replace("%", "%%")
+    if not folder.isprintable() or folder != folder.rstrip("\\ "):
+        raise Refused(f"A systemd unit cannot name the folder {folder!r}")
+    text = _render("user/wake-team.service").replace("PROJECT", folder)
+    name = f"wake-team-{folder_for(project).name}.service"
+    return _user_unit(name, text, (*_INHERITED, "WAKE_STATE_DIR", "WAKE_GRAPH_DB"))
+
+
+def next_steps(files: Sequence[UnitFile], *, system: bool) -> list[str]:
     if not system:
-        return [
-            "systemctl --user daemon-reload",
-            "systemctl --user enable --now wake-daemon wake-receiver",
-        ]
+        names = " ".join(file.path.stem for file in files)
+        return ["systemctl --user daemon-reload", f"systemctl --user enable --now {names}"]
     return [
         "systemd-sysusers && systemd-tmpfiles --create wake-daemon.conf",
         f"runuser -u wake-daemon -- {shlex.join(own_command())} init",
@@ -71,6 +80,13 @@ def hidden_from_the_service() -> bool:
     """The system unit cannot see home folders, or another /tmp than its own."""
     needed = (Path(own_command()[0]).resolve(), Path(sys.executable).resolve())
     return any(path.parts[1] in ("home", "root", "tmp") for path in needed)
+
+
+def _user_unit(name: str, text: str, inherited: Sequence[str]) -> UnitFile:
+    settings = [f"{each}={os.environ[each]}" for each in inherited if os.environ.get(each)]
+    environment = "".join(f"Environment={_quoted(each)}\n" for each in settings)
+    path = platformdirs.user_config_path("systemd") / "user" / name
+    return UnitFile(path, text.replace("\nRestart=", f"\n{environment}Restart=", 1))
 
 
 def _render(name: str) -> str:

@@ -1,0 +1,116 @@
+import tomllib
+
+import pytest
+
+from wake_daemon.errors import ConfigError
+from wake_daemon.team.team_file import read_team_file
+from wake_daemon.team.template import agents_on_path, first_team_file
+
+EXAMPLE = """\
+notify = ["notify-send", "{text}"]
+follow-up = 60
+
+[seats.planner]
+host = "claude-code"
+role = '''Plan.
+Check.'''
+
+[seats.builder]
+host = "opencode"
+cwd = "../tree"
+allow = ["read", "edit"]
+max-wakes = 30
+
+[seats.open]
+host = "opencode"
+target = "ses_1"
+
+[seats.tests]
+host = "exec"
+command = ["./run-tests.sh", "{text}"]
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def call(text):
+        (tmp_path / "wake.toml").write_bytes(text.encode())
+        return read_team_file(tmp_path / "wake.toml")
+
+    return call
+
+
+def test_the_example(read, tmp_path):
+    team = read(EXAMPLE)
+    planner, builder, *_ = team.seats
+    assert [seat.choices.options.run for seat in team.seats] == [True, True, False, False]
+    assert (planner.role, planner.choices.folder) == ("Plan.\nCheck.", tmp_path)
+    assert (builder.choices.folder, builder.tuning["maxWakesPerHour"]) == (
+        tmp_path.parent / "tree",
+        30,
+    )
+    assert list(team.defaults.values()) == ["prompt", "60", "60"]
+    assert team.notify.choices.options.subjects
+
+
+def test_a_bom_and_crlf_read_like_a_clean_file(read):
+    assert read("\ufeff\r\n" + EXAMPLE.replace("\n", "\r\n")) == read(EXAMPLE)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("max-wakes", "max_wakes", r"seats.builder.max_wakes is no key. Did you mean max-wakes\?"),
+        ("follow-up", "followup", r": followup is no key. Did you mean follow-up\?"),
+        ("[seats.planner]", "[seat.planner]", r"seat is no key. Did you mean seats\?"),
+        (
+            '"claude-code"',
+            '"claude"',
+            r"planner.host cannot be 'claude'. Did you mean claude-code\?",
+        ),
+        ('host = "exec"', "", "seats.tests.host is missing"),
+        ("= 30", '= "30"', "builder.max-wakes must be a whole number"),
+        ("= 60", "= nan", "follow-up must be a number of seconds"),
+        ("= 60", '= 60\npace = "promt"', r"Did you mean prompt\?"),
+        ('["./run-tests.sh", "{text}"]', '"./run-tests.sh"', "tests.command must be a list"),
+        ('["./run-tests.sh", "{text}"]', "[]", "seats.tests: host exec needs a command$"),
+        ('"read",', '"raed",', "seats.builder: .*allow"),
+        ('"ses_1"', '"ses_1"\nrun = "no"', "open.run must be true or false"),
+        ('"ses_1"', '"ses_1"\nnotify = []', "open.notify is no key. It belongs at the top"),
+        ('"notify-send", "{text}"', '"echo {text}"', "notify: .*whole argument"),
+        ("seats.open", "seats.owner", "seats.owner is a reserved name"),
+        ("seats.open", "seats.Builder", "the same seat as @builder"),
+        ("seats.open", 'seats."a b"', "no name for a seat"),
+        ('"../tree"', "../tree", r"line 11"),
+        (EXAMPLE, "", "seats must hold"),
+        (EXAMPLE, "[[seats]]", "seats must be a table"),
+        (EXAMPLE, "x = " + "[" * 5000, "nested too deeply"),
+        (EXAMPLE, "#" * 2**20 + "\n", "1 MiB"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_mistake_names_its_key(read, old, new, message):
+    with pytest.raises(ConfigError, match=message):
+        read(EXAMPLE.replace(old, new, 1))
+
+
+@pytest.mark.parametrize(
+    ("programs", "hosts"),
+    [
+        ([], ["print"]),
+        (["opencode", "notify-send"], ["opencode", "opencode"]),
+        (["claude", "codex", "opencode"], ["claude-code", "codex", "opencode"]),
+    ],
+)
+def test_the_first_file_has_what_is_on_path(read, tmp_path, monkeypatch, programs, hosts):
+    for name in programs:
+        (tmp_path / name).touch(mode=0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    text = first_team_file(agents_on_path())
+    team = read(text)
+    assert [seat.choices.host for seat in team.seats] == hosts
+    assert team.seats[0].seat == "@planner"
+    assert ("notify" in tomllib.loads(text)) == ("notify-send" in programs)
+    assert all(
+        s.choices.options.allow == ["read", "search", "edit"] for s in team.seats if programs
+    )

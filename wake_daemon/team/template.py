@@ -1,0 +1,63 @@
+"""`init --team`: a first `wake.toml`, for the agents and the notifier that this machine has."""
+
+import json
+import shutil
+from itertools import cycle
+
+from wake_daemon.hosts.registry import RUNNABLE
+
+_ROLES = {
+    "planner": "Split work into tasks, hand them on, and check what comes back.",
+    "builder": "Carry out the tasks that you are given, and report back.",
+    "reviewer": "Review finished work, and say what must change.",
+    "tester": "Write tests for finished work, and report what fails.",
+}
+
+_APPLESCRIPT = 'display notification (item 1 of argv) with title "wake-daemon"'
+_NOTIFIERS = (
+    ["notify-send", "{text}"],
+    ["osascript", "-e", "on run argv", "-e", _APPLESCRIPT, "-e", "end run", "{text}"],
+)
+
+_TOP = """\
+# A team for wake-daemon. `wake-daemon up` starts it, and reads this file only then.
+
+# Run for each message to you, @owner. {{text}} names its sender and its subject.
+{notify}
+
+# These may also stand in a seat.
+# pace = "prompt"   # work wakes a seat at once, and news rides along
+# follow-up = 300   # seconds until a seat that has not read its mail is woken again; 0 is off
+# max-wakes = 60    # for each seat in any hour; 0 is no limit
+
+# Each table below is a seat. Its host is the program that the agent lives in. Also of use:
+#   cwd = "../a-worktree"   where it works; the default is this folder
+#   run = false             you open the agent yourself, and `up` sets up its hooks
+# An agent may use the kinds of tool in `allow`, and no others. "execute" lets it run commands.
+"""
+
+_NO_AGENT = """
+# No agent was found on PATH, so this seat only prints its wakes. Install one, and set host to
+# {hosts}.
+[seats.planner]
+host = "print"
+"""
+
+
+def agents_on_path() -> list[str]:
+    """A host's program is the first word of its name, as `claude` is for `claude-code`."""
+    return [host for host in RUNNABLE if shutil.which(host.partition("-")[0])]
+
+
+def first_team_file(hosts: list[str]) -> str:
+    """A seat for each host, and at least two, so that there is someone to hand work to."""
+    notifier = next((each for each in _NOTIFIERS if shutil.which(each[0])), None)
+    notify = f"notify = {json.dumps(notifier or _NOTIFIERS[0])}"
+    text = _TOP.format(notify=notify if notifier else f"# {notify}")
+    if not hosts:
+        return text + _NO_AGENT.format(hosts=f"one of {', '.join(RUNNABLE)}")
+    names = list(_ROLES)[: max(len(hosts), 2)]
+    for name, host in zip(names, cycle(hosts)):
+        text += f'\n[seats.{name}]\nhost = "{host}"\nrole = "{_ROLES[name]}"\n'
+        text += 'allow = ["read", "search", "edit"]\n'
+    return text

@@ -1,0 +1,145 @@
+"""`wake-daemon up`: make the graph match the team file, and run all of the team in one process."""
+
+import os
+import shutil
+import socket
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from wake_daemon.daemon.service import running_daemon
+from wake_daemon.errors import ConfigError, WakeDaemonError
+from wake_daemon.graph.connection import create_graph, open_graph
+from wake_daemon.receiver.service import running_receiver
+from wake_daemon.runtime import teams
+from wake_daemon.runtime.clock import wall_clock
+from wake_daemon.runtime.lifecycle import Service, in_background, run_until_signalled
+from wake_daemon.runtime.listening import Address, address_of, listen
+from wake_daemon.runtime.locks import holding_lock, is_locked
+from wake_daemon.runtime.logs import configure_logs, log
+from wake_daemon.runtime.program import own_command
+from wake_daemon.runtime.settings import Settings, load_settings, paths_in_environment
+from wake_daemon.runtime.storage import make_private_folder
+from wake_daemon.runtime.teams import TEAM_FILE, Team
+from wake_daemon.state.schema import LOCK_FILE
+from wake_daemon.team.reconcile import SeatReport, reconcile
+from wake_daemon.team.team_file import read_team_file
+
+# The daemon, the receiver and the agents are stopped one after another.
+_STOP_WITHIN_SECONDS = 5
+
+
+def up(here: Path) -> None:
+    project = find_project(here)
+    wanted = read_team_file(project / TEAM_FILE)
+    state_dir, graph = paths_in_environment()
+    folder = state_dir or teams.folder_for(project)
+    before = teams.read_team(folder)
+    team = Team(folder, project, graph or folder / "graph.sqlite", defaults=wanted.defaults)
+    settings = load_settings(team)
+    configure_logs(settings.log_level, settings.log_format)
+    make_private_folder(folder)
+    if is_locked(folder / "up.lock") or is_locked(folder / LOCK_FILE):
+        raise WakeDaemonError(f"the team of {project} is already up; `wake-daemon status` shows it")
+    with ExitStack() as stack:
+        stack.enter_context(holding_lock(folder / "up.lock", "up"))
+        ports = before.ports if before else {}
+        listeners = {name: stack.enter_context(_listen(ports.get(name, 0))) for name in _SERVERS}
+        create_graph(team.graph, wall_clock())
+        url = f"http://{address_of(listeners['receiver'])}/wake"
+        with closing(open_graph(team.graph, write=True)) as db:
+            reports = reconcile(db, settings, wanted, before.seats if before else (), url)
+        team = replace(
+            team,
+            seats=tuple(spec.seat for spec in wanted.seats),
+            ports={name: address_of(listener).port for name, listener in listeners.items()},
+        )
+        team.save()
+        _report(reports)
+        _hand_down(team)
+        running = _running_team(replace(settings, team=team), team, listeners)
+        run_until_signalled(running, stop_within=_STOP_WITHIN_SECONDS)
+
+
+_SERVERS = ("receiver",)
+
+
+def find_project(here: Path) -> Path:
+    """This folder, or else the team that it is part of.
+
+    A `wake.toml` further up is not enough, since it may be someone else's, and it names commands.
+    """
+    if (here / TEAM_FILE).exists():
+        return here
+    team = teams.team_around(here)
+    if team is None:
+        raise ConfigError(
+            f"there is no {TEAM_FILE} in {here}; `wake-daemon init --team` writes one"
+        )
+    return team.project
+
+
+@dataclass(frozen=True, slots=True)
+class _Together:
+    """Several services, as one to their process."""
+
+    services: Sequence[Service]
+
+    async def wait_until_ready(self) -> None:
+        for service in self.services:
+            await service.wait_until_ready()
+
+    @property
+    def status(self) -> str:
+        return self.services[-1].status
+
+    @property
+    def is_stalled(self) -> bool:
+        return any(service.is_stalled for service in self.services)
+
+
+@asynccontextmanager
+async def _running_team(
+    settings: Settings, team: Team, listeners: dict[str, socket.socket]
+) -> AsyncIterator[Service]:
+    """Each service is opened before those that send to it, and closed after them."""
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        receiver = await enter(running_receiver(settings, None, listeners["receiver"]))
+        daemon = await enter(running_daemon(settings))
+        together = _Together([receiver, daemon])
+
+        async def announce() -> None:
+            await together.wait_until_ready()
+            log.info("team.ready", seats=list(team.seats), folder=str(team.folder))
+
+        await enter(in_background(announce))
+        yield together
+
+
+def _listen(last_port: int) -> socket.socket:
+    """The last start's port keeps the routes as they are. If it is taken, any free one will do."""
+    try:
+        return listen(Address("127.0.0.1", last_port))
+    except WakeDaemonError:
+        return listen(Address("127.0.0.1", 0))
+
+
+def _report(reports: Sequence[SeatReport]) -> None:
+    for report in reports:
+        for path in report.changed_files:
+            log.info("team.file_changed", seat=report.seat, path=path)
+        if report.todo:
+            log.warning("team.to_do", seat=report.seat, text="\n".join(report.todo))
+        for problem in report.problems:
+            log.error("team.seat_cannot_work", seat=report.seat, problem=problem)
+
+
+def _hand_down(team: Team) -> None:
+    """Whatever we start finds this team and this program, in whichever folder it runs."""
+    os.environ["WAKE_STATE_DIR"], os.environ["WAKE_GRAPH_DB"] = str(team.folder), str(team.graph)
+    if not shutil.which("wake-daemon"):
+        scripts = Path(own_command()[0] if len(own_command()) == 1 else sys.executable).parent
+        os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", os.defpath), str(scripts)])
