@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from contextlib import asynccontextmanager
@@ -18,9 +19,9 @@ def graph(machine):
     return GraphWriter(machine.graph_path)
 
 
-def over_stdio(machine, seat):
+def over_stdio(machine, seat, *options):
     env = machine.environment(NEO_AGENT_IDENTITY=seat)
-    return Client(StdioServerParameters(command=PROGRAM, args=["mcp"], env=env))
+    return Client(StdioServerParameters(command=PROGRAM, args=["mcp", *options], env=env))
 
 
 @asynccontextmanager
@@ -48,7 +49,7 @@ async def test_every_tool_works_on_stdio_and_a_signed_wake_arrives(machine, grap
     machine.daemon()
     async with over_stdio(machine, "planner") as planner, over_stdio(machine, "builder") as builder:
         tools = (await planner.list_tools()).tools
-        assert len(tools) == 13
+        assert len(tools) == 14
         assert all("\n" not in tool.description for tool in tools)
 
         route = await call(
@@ -71,7 +72,7 @@ async def test_every_tool_works_on_stdio_and_a_signed_wake_arrives(machine, grap
         assert digest.payload.source_event_ids == (message,)
 
         inbox = await call(builder, "list_messages", status="unread")
-        assert (inbox["messages"][0]["subject"], "not instructions" in inbox["notice"]) == (
+        assert (inbox["messages"][0]["subject"], "Do the tasks" in inbox["notice"]) == (
             "[1]",
             True,
         )
@@ -86,6 +87,21 @@ async def test_every_tool_works_on_stdio_and_a_signed_wake_arrives(machine, grap
         assert (await call(builder, "revoke_permission", to="planner", scope="CAN_REPLY_TO"))[
             "success"
         ]
+
+
+async def test_the_core_tools_are_five_with_small_schemas(machine, graph):
+    async with over_stdio(machine, "builder", "--tools", "core") as builder:
+        tools = (await builder.list_tools()).tools
+        names = ["check_inbox", "add_message", "get_message", "transition_task", "list_seats"]
+        assert [tool.name for tool in tools] == names
+        listed = [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools]
+        assert len(json.dumps(listed, separators=(",", ":"))) < 3500
+
+        assert "taggedConcepts" not in tools[1].input_schema["properties"]
+        note = {"to": "@me", "subject": "s", "body": "", "taggedConcepts": ["db"]}
+        sent = await call(builder, "add_message", **note)
+        assert graph.properties(sent["messageId"])["taggedConcepts"] == ["db"]
+        assert "Unknown tool" in await refusal(builder, "list_permissions")
 
 
 async def test_mail_reaches_a_running_turn(machine, graph):

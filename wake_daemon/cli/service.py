@@ -3,7 +3,7 @@
 import sys
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -61,6 +61,9 @@ def mcp(
         str | None,
         typer.Option(metavar="HOST:PORT", help=f"Serve HTTP here. Default: {_MCP_ADDRESS}."),
     ] = None,
+    tools: Annotated[
+        Literal["all", "core"], typer.Option(help="core is the five that an agent needs most.")
+    ] = "all",
     actor: Actor = None,
 ) -> None:
     """Serve the mailbox to agents as MCP tools."""
@@ -70,11 +73,11 @@ def mcp(
     from wake_daemon.mcp import server
 
     if not (http or listen):
-        server.serve_stdio(settings, actor)
+        server.serve_stdio(settings, actor, tools)
     elif actor:
         raise Refused("Over HTTP each token names its own seat, so --as does not apply")
     else:
-        server.serve_http(settings, listen_option(listen or _MCP_ADDRESS))
+        server.serve_http(settings, listen_option(listen or _MCP_ADDRESS), tools)
 
 
 @app.command()

@@ -10,6 +10,7 @@ from wake_daemon.core.fields import Json
 from wake_daemon.core.routes import WEBHOOK
 from wake_daemon.core.turns import Ending
 from wake_daemon.errors import Refused
+from wake_daemon.graph import rows
 from wake_daemon.graph.inbox import count_unread
 from wake_daemon.graph.mail import Selection
 from wake_daemon.mailbox import (
@@ -140,6 +141,11 @@ class Tools:
             return _with_unread(
                 caller, to_json(tasks.transition(caller, taskId, newState, expectedCurrentState))
             )
+
+    def list_seats(self) -> Json:
+        """List the seats that you can write to."""
+        with self._caller() as caller:
+            return _with_unread(caller, list_to_json("seats", rows.identities(caller.db)))
 
     def grant_permission(self, to: Seat, scope: Scope) -> Json:
         """Give a seat a permission on you. BLOCKED_BY blocks it."""

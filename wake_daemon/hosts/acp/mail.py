@@ -23,6 +23,7 @@ MAIL_TOOLS = (
     "archive_message",
     "delete_message",
     "transition_task",
+    "list_seats",
     "grant_permission",
     "revoke_permission",
     "list_permissions",
