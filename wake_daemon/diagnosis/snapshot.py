@@ -3,8 +3,9 @@
 import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from wake_daemon.core.admission import Facts, Questions, questions_about
 from wake_daemon.core.changes import SavedQueues
@@ -17,6 +18,7 @@ from wake_daemon.core.queue import Entry, Queue
 from wake_daemon.core.routes import Route, Subscription
 from wake_daemon.core.scheduler import Scheduler
 from wake_daemon.core.task_watch import WatchedTask
+from wake_daemon.errors import WakeDaemonError
 from wake_daemon.graph import lookups, rows, surveys
 from wake_daemon.graph.connection import Graph, open_graph
 from wake_daemon.graph.facts import as_facts, facts_query
@@ -52,6 +54,12 @@ class RouteView:
         return "failing" if failing else self.state
 
     @property
+    def takes_mail(self) -> bool:
+        return any(
+            each.served and each.trigger == "SENT_TO_ME" for each in self.route.subscriptions
+        )
+
+    @property
     def error(self) -> str | None:
         failure = self.pacing.failure
         return self.route.leader.problem or (failure.detail if failure else None)
@@ -62,13 +70,18 @@ class Snapshot:
 
     The routes come from a scheduler of its own, which is given the saved queues and the graph's
     roster, just as a starting daemon's is. What that scheduler would change is thrown away.
+    With `only`, it holds for that seat alone, and costs no more when others have a backlog.
     """
 
     def __init__(
-        self, settings: Settings, db: Graph, past: sqlite3.Connection | None, now: int
+        self,
+        settings: Settings,
+        db: Graph,
+        past: sqlite3.Connection | None,
+        now: int,
+        only: str | None = None,
     ) -> None:
         self.settings, self.db, self.past, self.now = settings, db, past, now
-        self.running = history.daemon_is_running(settings.state_dir)
         self.started = history.read_started(past) if past else None
         self.rules = self.started.rules if self.started else settings.rules
         place = read_place(past) if past else None
@@ -79,12 +92,17 @@ class Snapshot:
         roster.written = False
         known = (each for each in roster.subscriptions.values() if each)
         self.subscriptions = sorted(known, key=lambda each: (each.created_at, each.id))
+        self.paused = {seat for seat, is_paused in roster.paused.items() if is_paused}
         self.turns = {turn.seat: turn for turn in roster.turns}
-        self._scheduler = Scheduler(read_queues(past) if past else SavedQueues(), self.rules)
+        self._scheduler = Scheduler(read_queues(past, only) if past else SavedQueues(), self.rules)
         self._scheduler.roster_changed(roster, now)
         self.routes: defaultdict[str, list[RouteView]] = defaultdict(list)  # by seat
         for view in self._views():
             self.routes[view.route.seat].append(view)
+
+    @cached_property
+    def running(self) -> bool:
+        return history.daemon_is_running(self.settings.state_dir)
 
     @property
     def lag(self) -> int | None:
@@ -98,8 +116,7 @@ class Snapshot:
         return self._ask(questions_about(events))
 
     def takes_mail(self, seat: str) -> bool:
-        own = (each for view in self.routes[seat] for each in view.route.subscriptions)
-        return any(each.served and each.trigger == "SENT_TO_ME" for each in own)
+        return any(view.takes_mail for view in self.routes[seat])
 
     def unserved(self, seat: str) -> list[Subscription]:
         return [each for each in self.subscriptions if each.seat == seat and not each.served]
@@ -140,3 +157,17 @@ def take_snapshot(settings: Settings, now: int) -> Iterator[Snapshot]:
             stack.callback(past.close)
         db = stack.enter_context(closing(open_graph(settings.graph_path, patience=5)))
         yield Snapshot(settings, db, past, now)
+
+
+@contextmanager
+def snapshot_beside(
+    settings: Settings, db: Graph, now: int, only: str | None = None
+) -> Iterator[Snapshot]:
+    """For an agent, whose account may have the graph and no right to the daemon's state file."""
+    with ExitStack() as stack:
+        past = None
+        with suppress(WakeDaemonError, sqlite3.Error, OSError):
+            past = history.open_history(settings.state_dir)
+        if past:
+            stack.callback(past.close)
+        yield Snapshot(settings, db, past, now, only)

@@ -98,6 +98,16 @@ def recent_flushes(db: sqlite3.Connection, seat: str, limit: int) -> list[tuple[
     return found.fetchall()[::-1]
 
 
+def count_wakes(db: sqlite3.Connection, since: int) -> dict[str, int]:
+    """By seat. The events of one wake are settled at the same moment."""
+    found = db.execute(
+        "SELECT seat, count(DISTINCT settled) FROM events"
+        " WHERE settled > ? AND outcome = 'delivered' GROUP BY +seat",
+        [since],
+    )
+    return dict(found)
+
+
 def expired_while_held(db: sqlite3.Connection) -> list[Past]:
     """Mail that went stale while its route could not deliver, and reached its seat by no other."""
     found = db.execute(

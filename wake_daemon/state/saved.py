@@ -21,7 +21,7 @@ _TASKS = "SELECT id, last_move, originator, assignee, next_mover, stage, waited 
 _ALERTS = "SELECT kind, seat, at, detail, is_sent FROM alerts"
 _QUEUED = """
 SELECT id, arrived, route_key, subscriptions, in_doubt, bucket, source_id, seat, log_id, at, payload
-FROM events WHERE outcome IS NULL ORDER BY id
+FROM events WHERE outcome IS NULL AND seat = coalesce(?, seat) ORDER BY id
 """
 
 
@@ -39,7 +39,8 @@ def read_saved(db: sqlite3.Connection) -> Saved:
     return Saved(read_place(db), grants, read_queues(db))
 
 
-def read_queues(db: sqlite3.Connection) -> SavedQueues:
+def read_queues(db: sqlite3.Connection, only: str | None = None) -> SavedQueues:
+    """With `only`, the queues of all other seats are left empty."""
     routes = [
         SavedRoute(
             seat,
@@ -53,7 +54,7 @@ def read_queues(db: sqlite3.Connection) -> SavedQueues:
     ]
     entries = [
         Entry(entry_id, decode_event(*event), arrived, decode_ref(key, ids), in_doubt=bool(doubt))
-        for entry_id, arrived, key, ids, doubt, *event in db.execute(_QUEUED)
+        for entry_id, arrived, key, ids, doubt, *event in db.execute(_QUEUED, [only])
     ]
     last_entry_id = db.execute("SELECT coalesce(max(id), 0) FROM events").fetchone()[0]
     tasks = [

@@ -1,0 +1,111 @@
+"""Each seat at a glance. Its state comes from its routes' holds, so it is the daemon's own view."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from wake_daemon.core.fields import Json, clip
+from wake_daemon.core.holds import Busy, RouteState
+from wake_daemon.diagnosis.snapshot import RouteView, Snapshot, snapshot_beside
+from wake_daemon.graph import inbox, rows
+from wake_daemon.graph.connection import Graph
+from wake_daemon.mailbox import presence
+from wake_daemon.runtime.settings import Settings
+from wake_daemon.state import history
+from wake_daemon.times import HOUR, format_time
+
+_ROLE_CHARACTERS = 2000
+
+
+class SeatState(StrEnum):
+    """What a seat is doing, or why mail does not wake it. They run from the best to the worst."""
+
+    WORKING = "working"
+    IDLE = "idle"
+    THROTTLED = "throttled"
+    STUCK = "stuck"
+    UNREACHABLE = "unreachable"
+    PAUSED = "paused"
+    NO_ROUTE = "no-route"
+
+
+_TROUBLED = {
+    RouteState.THROTTLED: SeatState.THROTTLED,
+    RouteState.STUCK: SeatState.STUCK,
+    RouteState.DEGRADED: SeatState.UNREACHABLE,
+    RouteState.GONE: SeatState.UNREACHABLE,
+    RouteState.PAUSED: SeatState.PAUSED,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class SeatView:
+    """One seat, as `status` and `list_seats` show it."""
+
+    seat: str
+    role: str | None
+    state: SeatState
+    unread: int
+    wakes_last_hour: int
+    last_seen_at: int | None  # its last message, read, task move or word of a turn
+    is_person: bool
+
+    def as_json(self) -> Json:
+        return {
+            "seat": self.seat,
+            "role": self.role,
+            "state": self.state.value,
+            "unread": self.unread,
+            "wakesLastHour": self.wakes_last_hour,
+            "lastSeenAt": self.last_seen_at and format_time(self.last_seen_at),
+        }
+
+
+def all_seats(settings: Settings, db: Graph, now: int) -> list[SeatView]:
+    """Without a state file that we may read, there are no wakes, and no route has trouble."""
+    with snapshot_beside(settings, db, now) as snapshot:
+        return seat_views(snapshot)
+
+
+def seat_state(settings: Settings, db: Graph, seat: str, now: int) -> SeatState:
+    """The state alone, which counts no mail and reads no history."""
+    with snapshot_beside(settings, db, now, only=seat) as snapshot:
+        return state_in(snapshot, seat)
+
+
+def seat_views(snapshot: Snapshot) -> list[SeatView]:
+    """In order of name. A program, such as the sender of alerts, is no seat."""
+    db, now = snapshot.db, snapshot.now
+    wakes = history.count_wakes(snapshot.past, now - HOUR) if snapshot.past else {}
+    return [
+        SeatView(
+            node.id,
+            clip(node.properties.get("role"), _ROLE_CHARACTERS),
+            state_in(snapshot, node.id),
+            inbox.count_unread(db, node.id),
+            wakes.get(node.id, 0),
+            _last_seen_at(db, node.id, now),
+            is_person=node.properties.get("accountType") == "human",
+        )
+        for node in sorted(rows.nodes_with_prefix(db, "@", "AgentIdentity"), key=lambda n: n.id)
+        if node.properties.get("accountType") != "system"
+    ]
+
+
+def state_in(snapshot: Snapshot, seat: str) -> SeatState:
+    """One route that works is enough, so a seat has the state of its best."""
+    if seat in snapshot.paused:
+        return SeatState.PAUSED
+    turn = snapshot.turns.get(seat)
+    is_in_turn = turn is not None and turn.is_running(snapshot.now)
+    states = [_state_of(view, is_in_turn) for view in snapshot.routes[seat] if view.takes_mail]
+    return min(states, key=list(SeatState).index, default=SeatState.NO_ROUTE)
+
+
+def _state_of(view: RouteView, is_in_turn: bool) -> SeatState:
+    if view.state in _TROUBLED:
+        return _TROUBLED[view.state]
+    return SeatState.WORKING if is_in_turn or isinstance(view.hold, Busy) else SeatState.IDLE
+
+
+def _last_seen_at(db: Graph, seat: str, now: int) -> int | None:
+    return max(presence.last_acted_at(db, seat, [], now), presence.last_turn_at(db, seat)) or None
