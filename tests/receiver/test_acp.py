@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.desk import ACCEPTED, BUSY, FAILED, TEXT, write_manifest
 from tests.support.standin import turns_in
+from wake_daemon.graph import rows
 from wake_daemon.graph.mail import Selection
 from wake_daemon.hosts.acp import agents, mail, start
 from wake_daemon.hosts.acp.seat_files import transcript_path
@@ -362,3 +363,32 @@ async def test_floods_and_nonsense_do_no_harm(seat, script):
     assert sum(each.stat().st_size for each in files) < 2.1 * 2**20
     assert {each.stat().st_mode & 0o777 for each in files} == {0o600}
     assert "the end" in seat.transcript
+
+
+async def test_a_conversation_in_a_team_is_briefed_until_it_has_heard_the_latest(seat, script):
+    def enrol(name, role):
+        with seat.team.db.transaction():
+            node = rows.get_node(seat.team.db, name, "AgentIdentity")
+            rows.amend(seat.team.db, node, {"inTeam": True, "role": role})
+
+    async def preface():
+        await seat.turn()
+        return script.events("session/prompt")[-1]["prompt"][0]["text"].removesuffix(TEXT)
+
+    seats.add_seat(seat.team.db, "@checker", None)
+    enrol("@builder", "Build {it}.")
+    enrol("@checker", "Check it.")
+    script.write([["error", "The model is down"]])
+    first = await preface()
+    assert first.startswith("You are @builder, in a team that works together by mail. Your role:")
+    assert "Build {it}.\n\nThe others are:\n- @checker: Check it.\n- @owner: The person" in first
+    assert [await preface(), await preface()] == [first, ""]
+    await seat.desk.restart()
+    assert await preface() == ""
+    enrol("@checker", "Test it.")
+    await seat.desk.restart()
+    changed = await preface()
+    assert changed == first.replace("Check it.", "Test it.")
+    script.write(resume=[["error", "No such session"]])
+    await seat.desk.restart()
+    assert await preface() == changed

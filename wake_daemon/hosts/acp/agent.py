@@ -12,6 +12,7 @@ from anyio.abc import TaskGroup
 
 from wake_daemon.core.fields import Json, clip, mapping
 from wake_daemon.core.turns import Ending
+from wake_daemon.errors import WakeDaemonError
 from wake_daemon.hosts.acp import mail, permissions
 from wake_daemon.hosts.acp.child import Child, running_child
 from wake_daemon.hosts.acp.launch import Launch
@@ -23,6 +24,7 @@ from wake_daemon.hosts.acp.start import open_conversation
 from wake_daemon.hosts.acp.tool_calls import ToolCalls
 from wake_daemon.hosts.acp.transcript import Transcript
 from wake_daemon.hosts.acp.turn import RunningTurn
+from wake_daemon.hosts.briefing import briefing
 from wake_daemon.hosts.handover import Busy, Failed, Handover
 from wake_daemon.hosts.turn_recorder import RecordedTurn
 from wake_daemon.runtime.clock import Clock
@@ -82,6 +84,7 @@ class Agent:
         self._calls = ToolCalls()
         self._helpers: set[int] = set()  # its processes before its first prompt
         self._reported: set[tuple[str, str]] = set()
+        self._briefing: str | None = None
         self._was_prompted = False
         self._idle_for = 0
 
@@ -95,7 +98,7 @@ class Agent:
             self._save()
             with self._life:
                 await self._live()
-        except (Failed, OSError) as error:
+        except (Failed, OSError, WakeDaemonError) as error:
             self.failure = str(error)
         except Exception as error:  # whatever one agent sets off must not end the receiver
             self.failure = f"the agent's run failed with {type(error).__name__}"
@@ -121,7 +124,10 @@ class Agent:
         if self.stop_reason:
             raise Busy("its agent is stopping")
         turn.can_be_joined = self._was_prompted = True
-        self._tasks.start_soon(self._prompt, turn, wake.text)
+        is_briefed = self._briefing == self._saved.briefing
+        self._tasks.start_soon(
+            self._prompt, turn, wake.text, None if is_briefed else self._briefing
+        )
 
     def tick(self, elapsed: int) -> None:
         """Apply the time limits, after `elapsed` more milliseconds awake."""
@@ -140,6 +146,8 @@ class Agent:
         if obstacle:
             raise Failed(obstacle)
         servers = await mail.mail_servers(launch)
+        if launch.graph:
+            self._briefing = await anyio.to_thread.run_sync(briefing, launch.graph, launch.seat)
         await anyio.to_thread.run_sync(import_module, "acp", abandon_on_cancel=True)
         from wake_daemon.hosts.acp.conversation import Conversation
 
@@ -217,9 +225,9 @@ class Agent:
                 self._saved.turn = None
                 self._save()
 
-    async def _prompt(self, turn: RunningTurn, text: str) -> None:
+    async def _prompt(self, turn: RunningTurn, text: str, preface: str | None = None) -> None:
         try:
-            result = await self._conversation.prompt(text)
+            result = await self._conversation.prompt(f"{preface}\n\n{text}" if preface else text)
             while turn.goes_on_after_refusal(result):
                 result = await self._conversation.prompt(_GO_ON)
         except ConnectionError:
@@ -228,6 +236,8 @@ class Agent:
         if "error" in result:
             self._transcript.event(f"error: {result['error']}")
         turn.prompt_returned(result)
+        if preface and not turn.fault:  # an agent may drop a failed prompt from its history
+            self._saved.briefing = preface
         if not turn.prompts:
             await self._record_end(self._leave_turn(turn))
 

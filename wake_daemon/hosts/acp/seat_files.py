@@ -22,6 +22,7 @@ class Saved:
     graph: str | None
     conversation: str | None = None
     conversation_of: str | None = None  # the host and the folder that it belongs to
+    briefing: str | None = None  # the last that the conversation was given
     failed_resumes: int = 0
     tree: ProcessTree | None = None  # while the agent runs
     turn: str | None = None  # while one is active

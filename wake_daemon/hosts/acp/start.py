@@ -31,6 +31,7 @@ async def open_conversation(
             resumed = is_its_own and await _resume(conversation, saved, limit.deadline)
             if not resumed:
                 await conversation.begin()
+                saved.briefing = None
                 if saved.conversation:
                     log.warning("agent.conversation_lost", seat=launch.seat)
             saved.conversation, saved.conversation_of = conversation.id, belongs_to
