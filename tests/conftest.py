@@ -68,7 +68,7 @@ def script(tmp_path):
 
 @pytest.fixture
 def machine(tmp_path):
-    with Machine(tmp_path) as scratch:
+    with Machine(tmp_path, may_fork=True) as scratch:
         yield scratch
 
 

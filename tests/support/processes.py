@@ -10,6 +10,7 @@ import threading
 import time
 from pathlib import Path
 
+from tests.support.forks import run_forked
 from tests.support.sink import PATIENCE
 
 PROGRAM = str(Path(sys.executable).with_name("wake-daemon"))
@@ -85,7 +86,10 @@ class Service(subprocess.Popen):
 
 
 class Machine:
-    def __init__(self, folder):
+    """With `may_fork`, a short command skips its imports. Services and hooks never do."""
+
+    def __init__(self, folder, may_fork=False):
+        self._may_fork = may_fork
         self.folder, self.home = folder, folder / "home"
         self.home.mkdir(exist_ok=True)
         self.cwd = self.home
@@ -115,15 +119,13 @@ class Machine:
         return self.env | {name: str(value) for name, value in changes.items()}
 
     def run(self, *arguments, stdin="", **env):
-        return subprocess.run(
-            [PROGRAM, *map(str, arguments)],
-            env=self.environment(**env),
-            cwd=self.cwd,
-            input=stdin,
-            capture_output=True,
-            text=True,
-            timeout=60,
-        )
+        command = [PROGRAM, *map(str, arguments)]
+        options = {"env": self.environment(**env), "cwd": self.cwd, "timeout": 60}
+        # The interpreter reads its own variables only as it starts.
+        is_plain = not any(name.startswith(("PYTHON", "LANG", "LC_")) for name in env)
+        if self._may_fork and is_plain and command[1:2] != ["hook"]:
+            return run_forked(command, stdin=stdin, **options)
+        return subprocess.run(command, input=stdin, capture_output=True, text=True, **options)
 
     def ok(self, *arguments, **options):
         result = self.run(*arguments, **options)
