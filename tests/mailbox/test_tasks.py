@@ -94,7 +94,7 @@ def test_a_blocked_seat_cannot_claim_and_a_retracted_task_is_dead(team):
 
 
 def test_the_owner_may_cancel_any_open_task_and_make_no_other_move(team):
-    owner = replace(team.cat, is_owner=True)
+    owner = replace(team.cat, owner="@cat")
     direct = team.send(team.ann, "@bob", task={"state": "Working"})
     broadcast = team.send(team.ann, "AGENT:*", task={})
     for caller, state in ((team.cat, "Canceled"), (owner, "Completed")):

@@ -101,6 +101,12 @@ async def test_the_core_tools_are_five_with_small_schemas(machine, graph):
         note = {"to": "@me", "subject": "s", "body": "", "taggedConcepts": ["db"]}
         sent = await call(builder, "add_message", **note)
         assert graph.properties(sent["messageId"])["taggedConcepts"] == ["db"]
+        assert "@builder has no route" in sent["warning"]
+        reminder = await call(builder, "add_message", **note, deliverInSeconds=60)
+        assert (reminder["status"], reminder["unread"]) == ("scheduled", 1)
+        seats = {each["seat"]: each for each in (await call(builder, "list_seats"))["seats"]}
+        assert (seats["@builder"]["state"], seats["@planner"]["lastSeenAt"]) == ("no-route", None)
+        assert seats["@builder"]["lastSeenAt"] == sent["sentAt"]
         assert "Unknown tool" in await refusal(builder, "list_permissions")
 
 

@@ -1,5 +1,6 @@
 """Commands for mail and tasks."""
 
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,14 +10,21 @@ import typer
 
 from wake_daemon.cli.common import Actor, AsJson, acting, show
 from wake_daemon.core.fields import strings
+from wake_daemon.core.identities import SEAT_NAME
 from wake_daemon.errors import Refused
 from wake_daemon.graph.mail import Selection
-from wake_daemon.mailbox import checking, limits, marking, reading, sending, tasks
+from wake_daemon.mailbox import answering, checking, limits, marking, reading, scheduling, tasks
 from wake_daemon.mailbox.access import access
+from wake_daemon.mailbox.caller import acting_as
 from wake_daemon.mailbox.replies import NOTHING_WAITS, to_json
 from wake_daemon.mailbox.results import Message, Summary, TaskLine
+from wake_daemon.mailbox.sending import Draft
+from wake_daemon.runtime.settings import load_settings
 
 app = typer.Typer()
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_DELAY_PART = r"([0-9]+(?:\.[0-9]+)?)([smhd])"
 
 Tags = Annotated[list[str] | None, typer.Option("--tag", help="A tag. May be repeated.")]
 Thread = Annotated[str | None, typer.Option(help="A thread's name.")]
@@ -24,8 +32,10 @@ Thread = Annotated[str | None, typer.Option(help="A thread's name.")]
 
 @app.command()
 def send(
-    to: Annotated[str, typer.Argument(help="A seat such as @builder, or 'AGENT:*' for all.")],
-    subject: str,
+    to: Annotated[
+        str | None, typer.Argument(help="A seat such as @builder, or 'AGENT:*' for all.")
+    ] = None,
+    subject: Annotated[str | None, typer.Argument()] = None,
     body: Annotated[str, typer.Option(help="The body, or - to read it from stdin.")] = "",
     priority: Annotated[str, typer.Option(help="low, normal, or high to wake at once.")] = "normal",
     reply_to: Annotated[str | None, typer.Option(metavar="ID", help="The parent message.")] = None,
@@ -36,15 +46,24 @@ def send(
     expires_at: Annotated[
         str | None, typer.Option(metavar="TIME", help="Make it a task that expires at an ISO time.")
     ] = None,
+    delay: Annotated[
+        str | None, typer.Option("--in", metavar="DELAY", help="Deliver it later, as in 20m.")
+    ] = None,
     actor: Actor = None,
     as_json: AsJson = False,
 ) -> None:
-    """Send a message or a task."""
+    """Send a message or a task. A reply needs only: send --reply-to ID TEXT."""
+    from wake_daemon.diagnosis.reach import with_warning
+
+    body = _stdin() if body == "-" else body
+    is_short_reply = subject is None
+    if to is None or subject is None:
+        to, subject, body = _short_reply(reply_to, to, body)
     expiry = {"expiresAt": expires_at} if expires_at else {}
-    draft = sending.Draft(
+    draft = Draft(
         to,
         subject,
-        body=_stdin() if body == "-" else body,
+        body=body,
         priority=priority,
         in_reply_to=reply_to,
         thread=thread,
@@ -52,10 +71,21 @@ def send(
         quiet=quiet,
         task=expiry if task or expiry else None,
     )
-    with acting(actor) as caller:
-        result = sending.send(caller, draft)
-    warning = [f"Warning: {result.warning}"] if result.warning else []
-    show(to_json(result), as_json, f"Sent {result.message_id} to {result.to}", *warning)
+    settings, resumed = load_settings(), None
+    with acting_as(settings, actor) as caller:
+        if reply_to and is_short_reply:
+            draft = answering.completed(caller, draft, reply_to)
+        sent = scheduling.send_in(caller, draft, 0 if delay is None else _seconds(delay))
+        if reply_to and caller.is_owner and not sent.deliver_at:
+            resumed = answering.resume_answered_task(caller, reply_to, sent.to)
+        if not quiet:
+            sent = with_warning(settings, caller, sent)
+    lines = [f"Sent {sent.message_id} to {sent.to}"]
+    if sent.deliver_at:
+        lines = [f"Scheduled {sent.message_id} to {sent.to} for {sent.deliver_at}"]
+    lines += [f"The task {resumed} is Working again"] if resumed else []
+    lines += [f"Warning: {sent.warning}"] if sent.warning else []
+    show(to_json(sent) | ({"resumedTask": resumed} if resumed else {}), as_json, *lines)
 
 
 @app.command()
@@ -80,7 +110,7 @@ def check(actor: Actor = None, as_json: AsJson = False) -> None:
 @app.command()
 def inbox(
     status: Annotated[str, typer.Option(help="all, read or unread.")] = "all",
-    box: Annotated[str, typer.Option(help="inbox, outbox or all.")] = "inbox",
+    box: Annotated[str, typer.Option(help="inbox, outbox, all or scheduled.")] = "inbox",
     to: Annotated[str | None, typer.Option(metavar="SEAT", help="Only mail to this seat.")] = None,
     sender: Annotated[
         str | None, typer.Option("--from", metavar="SEAT", help="Only mail from this seat.")
@@ -114,7 +144,7 @@ def read(
     with acting(actor) as caller:
         message = reading.get_message(caller, message_id)
         reply = to_json(message)
-        if not peek and access(caller, message_id).is_recipient:
+        if not (peek or message.summary.deliver_at) and access(caller, message_id).is_recipient:
             [marked] = marking.mark_read(caller, [message_id])
             reply |= to_json(marked)
             message = replace(message, summary=replace(message.summary, read_at=marked.at))
@@ -155,6 +185,22 @@ def move_task(
     show(to_json(result), as_json, f"{message_id} is {result.task['state']}")
 
 
+def _short_reply(reply_to: str | None, word: str | None, body: str) -> tuple[str, str, str]:
+    """The recipient, subject and body that at most one argument gives. Some are left empty."""
+    if not reply_to:
+        raise typer.BadParameter("give a recipient and a subject, or --reply-to ID and a text")
+    to, text = (word, "") if word and SEAT_NAME.fullmatch(word) else ("", word or "")
+    if not (text.strip() or body.strip()):
+        raise typer.BadParameter("the reply has no text")
+    return (to, text, body) if body else (to, "", text)
+
+
+def _seconds(delay: str) -> float:
+    if not re.fullmatch(f"(?:{_DELAY_PART})+", delay):
+        raise Refused(f"Invalid delay {delay[:100]!r}: give one such as 90s, 20m, 1h30m or 2d")
+    return sum(float(count) * _UNITS[unit] for count, unit in re.findall(_DELAY_PART, delay))
+
+
 def _stdin() -> str:
     raw = sys.stdin.buffer.read(limits.BODY_BYTES + 1)
     limits.check_body(raw)
@@ -178,7 +224,8 @@ def _heading(message: Summary, tags: Sequence[str] = ()) -> list[str]:
     if message.task_state:
         notes.append(f"task {message.task_state}")
     notes += [f"#{tag}" for tag in tags]
+    when = f"scheduled for {message.deliver_at}" if message.deliver_at else message.sent_at
     return [
-        f"{' ' if message.read_at else '*'} {message.message_id}  {message.sent_at}",
+        f"{' ' if message.read_at else '*'} {message.message_id}  {when}",
         f"  {', '.join(notes)}: {message.subject}",
     ]

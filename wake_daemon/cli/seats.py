@@ -5,15 +5,16 @@ from typing import Annotated
 
 import typer
 
-from wake_daemon.cli.common import Actor, AsJson, acting, columns, graph, show
+from wake_daemon.cli.common import Actor, AsJson, Manifest, acting, columns, graph, show
 from wake_daemon.graph.rows import identities
-from wake_daemon.mailbox import presence, seats, tokens, trust
+from wake_daemon.mailbox import presence, removal, seats, tokens, trust
+from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.replies import list_to_json, to_json
 from wake_daemon.runtime.clock import wall_clock
 from wake_daemon.runtime.settings import load_settings
 
 app = typer.Typer()
-seat_app = typer.Typer(help="Register, list, pause and resume seats.", no_args_is_help=True)
+seat_app = typer.Typer(help="Register, remove, list, pause and resume seats.", no_args_is_help=True)
 token_app = typer.Typer(help="Bearer tokens for MCP over HTTP.", no_args_is_help=True)
 heartbeat_app = typer.Typer(help="Inspect the heartbeat.", no_args_is_help=True)
 app.add_typer(seat_app, name="seat")
@@ -32,6 +33,26 @@ def add_seat(seat: str, family: Family = None, as_json: AsJson = False) -> None:
     with graph(write=True) as db:
         result = seats.add_seat(db, seat, family)
     show(to_json(result), as_json, f"{result.seat} {result.status}")
+
+
+@seat_app.command("remove")
+def remove_seat(seat: str, manifest: Manifest = None, as_json: AsJson = False) -> None:
+    """Take away a seat's routes, tokens and grants. Its mail is kept."""
+    from wake_daemon.connecting.connect import disconnect
+    from wake_daemon.receiver.manifest import editing
+
+    settings = load_settings()
+    path, notes = manifest or settings.manifest_path, []
+    with graph(write=True) as db:
+        known = removal.removable_seat(db, seat, settings.owner)
+        if path.exists():
+            with editing(path) as routes:
+                _, files = disconnect(Caller(db, known), routes, settings.graph_path)
+            notes += [*(f"Changed {file}" for file in files.changed), *files.todo]
+        result = removal.remove_seat(db, known)
+    if settings.team and known in settings.team.seats:
+        notes.append("Take it out of wake.toml too, or the next `up` brings it back.")
+    show(to_json(result), as_json, f"{known} removed. Its mail is kept.", *notes)
 
 
 @seat_app.command("list")

@@ -9,6 +9,7 @@ from wake_daemon.core.events import BROADCAST
 from wake_daemon.errors import Refused
 
 ME = "@me"
+REMOVED = "removed"  # the `participationStatus` of a seat whose node stays only for its mail
 SEAT_NAME = re.compile(r"@[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 UNSEATED = {"role": "ROLE", "human": "HUMAN"}  # address prefixes, and the labels of their nodes
 
@@ -38,9 +39,13 @@ def normalise(address: str, me: str | None = None) -> str:
 
 
 def unseated_label(address: str) -> str | None:
-    """For `role:…` and `human:…`, which hold mail and wake nobody."""
+    """For `role:…` and `human:…`, which hold mail and are no seats."""
     prefix, _, name = address.partition(":")
     return UNSEATED.get(prefix) if name else None
+
+
+def is_for_a_person(address: str) -> bool:
+    return unseated_label(address) == UNSEATED["human"]
 
 
 def validate_mailbox_target(original: str, sender: str, identities: Sequence[Identity]) -> str:

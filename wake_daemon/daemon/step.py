@@ -16,6 +16,7 @@ from wake_daemon.core.queue import Queue
 from wake_daemon.core.rules import Rules
 from wake_daemon.core.scheduler import Attempt, Scheduler
 from wake_daemon.daemon.alerting import AlertSender
+from wake_daemon.daemon.courier import Courier
 from wake_daemon.daemon.pump import Pump, Reading
 from wake_daemon.daemon.report import Report
 from wake_daemon.graph import lookups
@@ -50,6 +51,7 @@ class Daemon:
         self._answers: list[tuple[Attempt, Answer]] = []
         self._unsaved: list[Change] = [Start(graph.path, rules)]
         self._alerts = AlertSender(graph.path, rules.owner, clock) if rules.owner else None
+        self._courier = Courier(graph, rules.owner, clock)
         self._latest_time = saved.queues.latest_time
         self._pruned_at = 0
 
@@ -67,6 +69,7 @@ class Daemon:
             # What a failed commit left goes first, since `recall` sees only what is committed.
             await self._commit()
             await self._send_alerts()
+            await self._courier.send_due()
             await self._read_log()
             # For the same reason answers come after arrivals: a delivery also takes off the queues
             # any copy of its events that has just arrived.
@@ -91,6 +94,9 @@ class Daemon:
         times = [at for at in (self.scheduler.next_look, self.report.due) if at is not None]
         if self._alerts and self.scheduler.unsent_alerts:
             times.append(now + self._alerts.rest())
+        until_mail = self._courier.rest()
+        if until_mail is not None:
+            times.append(now + until_mail)
         if self.report.graph.error:
             times.append(now + _RETRY_STORAGE)
         elif self.pump.lag or self.scheduler.awaiting_backfill:
@@ -128,6 +134,7 @@ class Daemon:
             reading = await self.pump.read()
             if reading:
                 await self._take_in(reading)
+            await self._courier.read_schedule()
             # Backfills wait for the log's end, so that mail which is also in the log is queued from
             # there, in its order. Mail from a gap in the log is older than all that is left of it.
             after_a_gap = reading is not None and reading.loss is not None
@@ -147,6 +154,8 @@ class Daemon:
             self.scheduler.place_lost(now)
             self.report.place_lost(reading.loss, self.pump.place, reading.cursor)
         self.scheduler.events_arrived(contents.events, memories, self.pump.gap, now)
+        if contents.has_scheduled_mail or contents.roster.complete:
+            self._courier.schedule_changed()
         self.report.unreadable(contents.unreadable, now)
         self._unsaved.append(self.pump.advance(reading))
 

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from wake_daemon.core.fields import Json, clip
 from wake_daemon.core.holds import Busy, RouteState
+from wake_daemon.core.identities import REMOVED
 from wake_daemon.diagnosis.snapshot import RouteView, Snapshot, snapshot_beside
 from wake_daemon.graph import inbox, rows
 from wake_daemon.graph.connection import Graph
@@ -88,6 +89,7 @@ def seat_views(snapshot: Snapshot) -> list[SeatView]:
         )
         for node in sorted(rows.nodes_with_prefix(db, "@", "AgentIdentity"), key=lambda n: n.id)
         if node.properties.get("accountType") != "system"
+        and node.properties.get("participationStatus") != REMOVED
     ]
 
 

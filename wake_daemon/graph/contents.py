@@ -9,6 +9,7 @@ from wake_daemon.core.fields import Json, Unreadable, load, mapping
 from wake_daemon.core.roster import RosterUpdate
 from wake_daemon.core.routes import SUBSCRIPTION_PREFIX, is_paused, read_subscription
 from wake_daemon.core.turns import TURN_LABEL, TURN_PREFIX, read_turn
+from wake_daemon.graph import scheduled
 from wake_daemon.graph.log import MESSAGE_FIELDS, ROSTER_PREFIXES, LogRow
 
 
@@ -20,6 +21,7 @@ class Contents:
     roster: RosterUpdate = field(default_factory=RosterUpdate)
     deleted_edges: set[str] = field(default_factory=set)
     unreadable: list[str] = field(default_factory=list)
+    has_scheduled_mail: bool = False  # some was added or taken away
 
     def add_node(self, node_id: str, data: str | None) -> None:
         """A subscription, a seat or a turn. One that cannot be read counts as absent."""
@@ -51,6 +53,8 @@ def sort_rows(rows: Iterable[LogRow], now: int) -> Contents:
     for row in rows:
         if row.entity_type == "nodes" and row.entity_id.startswith(ROSTER_PREFIXES):
             contents.add_node(row.entity_id, row.data)
+        elif row.entity_type == "nodes" and row.entity_id.startswith(scheduled.PREFIX):
+            contents.has_scheduled_mail = True
         elif row.entity_type == "edges" and row.edge_type is None:
             contents.deleted_edges.add(row.entity_id)
         else:

@@ -11,6 +11,7 @@ from wake_daemon.core.fields import compact
 from wake_daemon.core.matching import GRANT_EDGES, MAIL_EDGES
 from wake_daemon.core.routes import SUBSCRIPTION_PREFIX
 from wake_daemon.core.turns import TURN_PREFIX
+from wake_daemon.graph import scheduled
 from wake_daemon.graph.reader import GraphReader
 from wake_daemon.graph.schema import json_of
 
@@ -105,7 +106,7 @@ def _page_query(*, typed_log: bool, sieved: bool) -> str:
             WHEN 'edges' THEN iif(e.type IS NULL,
                 l.entity_id IN (SELECT value FROM json_each(:grants)),
                 e.type IN {MAIL_EDGES + GRANT_EDGES})
-            WHEN 'nodes' THEN {watched} OR {legacy_task}
+            WHEN 'nodes' THEN {watched} OR l.entity_id GLOB '{scheduled.PREFIX}*' OR {legacy_task}
             ELSE TRUE END
         OR {at_an_end})
     ORDER BY l.log_id LIMIT :rows

@@ -77,6 +77,15 @@ def has_written(db: Graph, sender: str, reader: str) -> bool:
     return db.execute(query, (sender, reader, BROADCAST)).fetchone() is not None
 
 
+def unreceived_human_mail(db: Graph) -> list[str]:
+    """Mail to `human:<name>` of which no seat has a receipt."""
+    found = db.execute(
+        "SELECT source FROM Edges e WHERE target GLOB 'human:*' AND +type = 'SENT_TO' AND NOT"
+        " EXISTS (SELECT 1 FROM Edges r WHERE r.source = e.source AND r.type = 'DELIVERED_TO')"
+    )
+    return [message_id for (message_id,) in found]
+
+
 def last_sent_at(db: Graph, seat: str) -> object:
     if db.has_mail_index:
         query = "SELECT max(sent_at) FROM Mail WHERE type = 'SENT_TO' AND sender = ?"

@@ -48,7 +48,7 @@ def nodes_with_prefix(db: Graph, prefix: str, label: str) -> list[Row]:
 
 
 def identities(db: Graph) -> list["Identity"]:
-    from wake_daemon.core.identities import Identity
+    from wake_daemon.core.identities import REMOVED, Identity
     from wake_daemon.core.routes import is_paused
 
     return [
@@ -61,6 +61,7 @@ def identities(db: Graph) -> list["Identity"]:
             else "active",
         )
         for row in nodes_with_prefix(db, "@", "AgentIdentity")
+        if row.properties.get("participationStatus") != REMOVED
     ]
 
 

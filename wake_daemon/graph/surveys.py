@@ -23,7 +23,9 @@ def count_orphans(db: Graph) -> int:
 def unseated_mail(db: Graph) -> list[tuple[str, int]]:
     addresses = " OR ".join(f"target GLOB '{prefix}:*'" for prefix in UNSEATED)
     query = (
-        f"SELECT target, count(*) FROM Edges WHERE ({addresses}) AND type = 'SENT_TO' GROUP BY 1"
+        f"SELECT target, count(*) FROM Edges e WHERE ({addresses}) AND type = 'SENT_TO' AND NOT"
+        " EXISTS (SELECT 1 FROM Edges r WHERE r.source = e.source AND r.type = 'DELIVERED_TO')"
+        " GROUP BY 1"
     )
     return db.execute(query).fetchall()
 

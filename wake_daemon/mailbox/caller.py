@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from wake_daemon.errors import Refused
 from wake_daemon.graph.connection import Graph, open_graph
+from wake_daemon.mailbox.receipts import collect_human_mail
 from wake_daemon.mailbox.seats import require_seat
 from wake_daemon.runtime.clock import Clock, wall_clock
 from wake_daemon.runtime.settings import Settings
@@ -20,7 +21,11 @@ class Caller:
     seat: str
     clock: Clock = wall_clock
     reply_policy: str = "blocked"
-    is_owner: bool = False  # the seat of the person in charge
+    owner: str | None = None  # the seat of the person in charge
+
+    @property
+    def is_owner(self) -> bool:
+        return self.seat == self.owner
 
     def stamp(self) -> str:
         """The present time, as the graph stores times."""
@@ -33,5 +38,7 @@ def acting_as(settings: Settings, seat: str | None) -> Iterator[Caller]:
     if not name:
         raise Refused("Say which seat is acting: pass --as @<seat>, or set WAKE_AGENT_IDENTITY")
     with closing(open_graph(settings.graph_path, write=True)) as db:
-        known = require_seat(db, name)
-        yield Caller(db, known, wall_clock, settings.reply_policy, known == settings.owner)
+        known = require_seat(db, name, even_removed=True)  # it may still read its mail
+        if known == settings.owner:
+            collect_human_mail(db, known)
+        yield Caller(db, known, wall_clock, settings.reply_policy, settings.owner)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from wake_daemon.errors import Refused
-from wake_daemon.graph import rows
+from wake_daemon.graph import rows, scheduled
 from wake_daemon.mailbox import limits, turns
 from wake_daemon.mailbox.access import access
 from wake_daemon.mailbox.caller import Caller
@@ -29,6 +29,10 @@ def archive(caller: Caller, message_id: str) -> Marked:
 
 def retract(caller: Caller, message_id: str) -> Retracted:
     with caller.db.transaction():
+        waiting = scheduled.find(caller.db, caller.seat, message_id)
+        if waiting:
+            rows.delete(caller.db, waiting)
+            return Retracted(message_id)
         found = access(caller, message_id)
         if not found.is_sender:
             raise Refused(f"Unauthorized: only its sender may retract {message_id}")

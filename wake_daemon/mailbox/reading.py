@@ -5,13 +5,14 @@ from dataclasses import replace
 from wake_daemon.core.events import BROADCAST
 from wake_daemon.core.fields import Json, mapping
 from wake_daemon.errors import Refused
-from wake_daemon.graph import mail
+from wake_daemon.graph import mail, rows, scheduled
 from wake_daemon.graph.mail import Selection
 from wake_daemon.mailbox import limits
 from wake_daemon.mailbox.access import Access, access
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.results import Message, Page, Summary
 from wake_daemon.mailbox.trust import holds, resolve_address
+from wake_daemon.times import format_time
 
 
 def list_messages(caller: Caller, asked: Selection, limit: int = 50, offset: int = 0) -> Page:
@@ -20,6 +21,8 @@ def list_messages(caller: Caller, asked: Selection, limit: int = 50, offset: int
         raise Refused("The limit starts at 1, and the offset at 0")
     with caller.db.transaction(write=False):
         selection = _checked(caller, asked)
+        if selection.box == "scheduled":
+            return _scheduled_page(caller, selection, limit, offset)
         total = mail.count_mail(caller.db, selection)
         page = mail.list_mail(caller.db, selection, limit, offset)
     end = offset + len(page)
@@ -34,7 +37,8 @@ def list_messages(caller: Caller, asked: Selection, limit: int = 50, offset: int
 
 def get_message(caller: Caller, message_id: str) -> Message:
     with caller.db.transaction(write=False):
-        return as_message(access(caller, message_id))
+        waiting = scheduled.find(caller.db, caller.seat, message_id)
+        return _as_scheduled(waiting) if waiting else as_message(access(caller, message_id))
 
 
 def as_message(found: Access) -> Message:
@@ -55,18 +59,55 @@ def as_message(found: Access) -> Message:
     )
 
 
+def _scheduled_page(caller: Caller, selection: Selection, limit: int, offset: int) -> Page:
+    """The caller's own mail that waits for its time, the earliest first."""
+    ids = scheduled.ids_from(caller.db, caller.seat)
+    nodes = (rows.get_node(caller.db, node_id, scheduled.LABEL) for node_id in ids)
+    summaries = [
+        message.summary
+        for message in (_as_scheduled(node) for node in nodes if node)
+        if selection.status != "read"
+        and selection.to in (None, message.summary.to)
+        and selection.sender in (None, caller.seat)
+        and selection.thread in (None, message.thread)
+        and set(selection.tags) <= set(message.tags or ())
+    ]
+    end, total = offset + limit, len(summaries)
+    return Page(tuple(summaries[offset:end]), total, next_offset=end if end < total else None)
+
+
+def _as_scheduled(node: rows.Row) -> Message:
+    stored, draft = node.properties, mapping(node.properties.get("draft"))
+    task = draft.get("task")
+    state = None if task is None else mapping(task).get("state", "Submitted")
+    summary = _summary(str(stored.get("messageId")), stored | draft, None, None, state)
+    return Message(
+        replace(summary, deliver_at=format_time(scheduled.due_at(node.id))),
+        body=draft.get("body") or "",
+        in_reply_to=draft.get("in_reply_to"),
+        thread=draft.get("thread"),
+        tags=draft.get("tags"),
+        task=None if task is None else mapping(task) | {"state": state},
+        retracted=False,
+        quiet=draft.get("quiet"),
+        origin_session=draft.get("origin_session"),
+        related_sessions=draft.get("related_sessions"),
+        related_tickets=draft.get("related_tickets"),
+    )
+
+
 def _checked(caller: Caller, asked: Selection) -> Selection:
     limits.check_list("taggedConcepts", asked.tags, limits.TAGS)
     limits.check_text("threadId", asked.thread)
     selection = replace(
         asked,
-        box=limits.check_choice("box", asked.box, ("inbox", "outbox", "all")),
+        box=limits.check_choice("box", asked.box, ("inbox", "outbox", "all", "scheduled")),
         status=limits.check_choice("status", asked.status, ("all", "read", "unread")),
         to=resolve_address(caller, asked.to) if asked.to else None,
         sender=resolve_address(caller, asked.sender) if asked.sender else None,
     )
     to = selection.to
-    foreign = to and to not in (caller.seat, BROADCAST) and selection.box != "outbox"
+    foreign = to and to not in (caller.seat, BROADCAST) and selection.box in ("inbox", "all")
     if to and foreign and not holds(caller, "CAN_READ_INBOX_OF", to):
         raise Refused(f"Unauthorized: reading the inbox of {to} needs its CAN_READ_INBOX_OF grant")
     return selection

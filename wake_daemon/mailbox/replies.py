@@ -26,8 +26,8 @@ def _sent(sent: results.Sent) -> Json:
         "messageId": sent.message_id,
         "sentAt": sent.sent_at,
         "priority": sent.priority,
-        **_if_set(warning=sent.warning),
-        "status": "sent",
+        **_if_set(deliverAt=sent.deliver_at, warning=sent.warning),
+        "status": "scheduled" if sent.deliver_at else "sent",
         "to": sent.to,
     }
 
@@ -217,6 +217,7 @@ def _heading(summary: results.Summary) -> Json:
         "from": summary.sender,
         "to": summary.to,
         "readAt": summary.read_at,
+        **_if_set(deliverAt=summary.deliver_at),
     }
 
 

@@ -17,8 +17,9 @@ class Sent:
     message_id: str
     to: str
     priority: str
-    sent_at: str
+    sent_at: str | None  # None while it is scheduled
     warning: str | None
+    deliver_at: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,7 @@ class Summary:
     read_at: str | None
     archived_at: str | None
     task_state: str | None
+    deliver_at: str | None = None  # only while it is scheduled
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,7 +176,7 @@ class ListedSubscription:
 
 @dataclass(frozen=True, slots=True)
 class SeatChange:
-    """What became of a seat: added, updated, unchanged, paused or active."""
+    """What became of a seat: added, updated, unchanged, removed, paused or active."""
 
     seat: str
     status: str

@@ -1,6 +1,6 @@
 """Registering, finding and pausing seats."""
 
-from wake_daemon.core.identities import ME, SEAT_NAME, find_seat, hint, normalise
+from wake_daemon.core.identities import ME, REMOVED, SEAT_NAME, find_seat, hint, normalise
 from wake_daemon.errors import Refused
 from wake_daemon.graph import rows
 from wake_daemon.graph.connection import Graph
@@ -11,7 +11,7 @@ _LABEL = "AgentIdentity"
 
 
 def add_seat(db: Graph, name: str, family: str | None) -> SeatChange:
-    """Adding a seat again changes nothing but its family, if one is given."""
+    """Adding a seat again undoes its removal, and sets its family if one is given."""
     seat = normalise(name)
     if not SEAT_NAME.fullmatch(seat) or seat.lower() == ME:
         raise Refused(
@@ -31,6 +31,10 @@ def add_seat(db: Graph, name: str, family: str | None) -> SeatChange:
         node = rows.get_node(db, seat, _LABEL)
         if node is None:
             raise Refused(f"The graph already has a node {seat} that is no seat")
+        if _is_removed(node):
+            family = family or node.properties.get("modelFamily")
+            rows.amend(db, node, {"participationStatus": "active", "modelFamily": family})
+            return SeatChange(seat, "added")
         if family in (None, node.properties.get("modelFamily")):
             return SeatChange(seat, "unchanged")
         rows.amend(db, node, {"modelFamily": family})
@@ -39,7 +43,7 @@ def add_seat(db: Graph, name: str, family: str | None) -> SeatChange:
 
 def set_participation(db: Graph, name: str, status: str) -> SeatChange:
     with db.transaction():
-        node = _require_node(db, name)
+        node = require_node(db, name)
         if node.properties.get("participationStatus") != status:
             rows.amend(db, node, {"participationStatus": status})
     return SeatChange(node.id, status)
@@ -63,10 +67,28 @@ def check_takes_mail(db: Graph, seat: str) -> None:
     node = rows.get_node(db, seat, _LABEL)
     if node and _is_system(node):
         raise Refused(f"{seat} is a program, not a seat: nobody reads mail to it, so send none")
+    if node:
+        _check_not_removed(node)
 
 
-def require_seat(db: Graph, name: str) -> str:
-    return _require_node(db, name).id
+def require_seat(db: Graph, name: str, *, even_removed: bool = False) -> str:
+    return require_node(db, name, even_removed=even_removed).id
+
+
+def require_node(db: Graph, name: str, *, even_removed: bool = False) -> rows.Row:
+    node = _find_node(db, name)
+    if not even_removed:
+        _check_not_removed(node)
+    return node
+
+
+def _check_not_removed(node: rows.Row) -> None:
+    if _is_removed(node):
+        raise Refused(f"{node.id} was removed; `wake-daemon seat add {node.id}` brings it back")
+
+
+def _is_removed(node: rows.Row) -> bool:
+    return node.properties.get("participationStatus") == REMOVED
 
 
 def _is_system(node: rows.Row) -> bool:
@@ -74,7 +96,7 @@ def _is_system(node: rows.Row) -> bool:
     return node.properties.get("accountType") == "system"
 
 
-def _require_node(db: Graph, name: str) -> rows.Row:
+def _find_node(db: Graph, name: str) -> rows.Row:
     check_text("The seat's name", name)
     seat = normalise(name)
     node = rows.get_node(db, seat, _LABEL)

@@ -3,19 +3,19 @@
 import re
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wake_daemon.core.events import BROADCAST, PRIORITIES
 from wake_daemon.core.fields import Json
-from wake_daemon.core.identities import unseated_label
+from wake_daemon.core.identities import is_for_a_person, unseated_label
 from wake_daemon.errors import Refused
 from wake_daemon.graph import rows
 from wake_daemon.graph.connection import Graph
 from wake_daemon.mailbox import limits
 from wake_daemon.mailbox.caller import Caller
-from wake_daemon.mailbox.receipts import add_receipts
+from wake_daemon.mailbox.receipts import add_owner_receipt, add_receipts, audience
 from wake_daemon.mailbox.results import Sent
-from wake_daemon.mailbox.seats import check_takes_mail
+from wake_daemon.mailbox.seats import check_takes_mail, require_seat
 from wake_daemon.mailbox.tasks import new_task
 from wake_daemon.mailbox.trust import check_may_send, resolve_address
 
@@ -42,22 +42,65 @@ class Draft:
 
 
 def send(caller: Caller, draft: Draft, message_id: str | None = None) -> Sent:
+    with caller.db.transaction():
+        return store(caller, checked(caller, draft), message_id or new_message_id())
+
+
+def new_message_id() -> str:
+    return f"MESSAGE:{uuid.uuid4()}"
+
+
+def checked(caller: Caller, draft: Draft) -> Draft:
+    """Refused, or the draft with its address and priority as they are stored."""
     _check_limits(draft)
     priority = limits.check_choice("priority", draft.priority, PRIORITIES)
-    db, message_id = caller.db, message_id or f"MESSAGE:{uuid.uuid4()}"
-    with db.transaction():
-        to = resolve_address(caller, draft.to)
-        check_takes_mail(db, to)
-        check_may_send(caller, to)
-        if draft.quiet and to != BROADCAST and (priority == "high" or draft.task is not None):
-            raise Refused("A direct high-priority message or task cannot be quiet (wakeSuppressed)")
-        if draft.in_reply_to and not rows.get_node(db, draft.in_reply_to, "MESSAGE"):
-            raise Refused(f"Cannot reply to {draft.in_reply_to!r}: there is no such message")
-        properties = _properties(caller, draft, to, priority)
-        rows.add_node(db, message_id, "MESSAGE", properties)
-        _link(db, message_id, properties)
-    warning = f"{to} is no seat, so this message wakes nobody" if unseated_label(to) else None
-    return Sent(message_id, to, priority, properties["sentAt"], warning)
+    db, to = caller.db, resolve_address(caller, draft.to)
+    require_seat(db, caller.seat)
+    check_takes_mail(db, to)
+    check_may_send(caller, to)
+    if to == BROADCAST:
+        _check_has_audience(caller)
+    elif draft.quiet and (priority == "high" or draft.task is not None):
+        raise Refused("A direct high-priority message or task cannot be quiet (wakeSuppressed)")
+    if draft.in_reply_to and not rows.get_node(db, draft.in_reply_to, "MESSAGE"):
+        raise Refused(f"Cannot reply to {draft.in_reply_to!r}: there is no such message")
+    if draft.task is not None:
+        new_task(draft.task, to)  # for its refusals
+    return replace(draft, to=to, priority=priority)
+
+
+def store(caller: Caller, draft: Draft, message_id: str) -> Sent:
+    """A checked draft, within the caller's transaction."""
+    properties = _properties(caller, draft)
+    rows.add_node(caller.db, message_id, "MESSAGE", properties)
+    _link(caller.db, message_id, properties)
+    owner = standing_in(caller, draft.to)
+    if owner:
+        add_owner_receipt(caller.db, message_id, properties, owner)
+    warning = unseated_warning(caller, draft.to)
+    return Sent(message_id, draft.to, draft.priority, properties["sentAt"], warning)
+
+
+def standing_in(caller: Caller, to: str) -> str | None:
+    """The owner, if there is one and this address is `human:<name>`."""
+    if caller.owner and is_for_a_person(to):
+        node = rows.get_node(caller.db, caller.owner, "AgentIdentity")
+        return node.id if node else None
+    return None
+
+
+def unseated_warning(caller: Caller, to: str) -> str | None:
+    if unseated_label(to) and not standing_in(caller, to):
+        return f"{to} is no seat, so this message wakes nobody"
+    return None
+
+
+def _check_has_audience(caller: Caller) -> None:
+    """A broadcast without receipts is for every seat, and would reach a team's owner too."""
+    owner = rows.get_node(caller.db, caller.owner, "AgentIdentity") if caller.owner else None
+    is_a_person = owner is not None and owner.properties.get("accountType") == "human"
+    if is_a_person and not audience(caller.db, caller.seat):
+        raise Refused(f"There is no other agent to get a broadcast, and {caller.owner} gets none")
 
 
 def _check_limits(draft: Draft) -> None:
@@ -74,7 +117,7 @@ def _check_limits(draft: Draft) -> None:
         raise Refused("The subject is empty")
 
 
-def _properties(caller: Caller, draft: Draft, to: str, priority: str) -> Json:
+def _properties(caller: Caller, draft: Draft) -> Json:
     optional = {
         "originSessionId": draft.origin_session,
         "relatedSessions": draft.related_sessions,
@@ -84,11 +127,11 @@ def _properties(caller: Caller, draft: Draft, to: str, priority: str) -> Json:
         "name": draft.subject,
         "subject": draft.subject,
         "bodyText": draft.body,
-        "priority": priority,
+        "priority": draft.priority,
         "sentAt": caller.stamp(),
         "readAt": None,
         "from": caller.seat,
-        "to": to,
+        "to": draft.to,
         "inReplyTo": draft.in_reply_to or None,
         "partOfThread": draft.thread or None,
         "taggedConcepts": list(dict.fromkeys(tag for tag in draft.tags if tag.strip())),
@@ -96,7 +139,7 @@ def _properties(caller: Caller, draft: Draft, to: str, priority: str) -> Json:
         "userId": rows.owner(caller.seat),
         "sharedEntity": True,
         **{name: value for name, value in optional.items() if value},
-        **({} if draft.task is None else new_task(draft.task, to)),
+        **({} if draft.task is None else new_task(draft.task, draft.to)),
     }
 
 

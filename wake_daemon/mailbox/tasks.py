@@ -55,6 +55,11 @@ def new_task(task: Json, to: str) -> Json:
     }
 
 
+def expires_by(task: Json, moment: int) -> bool:
+    deadline = _deadline(task.get("expiresAt"))
+    return deadline is not None and deadline <= moment
+
+
 def transition(
     caller: Caller, task_id: str, new_state: str, expected: str | None = None
 ) -> TaskMove:

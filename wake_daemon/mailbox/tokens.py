@@ -32,16 +32,17 @@ def revoke(db: Graph, name: str, token_id: str | None = None) -> RevokedTokens:
     """One of a seat's tokens, or all of them."""
     with db.transaction():
         seat = require_seat(db, name)
-        revoked = [
-            row
-            for row in rows.nodes_with_prefix(db, _PREFIX, _LABEL)
-            if row.properties.get("agentIdentity") == seat and token_id in (None, _token_id(row.id))
-        ]
+        revoked = [row for row in rows_of(db, seat) if token_id in (None, _token_id(row.id))]
         if token_id and not revoked:
             raise Refused(f"{seat} has no token with that id; see `wake-daemon token list`")
         for row in revoked:
             rows.delete(db, row)
     return RevokedTokens(seat, len(revoked))
+
+
+def rows_of(db: Graph, seat: str) -> list[rows.Row]:
+    found = rows.nodes_with_prefix(db, _PREFIX, _LABEL)
+    return [row for row in found if row.properties.get("agentIdentity") == seat]
 
 
 def list_tokens(db: Graph) -> list[ListedToken]:

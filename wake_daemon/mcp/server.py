@@ -80,7 +80,7 @@ def _server(
         log_level=None,
         **options,
     )
-    tools = Tools(caller)
+    tools = Tools(settings, caller)
     for name in offered.names:
         server.add_tool(getattr(tools, name))
     return server

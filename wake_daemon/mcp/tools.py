@@ -1,4 +1,4 @@
-"""The tools. Apart from `check_inbox`, names and arguments are Neo's, hence the camel case."""
+"""The tools. Most names and arguments are Neo's, hence the camel case."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -9,14 +9,16 @@ from pydantic import Field
 from wake_daemon.core.fields import Json
 from wake_daemon.core.routes import WEBHOOK
 from wake_daemon.core.turns import Ending
+from wake_daemon.diagnosis.reach import with_warning
+from wake_daemon.diagnosis.seats import all_seats
 from wake_daemon.errors import Refused
-from wake_daemon.graph import rows
 from wake_daemon.graph.inbox import count_unread
 from wake_daemon.graph.mail import Selection
 from wake_daemon.mailbox import (
     checking,
     marking,
     reading,
+    scheduling,
     sending,
     subscriptions,
     tasks,
@@ -25,6 +27,7 @@ from wake_daemon.mailbox import (
 )
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.replies import list_to_json, to_json, turn_to_json
+from wake_daemon.runtime.settings import Settings
 
 To = Annotated[
     str,
@@ -42,8 +45,10 @@ Action = Literal["subscribe", "unsubscribe", "update", "list", "resume", "rotate
 class Tools:
     """Each public method is a tool, and its docstring is what the model reads."""
 
-    def __init__(self, caller: Callable[[], AbstractContextManager[Caller]]) -> None:
-        self._caller = caller
+    def __init__(
+        self, settings: Settings, caller: Callable[[], AbstractContextManager[Caller]]
+    ) -> None:
+        self._settings, self._caller = settings, caller
 
     def check_inbox(self) -> Json:
         """Get your unread mail and mark it read, with your moved and open tasks. Repeat if more."""
@@ -66,6 +71,9 @@ class Tools:
         originSessionId: str | None = None,
         relatedSessions: list[str] | None = None,
         relatedTickets: list[str] | None = None,
+        deliverInSeconds: Annotated[
+            float, Field(description="Deliver it later. To @me, it is a reminder.")
+        ] = 0,
     ) -> Json:
         """Send a message or task to a seat, and wake it. Give thanks and notices priority low."""
         draft = sending.Draft(
@@ -83,11 +91,14 @@ class Tools:
             related_tickets=relatedTickets or (),
         )
         with self._caller() as caller:
-            return _with_unread(caller, to_json(sending.send(caller, draft)))
+            sent = scheduling.send_in(caller, draft, deliverInSeconds)
+            if not draft.quiet:
+                sent = with_warning(self._settings, caller, sent)
+            return _with_unread(caller, to_json(sent))
 
     def list_messages(
         self,
-        box: Literal["inbox", "outbox", "all"] = "inbox",
+        box: Literal["inbox", "outbox", "all", "scheduled"] = "inbox",
         status: Literal["all", "read", "unread"] = "all",
         to: Annotated[
             str | None, Field(description="Only mail to this seat; its inbox needs its grant.")
@@ -143,9 +154,10 @@ class Tools:
             )
 
     def list_seats(self) -> Json:
-        """List the seats that you can write to."""
+        """List the seats, each with its role, its state and its last sign of life."""
         with self._caller() as caller:
-            return _with_unread(caller, list_to_json("seats", rows.identities(caller.db)))
+            seats = all_seats(self._settings, caller.db, caller.clock())
+            return _with_unread(caller, {"seats": [each.as_json() for each in seats]})
 
     def grant_permission(self, to: Seat, scope: Scope) -> Json:
         """Give a seat a permission on you. BLOCKED_BY blocks it."""

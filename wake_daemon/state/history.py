@@ -12,7 +12,7 @@ from wake_daemon.core.rules import Rules
 from wake_daemon.errors import Refused
 from wake_daemon.runtime.locks import is_locked
 from wake_daemon.runtime.program import own_command
-from wake_daemon.state.codec import decode_rules
+from wake_daemon.state.codec import decode_follow_ups, decode_rules
 from wake_daemon.state.schema import LOCK_FILE, STATE, STATE_FILE
 
 
@@ -63,6 +63,12 @@ def open_history(state_dir: Path) -> sqlite3.Connection | None:
         raise
     db.close()
     return copy
+
+
+def was_stuck(db: sqlite3.Connection, seat: str) -> bool:
+    """Whether one of the seat's routes was, when the daemon last looked."""
+    found = db.execute("SELECT follow_ups FROM routes WHERE seat = ?", [seat])
+    return any(decode_follow_ups(text).is_stuck for (text,) in found)
 
 
 def _migrated_copy(db: sqlite3.Connection, version: int) -> sqlite3.Connection:

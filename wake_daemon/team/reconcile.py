@@ -45,7 +45,7 @@ def reconcile(
         for spec in (*wanted.seats, *filter(None, [wanted.notify])):
             reports.append(_connect(db, settings, routes, spec, url))
     for seat in dropped:
-        if rows.get_node(db, seat, "AgentIdentity"):
+        if any(each.id == seat for each in rows.identities(db)):  # a removed seat stays removed
             _set_seat(db, seat, {"role": None, "inTeam": None})
     return reports
 
