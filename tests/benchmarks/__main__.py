@@ -6,7 +6,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-NAMES = ["latency", "burst", "backlog", "idle", "receiver", "mailbox", "startup", "team"]
+NAMES = ["latency", "burst", "backlog", "idle", "receiver", "mailbox", "startup", "team", "seeing"]
 
 
 @contextmanager

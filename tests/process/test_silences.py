@@ -70,13 +70,16 @@ def test_each_silence_is_explained(machine):
 
 def test_status_works_before_any_daemon_and_can_be_watched(machine, tmux):
     graph = GraphWriter(machine.graph_path)
-    assert machine.json("status") | {"graph": ""} == {
+    assert machine.json("status") | {"graph": "", "seats": []} == {
         "running": False,
         "graph": "",
         "cursor": None,
         "head": 4,
         "lag": None,
         "routes": [],
+        "seats": [],
+        "owner": None,
+        "team": None,
     }
     tmux("new", "-d", "-s", "watch", "wake-daemon", "status", "--watch")
     eventually(lambda: "No routes yet" in tmux.screen("watch:"))

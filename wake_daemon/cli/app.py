@@ -17,6 +17,7 @@ COMMANDS = {
     "service": ("up", "run", "receive", "mcp", "init", "units", "demo"),
     "hosts": ("connect", "disconnect", "import-route", "test-wake", "wait"),
     "transcript": ("transcript",),
+    "activity": ("log", "tasks"),
     "diagnosis": ("status", "why", "doctor", "tune"),
     "seats": ("grant", "revoke", "permissions", "seat", "token", "heartbeat"),
     "mail": ("send", "check", "inbox", "read", "archive", "retract", "task"),

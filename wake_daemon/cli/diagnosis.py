@@ -21,23 +21,20 @@ def status(
     watch: Annotated[bool, typer.Option("--watch", help="Refresh every second.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show the daemon, and each route's state and queue."""
+    """Show the daemon, and what each seat is doing."""
+    from rich.console import Console
     from rich.live import Live
+    from rich.text import Text
 
-    from wake_daemon.cli.terminal import display, styled
+    from wake_daemon.cli.status_page import status_page
     from wake_daemon.diagnosis import status as report
     from wake_daemon.diagnosis.snapshot import take_snapshot
 
-    settings = load_settings()
+    settings, console = load_settings(), Console(soft_wrap=True)
 
-    def lines() -> list[str]:
+    def page() -> Text:
         with take_snapshot(settings, wall_clock()) as snapshot:
-            empty = "No routes yet; `wake-daemon connect` makes one."
-            return [
-                report.headline(snapshot),
-                "",
-                *columns(report.HEADS, report.table(snapshot), empty),
-            ]
+            return status_page(snapshot, console.width if console.is_terminal else None)
 
     if as_json and watch:
         raise Refused("--watch is for people; repeat `status --json` instead")
@@ -47,10 +44,10 @@ def status(
     elif watch:
         with suppress(KeyboardInterrupt), Live(auto_refresh=False) as live:
             while True:
-                live.update(styled(lines()), refresh=True)
+                live.update(page(), refresh=True)
                 time.sleep(1)
     else:
-        display(lines())
+        console.print(page())
 
 
 @app.command()

@@ -3,7 +3,7 @@
 import re
 import shutil
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from rich.console import Console
@@ -31,6 +31,15 @@ def styled(lines: Iterable[str]) -> Text:
 
 def display(lines: Iterable[str]) -> None:
     Console(soft_wrap=True).print(styled(lines))
+
+
+def print_lines(lines: Sequence[Text]) -> None:
+    console = Console(soft_wrap=True)
+    if console.is_terminal:
+        for line in lines:
+            console.print(line)
+    else:
+        print("".join(f"{line.plain}\n" for line in lines), end="", flush=True)
 
 
 def wrapped(label: str, text: str) -> list[str]:

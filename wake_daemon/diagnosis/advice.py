@@ -4,6 +4,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from wake_daemon.core.answers import Cause
+from wake_daemon.runtime.teams import OWNER, Team
 
 
 class Stage(IntEnum):
@@ -28,6 +29,7 @@ RECONNECT = (
     "Run `wake-daemon connect {seat} …` again, which writes its id and key to the manifest;"
     " a receiver of your own must be given them."
 )
+RESTART_UP = "Restart `wake-daemon up`, which makes its route and key match wake.toml."
 
 _ADVICE = {
     Cause.ADDRESS_NOT_ALLOWED: Advice(
@@ -86,12 +88,38 @@ _ADVICE = {
 }
 
 
-def advise(cause: Cause, seat: str, subscription: str) -> Advice:
+# In a team, `up` is the daemon and the receiver, and it makes the routes.
+_TEAM_REMEDIES = {
+    Cause.NO_CONNECTION: "Start `wake-daemon up`. If the seat has a url in wake.toml, check that.",
+    Cause.UNKNOWN_ROUTE: RESTART_UP,
+    Cause.WRONG_SEAT: RESTART_UP,
+    Cause.WRONG_KEY: RESTART_UP,
+    Cause.HAND_OVER_FAILED: (
+        "The wake.refused line in the log of `wake-daemon up` says what failed. If the fault is in"
+        " wake.toml, mend it and restart `wake-daemon up`."
+    ),
+}
+
+
+def advise(cause: Cause, seat: str, subscription: str, *, in_team: bool = False) -> Advice:
     found = _ADVICE[cause]
-    return found._replace(remedy=found.remedy.format(seat=seat, subscription=subscription))
+    remedy = _TEAM_REMEDIES.get(cause, found.remedy) if in_team else found.remedy
+    return found._replace(remedy=remedy.format(seat=seat, subscription=subscription))
 
 
-def no_route_remedy(seat: str) -> str:
+def start_remedy(team: Team | None) -> str:
+    if team:
+        return f"Start the team: `wake-daemon up`, in {team.project}."
+    return "Start the daemon: `wake-daemon run`, or its systemd unit."
+
+
+def no_route_remedy(seat: str, team: Team | None) -> str:
+    if team and seat == OWNER:
+        return "Read it with `wake-daemon check`. To be told of mail, set notify in wake.toml."
+    if team and seat in team.seats:
+        return "Mend it in wake.toml, and restart `wake-daemon up`, which says what is wrong."
+    if team:
+        return "Add it to wake.toml, and restart `wake-daemon up`."
     return f"Connect it, as with `wake-daemon connect {seat} --host tmux --target <session>`."
 
 

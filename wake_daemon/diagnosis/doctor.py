@@ -17,9 +17,9 @@ from wake_daemon.core.fields import Json, counted
 from wake_daemon.core.holds import RouteState
 from wake_daemon.core.identities import find_seat
 from wake_daemon.core.matching import mail_events
-from wake_daemon.diagnosis.advice import RECONNECT
+from wake_daemon.diagnosis.advice import RECONNECT, RESTART_UP, start_remedy
 from wake_daemon.diagnosis.snapshot import Snapshot
-from wake_daemon.diagnosis.words import START_THE_DAEMON, held_because, missing_route, route_trouble
+from wake_daemon.diagnosis.words import held_because, missing_route, route_trouble
 from wake_daemon.errors import ConfigError
 from wake_daemon.graph import mail, rows, surveys
 from wake_daemon.hosts.hooks.failures import read_failures
@@ -67,7 +67,8 @@ def doctor(snapshot: Snapshot) -> Json:
 def _daemon(snapshot: Snapshot) -> Iterator[_Finding]:
     settings, started = snapshot.settings, snapshot.started
     if not snapshot.running:
-        yield _Finding(FAULT, f"No daemon is running on {settings.state_dir}.", START_THE_DAEMON)
+        problem = f"No daemon is running on {settings.state_dir}."
+        yield _Finding(FAULT, problem, start_remedy(settings.team))
     elif started and Path(started.graph).resolve() != settings.graph_path.resolve():
         problem = f"The daemon reads {started.graph}, and you use {settings.graph_path}."
         yield _Finding(FAULT, problem, "Set WAKE_GRAPH_DB in the env file, which both read.")
@@ -173,7 +174,9 @@ def _manifest(snapshot: Snapshot) -> Iterator[_Finding]:
         return
     keys = {(each.seat, each.signing_key) for each in known.values()}
     for leader in (view.route.leader for view in snapshot.views if view.route.leader.served):
-        remedy = RECONNECT.format(seat=leader.seat)
+        remedy = (RESTART_UP if snapshot.in_team(leader.seat) else RECONNECT).format(
+            seat=leader.seat
+        )
         if leader.id in known and known[leader.id].signing_key != leader.signing_key:
             problem = f"{leader.seat} has the wrong signing key in {path}."
             yield _Finding(FAULT, problem, remedy, leader.seat)
@@ -191,14 +194,26 @@ def _hooks(snapshot: Snapshot) -> Iterator[_Finding]:
         if failure.is_past:
             yield _Finding(NOTE, problem, "None is needed: it has worked since.", failure.seat)
         else:
-            remedy = f"Mend that, or connect with --write again. Then delete {failure.path}."
+            again = (
+                "restart `wake-daemon up`"
+                if snapshot.settings.team
+                else "connect with --write again"
+            )
+            remedy = f"Mend that, or {again}. Then delete {failure.path}."
             yield _Finding(FAULT, problem, remedy, failure.seat)
 
 
 def _unrouted(snapshot: Snapshot) -> Iterator[_Finding]:
     for seat in (each.id for each in snapshot.seats if not snapshot.takes_mail(each.id)):
-        if unread := mail.count_mail(snapshot.db, mail.Selection(seat, status="unread")):
-            cause, remedy = missing_route(snapshot, seat)
+        if snapshot.needs_no_route(seat):
+            continue
+        cause, remedy = missing_route(snapshot, seat)
+        unread = mail.count_mail(snapshot.db, mail.Selection(seat, status="unread"))
+        if snapshot.in_team(seat):
+            yield _Finding(
+                FAULT, f"{seat} is in the team, and has no route: {cause}.", remedy, seat
+            )
+        elif unread:
             problem = f"{seat} has {counted(unread, 'unread message')} and no route: {cause}."
             yield _Finding(NOTE, problem, remedy, seat)
 

@@ -23,6 +23,7 @@ from wake_daemon.graph import lookups, rows, surveys
 from wake_daemon.graph.connection import Graph, open_graph
 from wake_daemon.graph.facts import as_facts, facts_query
 from wake_daemon.runtime.settings import Settings
+from wake_daemon.runtime.teams import OWNER
 from wake_daemon.state import history
 from wake_daemon.state.saved import read_place, read_queues
 
@@ -34,6 +35,7 @@ class RouteView:
     route: Route
     queue: Queue
     hold: Hold
+    in_team: bool  # `up` made it, so its remedies lie in the team file
 
     @property
     def entries(self) -> list[Entry]:
@@ -94,7 +96,9 @@ class Snapshot:
         self.subscriptions = sorted(known, key=lambda each: (each.created_at, each.id))
         self.paused = {seat for seat, is_paused in roster.paused.items() if is_paused}
         self.turns = {turn.seat: turn for turn in roster.turns}
-        self._scheduler = Scheduler(read_queues(past, only) if past else SavedQueues(), self.rules)
+        saved = read_queues(past, only) if past else SavedQueues()
+        self.alerts = saved.alerts
+        self._scheduler = Scheduler(saved, self.rules)
         self._scheduler.roster_changed(roster, now)
         self.routes: defaultdict[str, list[RouteView]] = defaultdict(list)  # by seat
         for view in self._views():
@@ -114,6 +118,14 @@ class Snapshot:
 
     def facts(self, events: Collection[Event]) -> Facts:
         return self._ask(questions_about(events))
+
+    def in_team(self, seat: str) -> bool:
+        team = self.settings.team
+        return team is not None and team.has(seat)
+
+    def needs_no_route(self, seat: str) -> bool:
+        """A team's owner reads mail when it suits them, and `notify` is optional."""
+        return seat == OWNER and self.in_team(seat) and not self.routes[seat]
 
     def takes_mail(self, seat: str) -> bool:
         return any(view.takes_mail for view in self.routes[seat])
@@ -139,14 +151,14 @@ class Snapshot:
             queue.follow_ups = reviewed(queue, facts)
         for queue in queues:
             if queue.route:
-                yield RouteView(queue.route, queue, self._scheduler.hold(queue, self.now))
+                hold = self._scheduler.hold(queue, self.now)
+                yield RouteView(queue.route, queue, hold, self.in_team(queue.seat))
         parked = {queue.invalid.id: queue for queue in queues if queue.invalid}
         for each in self.subscriptions:
             if each.invalid:
                 route = Route((each,))
-                yield RouteView(
-                    route, parked.get(each.id, Queue(each.seat, route.ref)), Invalid(each)
-                )
+                queue = parked.get(each.id, Queue(each.seat, route.ref))
+                yield RouteView(route, queue, Invalid(each), self.in_team(each.seat))
 
 
 @contextmanager

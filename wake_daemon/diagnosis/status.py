@@ -1,7 +1,9 @@
-"""`status`: the daemon and every route, at a glance."""
+"""`status`: the daemon, every seat and every route, at a glance."""
 
 from wake_daemon.core.fields import Json, counted
 from wake_daemon.core.holds import RouteState
+from wake_daemon.diagnosis.owner import owner_mail
+from wake_daemon.diagnosis.seats import seat_views
 from wake_daemon.diagnosis.snapshot import RouteView, Snapshot
 from wake_daemon.diagnosis.words import ago, concerns_of, soon
 from wake_daemon.times import format_time
@@ -10,6 +12,7 @@ HEADS = ("SEAT", "STATE", "QUEUE", "NEXT", "LAST WAKE", "PROBLEM")
 
 
 def status(snapshot: Snapshot) -> Json:
+    team, mail = snapshot.settings.team, owner_mail(snapshot)
     return {
         "running": snapshot.running,
         "graph": str(snapshot.settings.graph_path),
@@ -17,6 +20,9 @@ def status(snapshot: Snapshot) -> Json:
         "head": snapshot.head,
         "lag": snapshot.lag,
         "routes": [describe(view) for view in snapshot.views],
+        "seats": [view.as_json() for view in seat_views(snapshot)],
+        "owner": mail and mail.as_json(),
+        "team": team and {"project": str(team.project), "folder": str(team.folder)},
     }
 
 

@@ -34,7 +34,9 @@ async def try_seat(settings: Settings, name: str) -> Json:
         seat = require_seat(db, name)
         routes = group_routes(presence.active_subscriptions(db).get(seat, []))
         paused = any(each.id == seat and each.paused for each in identities(db))
-    steps = [] if routes else [_step("subscription", f"{seat} has no route", no_route_remedy(seat))]
+    remedy = no_route_remedy(seat, settings.team)
+    steps = [] if routes else [_step("subscription", f"{seat} has no route", remedy)]
+    in_team = settings.team is not None and settings.team.has(seat)
     if paused:
         routes, steps = [], [_step("seat", f"{seat} is paused", paused_remedy(seat))]
     timeout, allowed = settings.attempt_timeout_seconds, settings.allowed_networks
@@ -43,15 +45,17 @@ async def try_seat(settings: Settings, name: str) -> Json:
             now = wall_clock()
             pulse = pulse_event(0, f"{PULSE_PREFIX}{seat}:test.{uuid.uuid4()}", now)
             wake = build_wake(route.leader, [Entry(0, pulse, now, route.ref)], now)
-            steps += _steps(route, await dispatcher.post(route.leader.url, wake))
+            steps += _steps(route, await dispatcher.post(route.leader.url, wake), in_team)
     return {"seat": seat, "ok": all(step["ok"] for step in steps), "steps": steps}
 
 
-def _steps(route: Route, answer: Answer) -> Iterator[Json]:
+def _steps(route: Route, answer: Answer, in_team: bool) -> Iterator[Json]:
     host = urlsplit(route.leader.url).netloc.rpartition("@")[2]
     yield _step("subscription", f"{route.leader.id} leads to {host}")
     failure = answer.failure
-    advice = advise(failure.cause, route.seat, route.leader.id) if failure else None
+    advice = (
+        advise(failure.cause, route.seat, route.leader.id, in_team=in_team) if failure else None
+    )
     for stage, passed in _PASSED.items():
         name = stage.name.lower().replace("_", "-")
         if failure and advice and stage is advice.stage:

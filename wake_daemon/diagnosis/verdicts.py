@@ -11,9 +11,9 @@ from wake_daemon.core.holds import RouteState, state_of
 from wake_daemon.core.identities import unseated_label
 from wake_daemon.core.policy import Pace
 from wake_daemon.core.work import is_work
+from wake_daemon.diagnosis.advice import start_remedy
 from wake_daemon.diagnosis.snapshot import RouteView, Snapshot
 from wake_daemon.diagnosis.words import (
-    START_THE_DAEMON,
     duration,
     held_because,
     hold_trouble,
@@ -153,7 +153,7 @@ def _waiting(snapshot: Snapshot, view: RouteView, event: Event) -> Verdict:
     remedies = [trouble.remedy] if trouble else []
     if not snapshot.running:
         text += " The daemon is stopped."
-        remedies.append(START_THE_DAEMON)
+        remedies.append(start_remedy(snapshot.settings.team))
     elif view.hold.until is not None:
         text += f" The next attempt is {soon(view.hold.until, snapshot.now)}."
     return Verdict(outcome, text, " ".join(remedies) or "Wait. Mail of high priority goes at once.")

@@ -8,11 +8,11 @@ from wake_daemon.core.events import BROADCAST
 from wake_daemon.core.fields import Json, clip, counted
 from wake_daemon.core.matching import mail_events
 from wake_daemon.diagnosis import verdicts
+from wake_daemon.diagnosis.advice import start_remedy
 from wake_daemon.diagnosis.snapshot import Snapshot
 from wake_daemon.diagnosis.status import describe
 from wake_daemon.diagnosis.verdicts import NOTHING, Verdict
 from wake_daemon.diagnosis.words import (
-    START_THE_DAEMON,
     concerns_of,
     missing_route,
     next_follow_up,
@@ -111,7 +111,7 @@ def _recipients(snapshot: Snapshot, message_id: str, message: Json) -> set[str]:
 def _present(snapshot: Snapshot, seat: str) -> Iterator[tuple[str, str | None]]:
     """What holds now, each with its remedy if it needs one."""
     if not snapshot.running:
-        yield "The daemon is stopped.", START_THE_DAEMON
+        yield "The daemon is stopped.", start_remedy(snapshot.settings.team)
     for view in snapshot.routes[seat]:
         trouble = route_trouble(view, snapshot.now)
         if trouble:
@@ -126,7 +126,9 @@ def _present(snapshot: Snapshot, seat: str) -> Iterator[tuple[str, str | None]]:
         if view.entries:
             due = view.hold.until and f", next attempt {soon(view.hold.until, snapshot.now)}"
             yield f"{counted(len(view.entries), 'event')} queued{due or ''}.", None
-    if not snapshot.takes_mail(seat):
+    if snapshot.needs_no_route(seat):
+        yield "Its mail waits in the inbox, and heads `wake-daemon status`.", None
+    elif not snapshot.takes_mail(seat):
         trouble = missing_route(snapshot, seat)
         yield f"Mail cannot wake it: {trouble.cause}.", trouble.remedy
 

@@ -13,8 +13,6 @@ from wake_daemon.diagnosis.snapshot import RouteView, Snapshot
 from wake_daemon.state.history import Past
 from wake_daemon.times import DAY, HOUR, MINUTE, SECOND
 
-START_THE_DAEMON = "Start the daemon: `wake-daemon run`, or its systemd unit."
-
 
 class Trouble(NamedTuple):
     """What is wrong, as a clause, and what to do, as a sentence."""
@@ -76,7 +74,8 @@ def hold_trouble(view: RouteView, now: int) -> Trouble | None:
         case holds.Invalid():
             remove = f"wake-daemon subscription remove {leader.id} --as {seat}"
             cause = f"its subscription {leader.id} is invalid: {leader.problem}"
-            return Trouble(cause, f"Run `{remove}`, and connect it again.")
+            again = "restart `wake-daemon up`" if view.in_team else "connect it again"
+            return Trouble(cause, f"Run `{remove}`, and {again}.")
         case holds.Paused():
             return Trouble("the seat is paused", paused_remedy(seat))
         case holds.Working():
@@ -85,20 +84,21 @@ def hold_trouble(view: RouteView, now: int) -> Trouble | None:
         case holds.Throttled():
             spent, free = counted(hold.max_wakes, "wake"), soon(hold.next_free_wake, now)
             cause = f"it has had its {spent} for the past hour, and the next is free {free}"
-            return Trouble(cause, "Wait, or raise its --max-wakes. The owner's mail passes.")
+            setting = "max-wakes in wake.toml" if view.in_team else "--max-wakes"
+            return Trouble(cause, f"Wait, or raise its {setting}. The owner's mail passes.")
         case holds.Busy():
-            advice = advise(Cause.BUSY, seat, leader.id)
+            advice = advise(Cause.BUSY, seat, leader.id, in_team=view.in_team)
             return Trouble(
                 f"{advice.cause} (for {duration(max(0, now - hold.since))})", advice.remedy
             )
         case holds.BackOff() if view.state is RouteState.DEGRADED and not view.entries:
-            advice = advise(hold.failure.cause, seat, leader.id)
+            advice = advise(hold.failure.cause, seat, leader.id, in_team=view.in_team)
             cause = (
                 f"{advice.cause} ({hold.failure.detail}, last tried {ago(hold.last_tried, now)})"
             )
             return Trouble(cause, f"{advice.remedy} If that is done, its next wake clears this.")
         case holds.BackOff() | holds.Gone():
-            advice = advise(hold.failure.cause, seat, leader.id)
+            advice = advise(hold.failure.cause, seat, leader.id, in_team=view.in_team)
             evidence = f"{hold.failure.detail}, for {duration(max(0, now - hold.since))}"
             return Trouble(f"{advice.cause} ({evidence})", advice.remedy)
         case _:
@@ -119,4 +119,7 @@ def missing_route(snapshot: Snapshot, seat: str) -> Trouble:
         if each.webhook:
             resume = f"Run `wake-daemon subscription resume {each.id} --as {seat}`."
             return Trouble("its subscription is not active", resume)
-    return Trouble("it has no subscription to its mail", no_route_remedy(seat))
+    remedy = no_route_remedy(seat, snapshot.settings.team)
+    if snapshot.needs_no_route(seat):
+        return Trouble("the owner's mail waits in the inbox", remedy)
+    return Trouble("it has no subscription to its mail", remedy)

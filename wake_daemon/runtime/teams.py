@@ -36,6 +36,9 @@ class Team:
     def manifest(self) -> Path:
         return self.folder / "manifest.json"
 
+    def has(self, seat: str) -> bool:
+        return seat == OWNER or seat in self.seats
+
     def save(self) -> None:
         stored = {
             "version": _VERSION,

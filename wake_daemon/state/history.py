@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from wake_daemon.core.events import Bucket
+from wake_daemon.core.follow_ups import Source
 from wake_daemon.core.rules import Rules
 from wake_daemon.errors import Refused
 from wake_daemon.runtime.locks import is_locked
@@ -34,6 +36,25 @@ class Past(NamedTuple):
     settled: int | None
     route_state: str | None
 
+
+class PastWake(NamedTuple):
+    """A wake that a receiver accepted, and what it was for."""
+
+    at: int
+    seat: str
+    messages: int
+    task_moves: int
+    is_follow_up: bool
+
+
+_IS_FOLLOW_UP = " OR ".join(f"source_id GLOB '{source}.*'" for source in Source)
+_WAKES = f"""
+SELECT settled, seat, count(DISTINCT iif(bucket = '{Bucket.MAIL}', source_id, NULL)),
+    count(DISTINCT iif(bucket = '{Bucket.TASK}', source_id, NULL)),
+    max(bucket = '{Bucket.PULSE}' AND ({_IS_FOLLOW_UP}))
+FROM events WHERE settled BETWEEN ? AND ? AND outcome = 'delivered' AND seat = coalesce(?, seat)
+GROUP BY settled, seat ORDER BY settled, seat
+"""
 
 _PAST = "SELECT source_id, seat, arrived, outcome, settled, route_state FROM events"
 
@@ -102,6 +123,16 @@ def recent_flushes(db: sqlite3.Connection, seat: str, limit: int) -> list[tuple[
         (seat, limit),
     )
     return found.fetchall()[::-1]
+
+
+def wakes_between(
+    db: sqlite3.Connection, since: int, until: int, seat: str | None
+) -> list[PastWake]:
+    """Oldest first, for one seat or for all."""
+    found = db.execute(_WAKES, (since, until, seat))
+    return [
+        PastWake(at, whose, mail, moves, bool(again)) for at, whose, mail, moves, again in found
+    ]
 
 
 def count_wakes(db: sqlite3.Connection, since: int) -> dict[str, int]:

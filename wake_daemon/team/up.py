@@ -24,6 +24,7 @@ from wake_daemon.runtime.settings import Settings, load_settings, paths_in_envir
 from wake_daemon.runtime.storage import make_private_folder
 from wake_daemon.runtime.teams import TEAM_FILE, Team
 from wake_daemon.state.schema import LOCK_FILE
+from wake_daemon.team.live_roster import show_roster
 from wake_daemon.team.reconcile import SeatReport, reconcile
 from wake_daemon.team.team_file import read_team_file
 
@@ -114,6 +115,7 @@ async def _running_team(
         async def announce() -> None:
             await together.wait_until_ready()
             log.info("team.ready", seats=list(team.seats), folder=str(team.folder))
+            await show_roster(settings)
 
         await enter(in_background(announce))
         yield together

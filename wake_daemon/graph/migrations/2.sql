@@ -102,3 +102,6 @@ CREATE INDEX tasks_by_originator ON Mail(sender, moved_at, seen_by, seen_at, mov
     WHERE moved_at IS NOT NULL;
 CREATE INDEX tasks_by_assignee ON Mail(assignee, moved_at, sender, seen_by, seen_at, moved_by)
     WHERE moved_at IS NOT NULL;
+
+-- Finds the mail of the last hours, whoever sent it.
+CREATE INDEX mail_by_time ON Mail(sent_at, seq, sender, read_at, type) WHERE type = 'SENT_TO';

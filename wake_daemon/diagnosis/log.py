@@ -1,0 +1,154 @@
+"""`log`: what the team did, in order, from the graph and the daemon's history together."""
+
+from collections.abc import Iterator
+from statistics import median
+
+from wake_daemon.core.alerts import ALERT_SENDER
+from wake_daemon.core.events import BROADCAST
+from wake_daemon.core.fields import Json, clip, mapping
+from wake_daemon.core.identities import SEAT_NAME
+from wake_daemon.core.turns import Ending
+from wake_daemon.diagnosis.snapshot import Snapshot
+from wake_daemon.graph import activity, rows
+from wake_daemon.graph.activity import Message, PastTurn, Stretch
+from wake_daemon.mailbox.tasks import assignee_of
+from wake_daemon.state import history
+from wake_daemon.times import SECOND, format_time, parse_time
+
+# Within one millisecond, a cause stands before its effect.
+_KINDS = ("message", "task", "alert", "wake", "turn")
+
+
+def log(snapshot: Snapshot, stretch: Stretch, limit: int) -> Json:
+    """The newest `limit` events, and a summary of the whole stretch."""
+    found = events(snapshot, stretch, limit + 1)
+    return {
+        "since": format_time(stretch.since),
+        "events": found[-limit:],
+        "truncated": len(found) > limit,
+        "summary": summary(snapshot, stretch),
+    }
+
+
+def events(snapshot: Snapshot, stretch: Stretch, limit: int) -> list[Json]:
+    """The newest `limit`, oldest first."""
+    found = [
+        *_mail(snapshot, stretch, limit),
+        *_moves(snapshot, stretch, limit),
+        *_unsent_alerts(snapshot, stretch),
+        *_wakes(snapshot, stretch, limit),
+        *_turns(snapshot, stretch),
+    ]
+    found.sort(key=lambda event: (event["at"], _KINDS.index(event["kind"])))
+    return found[-limit:]
+
+
+def summary(snapshot: Snapshot, stretch: Stretch) -> Json:
+    db = snapshot.db
+    moved, waits = activity.count_moved_tasks(db, stretch), activity.hand_off_waits(db, stretch)
+    wakes, turns = wakes_within(snapshot, stretch), activity.turns_within(db, stretch)
+    tokens = [turn.tokens for turn in turns if turn.tokens is not None]
+    return {
+        "tasksDone": moved["Completed"],
+        "tasksFailed": moved["Failed"],
+        "tasksOpen": activity.count_tasks(db, only_open=True, seat=stretch.seat),
+        "messages": activity.count_messages(db, stretch),
+        "wakes": len(wakes),
+        "followUps": sum(wake.is_follow_up for wake in wakes),
+        "turns": len(turns),
+        "turnsCutShort": sum(map(was_cut_short, turns)),
+        "handOffs": len(waits),
+        "medianWaitSeconds": median(waits) if waits else None,
+        "longestWaitSeconds": max(waits, default=None),
+        "tokens": sum(tokens) if tokens else None,
+    }
+
+
+def wakes_within(snapshot: Snapshot, stretch: Stretch) -> list[history.PastWake]:
+    if snapshot.past is None:
+        return []
+    return history.wakes_between(snapshot.past, stretch.since, stretch.until, stretch.seat)
+
+
+def was_cut_short(turn: PastTurn) -> bool:
+    return turn.ending in (Ending.ABORTED, Ending.STALE)
+
+
+def _event(at: int, kind: str, seat: str | None, details: Json) -> Json:
+    return {"at": format_time(at), "kind": kind, "seat": seat, **details}
+
+
+def _mail(snapshot: Snapshot, stretch: Stretch, limit: int) -> Iterator[Json]:
+    for message_id, fields in reversed(activity.newest_messages(snapshot.db, stretch, limit)):
+        at, sender = parse_time(fields["sentAt"]), clip(fields["from"])
+        if at is None:
+            continue
+        subject = "(retracted)" if fields["retracted"] else clip(fields["subject"]) or ""
+        details: Json = {"messageId": message_id, "subject": subject}
+        if sender == ALERT_SENDER:
+            # The daemon wrote the subject, and the last seat in it is the one in trouble.
+            about = [sender, *SEAT_NAME.findall(subject)][-1]
+            if stretch.seat in (None, about):
+                yield _event(at, "alert", about, details)
+            continue
+        details |= {
+            "from": sender,
+            "to": clip(fields["to"]) or BROADCAST,
+            "isTask": isinstance(fields["task"], dict),
+            "priority": clip(fields["priority"]),
+        }
+        yield _event(at, "message", stretch.seat or sender, details)
+
+
+def _moves(snapshot: Snapshot, stretch: Stretch, limit: int) -> Iterator[Json]:
+    tasks = activity.moved_tasks(snapshot.db, stretch, limit)
+    moves = {(task.id, task.fields["lastModifiedAt"]): _last_move(task) for task in tasks}
+    for change in activity.logged_moves(snapshot.db, stretch, limit):
+        if stretch.seat in (None, change.get("originator"), change.get("assignee")):
+            move = (clip(change.get("newState")), clip(change.get("actor")))
+            moves.setdefault((clip(change.get("taskId")) or "", change["lastModifiedAt"]), move)
+    for (task_id, moved_at), (state, mover) in moves.items():
+        at, task = parse_time(moved_at), rows.get_node(snapshot.db, task_id, "MESSAGE")
+        if at is not None and task and not task.properties.get("retracted"):
+            subject = clip(task.properties.get("subject")) or ""
+            details = {"taskId": task_id, "subject": subject, "state": state, "by": mover}
+            seat = stretch.seat or mover or clip(assignee_of(task.properties) or BROADCAST)
+            yield _event(at, "task", seat, details)
+
+
+def _last_move(task: Message) -> tuple[str | None, str | None]:
+    """Its state, and who moved it there. Nobody moves a task that expires."""
+    movers = mapping(task.fields["taskMovedBy"])
+    mover = next((seat for seat in movers if movers[seat] == task.fields["lastModifiedAt"]), None)
+    return clip(mapping(task.fields["task"]).get("state")), clip(mover)
+
+
+def _unsent_alerts(snapshot: Snapshot, stretch: Stretch) -> Iterator[Json]:
+    """Without an owner to mail them to, only the latest of each kind is on record."""
+    for alert in snapshot.alerts:
+        is_mailed = snapshot.rules.owner is not None and alert.is_sent
+        is_within = stretch.since <= alert.at <= stretch.until
+        if is_within and not is_mailed and stretch.seat in (None, alert.seat):
+            details = {"messageId": None, "subject": f"{alert.seat}: {alert.kind}"}
+            yield _event(alert.at, "alert", alert.seat, details)
+
+
+def _wakes(snapshot: Snapshot, stretch: Stretch, limit: int) -> Iterator[Json]:
+    for wake in wakes_within(snapshot, stretch)[-limit:]:
+        details = {"messages": wake.messages, "taskMoves": wake.task_moves}
+        yield _event(wake.at, "wake", wake.seat, details | {"followUp": wake.is_follow_up})
+
+
+def _turns(snapshot: Snapshot, stretch: Stretch) -> Iterator[Json]:
+    for turn in activity.turns_within(snapshot.db, stretch):
+        if turn.started_at >= stretch.since:
+            yield _event(turn.started_at, "turn", turn.seat, {"id": turn.id, "state": "started"})
+        if turn.ended_at is not None:
+            details = {
+                "id": turn.id,
+                "state": turn.ending,
+                "seconds": max(0, turn.ended_at - turn.started_at) / SECOND,
+                "tokens": turn.tokens,
+                "note": turn.note,
+            }
+            yield _event(turn.ended_at, "turn", turn.seat, details)

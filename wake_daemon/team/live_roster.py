@@ -1,0 +1,64 @@
+"""The roster that `up` keeps at the foot of a terminal, while its log scrolls by above."""
+
+import sqlite3
+import sys
+import time
+from contextlib import suppress
+
+import anyio
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from wake_daemon.diagnosis import board
+from wake_daemon.diagnosis.changes import Changes
+from wake_daemon.diagnosis.owner import owner_mail
+from wake_daemon.diagnosis.seats import seat_views
+from wake_daemon.diagnosis.snapshot import take_snapshot
+from wake_daemon.errors import WakeDaemonError
+from wake_daemon.runtime.clock import wall_clock
+from wake_daemon.runtime.settings import Settings
+
+_LOOK_EVERY_SECONDS = 1.0
+# However busy the team and large its mailbox, drawing takes a twentieth of the time at most.
+_REST_PER_SECOND_DRAWN = 20
+
+
+async def show_roster(settings: Settings) -> None:
+    """Runs until it is cancelled. Off a terminal, it does nothing."""
+    console = Console(stderr=True, soft_wrap=True)
+    if not sys.stderr.isatty() or console.is_dumb_terminal:
+        return
+    live = Live(
+        console=console, auto_refresh=False, transient=True, redirect_stdout=sys.stdout.isatty()
+    )
+    # A terminal that has gone away must not take the team with it.
+    with suppress(OSError), live:
+        console.show_cursor()  # or a `kill -9` would leave the shell without one
+        changes, width = Changes(settings), 0
+        while True:
+            began = time.monotonic()
+            if changes.is_worth_a_look(wall_clock()) or console.width != width:
+                width = console.width
+                live.update(await anyio.to_thread.run_sync(roster, settings, width), refresh=True)
+            rest = (time.monotonic() - began) * _REST_PER_SECOND_DRAWN
+            await anyio.sleep(max(_LOOK_EVERY_SECONDS, rest))
+
+
+def roster(settings: Settings, width: int) -> Text:
+    try:
+        with take_snapshot(settings, wall_clock()) as snapshot:
+            views = seat_views(snapshot)
+            lines = [
+                *board.owner_lines(owner_mail(snapshot), snapshot.now),
+                *board.seat_lines(snapshot, board.agents_among(snapshot, views), width),
+            ]
+            for seat, trouble in board.troubles(snapshot, views):
+                lines.append(board.piece(f"{seat}: {trouble.cause}.", "yellow"))
+    except (WakeDaemonError, sqlite3.Error, OSError) as error:
+        lines = [board.piece(f"The roster cannot be read: {error}", "red")]
+    hint = "Ctrl-C stops the team. `wake-daemon log` tells what it did."
+    lines = [Text(), *lines, board.piece(hint, "dim")]
+    for line in lines:
+        line.truncate(width, overflow="ellipsis")
+    return Text("\n").join(lines)
