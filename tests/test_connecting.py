@@ -151,3 +151,12 @@ def test_tables_that_the_user_has_added_to_are_left_alone(tmp_path):
     path.write_text(edited := path.read_text() + "timeout = 5\n")
     assert "edited" in update_files([], written).todo[0]
     assert path.read_text() == edited
+
+
+@pytest.mark.parametrize("first_is_run", [False, True])
+def test_a_codex_that_we_run_shares_no_folder_with_an_open_one(connect, first_is_run):
+    connect("@one", "codex", family="gpt", run=first_is_run, write=True)
+    with pytest.raises(Refused, match=r"@one is already .* a git worktree$"):
+        connect("@two", "codex", family="gpt", run=not first_is_run, write=True)
+    connect("@one", "gemini", run=first_is_run, write=True)
+    assert connect("@two", "gemini", family="gpt", run=not first_is_run, write=True).changed

@@ -6,7 +6,18 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-NAMES = ["latency", "burst", "backlog", "idle", "receiver", "mailbox", "startup", "team", "seeing"]
+NAMES = [
+    "latency",
+    "burst",
+    "backlog",
+    "idle",
+    "receiver",
+    "mailbox",
+    "startup",
+    "team",
+    "seeing",
+    "up",
+]
 
 
 @contextmanager

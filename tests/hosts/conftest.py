@@ -11,7 +11,8 @@ Run one with `make test-hosts ARGS='-k codex -x'`. To write one:
 
 The model (mind.py) acts as a small agent. On a wake it calls `check_inbox` (the step "check").
 If a message says, or a prompt starts with, "Run `COMMAND`", it calls the host's shell tool
-("shell"). It answers each message with `add_message` ("reply"), and says "Done." ("end").
+("shell"). It completes each task ("task"), answers each message with `add_message` ("reply"), and
+says "Done." ("end").
 
     model.fail("check")         an error before the mail is read; "reply" gives one after
     with model.failing("end"):  errors until the block ends, for a host that retries

@@ -33,7 +33,7 @@ class Asked:
     body: dict
     tools: list
     history: list
-    step: str = "end"  # or "check", "shell", "reply", "search" or "aside"
+    step: str = "end"  # or "check", "shell", "task", "reply", "search" or "aside"
     answer: Call | str = "Done."
 
     @property
@@ -55,7 +55,7 @@ def think(dialect, body):
     if not asked.tools or _ASIDES.search(asked.heard):
         asked.step, asked.answer = "aside", "Mail"
         return asked
-    for step, choose in (("check", _check), ("shell", _shell), ("reply", _reply)):
+    for step, choose in (("check", _check), ("shell", _shell), ("task", _task), ("reply", _reply)):
         call = choose(asked)
         if call and call.tool:
             asked.step, asked.answer = step, call
@@ -104,6 +104,18 @@ def _shell(asked):
 def _was_stopped_by_the_sandbox(asked, call):
     results = [each.text for each in asked.history if isinstance(each, Heard) and each.is_result]
     return "sandbox_permissions" not in call.arguments and "Read-only file system" in results[-1]
+
+
+def _task(asked):
+    """Each task that comes as Submitted is moved to Working, and then to Completed."""
+    moves = [each.arguments for each in asked.history if _is_call(each, "transition_task")]
+    for message in asked.mail:
+        if (message.get("task") or {}).get("state") == "Submitted":
+            for state in ("Working", "Completed"):
+                move = {"taskId": message["messageId"], "newState": state}
+                if move not in moves:
+                    return Call(asked.tool("transition_task"), move)
+    return None
 
 
 def _reply(asked):

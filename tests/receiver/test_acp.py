@@ -48,7 +48,7 @@ class Seat:
         self.serve()
 
     def mail_server(self, shell):
-        self.monkeypatch.setattr(mail, "mail_server_command", lambda seat: ["sh", "-c", shell])
+        self.monkeypatch.setattr(mail, "mail_server_command", lambda *_: ["sh", "-c", shell])
 
     def serve(self, **config):
         usual = {"command": self.script.command, "cwd": str(self.script.folder)}
@@ -142,6 +142,7 @@ async def test_a_start_that_fails_unwatched_fails_the_next_hand_over(seat, desk,
 async def test_what_keeps_an_agent_from_starting_is_named(seat, script, monkeypatch):
     script.write(offers={"protocolVersion": 7})
     assert "version 1 of ACP" in await seat.failure()
+    script.write()
     seat.mail_server("echo 'No such seat' >&2; exit 1")
     assert await seat.failure() == "its mail server does not start: No such seat"
     seat.mail_server(MAIL_SERVER % "list_messages")

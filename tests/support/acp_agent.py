@@ -134,8 +134,10 @@ class Turn:
 
 
 def call_mail_server(method, params):
+    [entry] = session["servers"]
+    if entry.get("type") == "http":
+        return post(entry, {"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
     if "server" not in session:
-        [entry] = session["servers"]
         session["server"] = subprocess.Popen(
             [entry["command"], *entry["args"]],
             env={each["name"]: each["value"] for each in entry["env"]},
@@ -155,11 +157,21 @@ def call_mail_server(method, params):
     return params and json.loads(server.stdout.readline())["result"]
 
 
+def post(entry, message):
+    from urllib.request import Request, urlopen  # slow to import, and few tests need it
+
+    headers = {each["name"]: each["value"] for each in entry["headers"]}
+    headers |= {"Content-Type": "application/json", "Accept": "application/json"}
+    with urlopen(Request(entry["url"], json.dumps(message).encode(), headers)) as reply:
+        return json.load(reply)["result"]
+
+
 def respond(method, params, turn):
     plan = script()
     if method == "initialize":
         turn.take(plan.get("start", []))
         able = {"loadSession": True, "sessionCapabilities": {"resume": {}}}
+        able["mcpCapabilities"] = {"http": plan.get("http", False)}
         offers = {"protocolVersion": 1, "agentCapabilities": able}
         return offers | plan.get("offers", {})
     if method == "session/new":

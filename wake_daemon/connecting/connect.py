@@ -70,7 +70,10 @@ def connect(db: Graph, settings: Settings, routes: Json, request: Request) -> Co
     choices = choose(request.host, request.options, request.run, old_entry, request.folder)
     if not request.keep_options:
         choices = replace(choices, options=request.options)
-    site = Site(seat, choices.folder, settings.graph_path, settings.receiver_dir)
+    team_folder = settings.team.folder if settings.team else None
+    site = Site(
+        seat, choices.folder, settings.graph_path, settings.receiver_dir, team_folder=team_folder
+    )
     host_settings = route_settings(choices, site, old_entry)
     _check_folder_is_free(routes, old_ids, choices, site)
     leader, has_other_routes = _subscribe(db, request, seat, old_ids)
@@ -132,16 +135,23 @@ def _check_folder_is_free(
     routes: Json, own_ids: Collection[str], choices: Choices, site: Site
 ) -> None:
     """A host reads its hooks and its mail server from the folder, and each names one seat."""
-    if not host_for(choices.host, run=choices.options.run).files(site):
-        return
+    host = host_for(choices.host, run=False)
+    has_files = not choices.options.run and bool(host.files(site))
     for entry_id, entry in routes.items():
         other = None if entry_id in own_ids else read_choices(entry)
-        shares_it = other and (other.host, other.folder) == (choices.host, choices.folder)
-        if other and shares_it and other.written:
+        if not other or (other.host, other.folder) != (choices.host, choices.folder):
+            continue
+        if host.files_bind_run_agents:
+            clashes = bool(other.written) or (has_files and other.options.run)
+        else:
+            clashes = bool(other.written) and has_files
+        if clashes:
+            state = "open" if other.written else "run"
+            or_run = "" if host.files_bind_run_agents else ", or have it run for you with --run"
             raise Refused(
-                f"{entry['agentIdentity']} is already open in {choices.host} in {choices.folder},"
-                f" whose settings can name only one seat. Connect {site.seat} from a folder of its"
-                " own, such as a git worktree, or have it run for you with --run"
+                f"{entry['agentIdentity']} is already {state} in {choices.host} in"
+                f" {choices.folder}, whose settings can name only one seat. Connect {site.seat}"
+                f" from a folder of its own, such as a git worktree{or_run}"
             )
 
 

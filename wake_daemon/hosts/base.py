@@ -90,5 +90,8 @@ class Host:
     # What the host's own files need, which `--write` merges into them.
     files: Callable[[Site], Sequence[Edit]] = lambda site: ()
 
+    # Whether the mail server in those files also beats the one given to an agent that we run there.
+    files_bind_run_agents: bool = False
+
     # The lines that tell the user what else is left to do.
     setup: Callable[[Site], list[str]] = lambda site: []

@@ -26,6 +26,7 @@ class Resources:
     clock: Clock
     agents: Agents
     folder: Path  # the receiver's own
+    team_folder: Path | None = None
 
     # By seat, set while `Adapter.follow` would see a turn.
     following: dict[str, anyio.Event] = field(default_factory=lambda: defaultdict(anyio.Event))

@@ -32,12 +32,14 @@ class Site:
     graph: Path | None  # None for a route that was imported from another machine
     receiver_dir: Path
     earlier: Json = field(default_factory=dict)  # the settings of the route that is being replaced
+    team_folder: Path | None = None
 
 
-def mail_server_command(seat: str) -> list[str]:
-    return [*own_command(), "mcp", "--as", seat]
+def mail_server_command(seat: str, team_folder: Path | None) -> list[str]:
+    return [*own_command(), "mcp", "--as", seat, *(["--tools", "core"] if team_folder else [])]
 
 
-def mail_server_variables(seat: str, graph: Path) -> dict[str, str]:
+def mail_server_variables(seat: str, graph: Path, team_folder: Path | None) -> dict[str, str]:
     """Some hosts pass none of their own variables to a server, so these are always spelled out."""
-    return {"WAKE_AGENT_IDENTITY": seat, "WAKE_GRAPH_DB": str(graph)}
+    team = {"WAKE_STATE_DIR": str(team_folder)} if team_folder else {}
+    return {"WAKE_AGENT_IDENTITY": seat, "WAKE_GRAPH_DB": str(graph), **team}

@@ -18,6 +18,8 @@ from mcp.types import CallToolResult, TextContent, Tool
 from wake_daemon import __version__
 from wake_daemon.errors import Refused, WakeDaemonError
 from wake_daemon.graph.connection import open_graph
+from wake_daemon.hosts.briefing import briefing
+from wake_daemon.hosts.team_mail import TeamMail
 from wake_daemon.mailbox import tokens
 from wake_daemon.mailbox.caller import Caller, acting_as
 from wake_daemon.mailbox.limits import BODY_BYTES
@@ -38,31 +40,44 @@ _INSTRUCTIONS = (
 def serve_stdio(settings: Settings, seat: str | None, tools: str = "all") -> None:
     with acting_as(settings, seat) as caller:  # a wrong name is better reported now
         known = caller.seat
-    _server(settings, lambda: known, TOOL_SETS[tools]).run("stdio")
+    # This is how the briefing reaches an agent that the person has opened.
+    instructions = "\n\n".join(filter(None, [_INSTRUCTIONS, briefing(settings.graph_path, known)]))
+    _server(settings, lambda: known, TOOL_SETS[tools], instructions).run("stdio")
 
 
 def serve_http(settings: Settings, address: Address, tools: str = "all") -> None:
     open_graph(settings.graph_path).close()
     with listen(address) as listener:
-        url = f"http://{address_of(listener)}"
-        # Tokens are minted by a command, so no OAuth endpoint is advertised.
-        auth = AuthSettings.model_validate({"issuer_url": url, "resource_server_url": None})
-        server = _server(
-            settings, _bearer_seat, TOOL_SETS[tools], auth=auth, token_verifier=_Tokens(settings)
-        )
-        app = server.streamable_http_app(
-            host=address.host,
-            stateless_http=True,
-            json_response=True,
-            max_request_body_size=8 * BODY_BYTES,  # JSON may spend six bytes on one
-        )
-        log.info("mcp.ready", url=f"{url}/mcp")
-        config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1)
+        config = http_config(settings, address._replace(port=address_of(listener).port), tools)
+        log.info("mcp.ready", url=f"http://{address_of(listener)}/mcp")
         uvicorn.Server(config).run([listener])
 
 
+def http_config(
+    settings: Settings, address: Address, tools: str, team_mail: TeamMail | None = None
+) -> uvicorn.Config:
+    """A server that takes the graph's tokens, and those of `team_mail`."""
+    # Tokens are minted by a command, so no OAuth endpoint is advertised.
+    auth = AuthSettings.model_validate(
+        {"issuer_url": f"http://{address}", "resource_server_url": None}
+    )
+    verifier = _Tokens(settings, team_mail)
+    server = _server(
+        settings, _bearer_seat, TOOL_SETS[tools], _INSTRUCTIONS, auth=auth, token_verifier=verifier
+    )
+    app = server.streamable_http_app(
+        host=address.host,
+        stateless_http=True,
+        json_response=True,
+        max_request_body_size=8 * BODY_BYTES,  # JSON may spend six bytes on one
+    )
+    return uvicorn.Config(
+        app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=1
+    )
+
+
 def _server(
-    settings: Settings, seat: Callable[[], str], offered: ToolSet, **options: Any
+    settings: Settings, seat: Callable[[], str], offered: ToolSet, instructions: str, **options: Any
 ) -> MCPServer:
     @contextmanager
     def caller() -> Iterator[Caller]:
@@ -75,7 +90,7 @@ def _server(
     server = _Server(
         offered,
         name="wake-daemon",
-        instructions=_INSTRUCTIONS,
+        instructions=instructions,
         version=__version__,
         log_level=None,
         **options,
@@ -120,11 +135,12 @@ def _bearer_seat() -> str:
 class _Tokens:
     """Looks in the graph on every request, so that a revoked token stops working at once."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._path = settings.graph_path
+    def __init__(self, settings: Settings, team_mail: TeamMail | None) -> None:
+        self._path, self._team_mail = settings.graph_path, team_mail
 
     async def verify_token(self, token: str) -> AccessToken | None:
-        seat = await anyio.to_thread.run_sync(self._seat_of, token)
+        seat = self._team_mail.seat_of(token) if self._team_mail else None
+        seat = seat or await anyio.to_thread.run_sync(self._seat_of, token)
         return AccessToken(token=token, client_id=seat, scopes=[]) if seat else None
 
     def _seat_of(self, token: str) -> str | None:

@@ -16,6 +16,7 @@ from wake_daemon.hosts.acp.launch import Launch
 from wake_daemon.hosts.acp.seat_files import FOLDER
 from wake_daemon.hosts.commands import Commands
 from wake_daemon.hosts.resources import Resources
+from wake_daemon.hosts.team_mail import TeamMail
 from wake_daemon.hosts.wait import WaitAdapter
 from wake_daemon.hosts.waiters import serve_waiters
 from wake_daemon.receiver.followers import Followers
@@ -29,6 +30,7 @@ from wake_daemon.runtime.locks import holding_lock
 from wake_daemon.runtime.logs import log
 from wake_daemon.runtime.settings import Settings
 from wake_daemon.runtime.storage import make_private_folder
+from wake_daemon.runtime.teams import Team
 
 # Hand-overs under way at a stop get this long to be recorded: a command's default grace, and a bit.
 _GRACE_SECONDS = 1.1
@@ -52,7 +54,10 @@ class Receiver:
 
 @asynccontextmanager
 async def running_receiver(
-    settings: Settings, manifest: Path | None, address: Address | socket.socket
+    settings: Settings,
+    manifest: Path | None,
+    address: Address | socket.socket,
+    team_mail: TeamMail | None = None,
 ) -> AsyncIterator[Receiver]:
     """Serve wakes during the block. Only a manifest that is named must exist already."""
     path, folder = (manifest or settings.manifest_path).absolute(), settings.receiver_dir
@@ -63,7 +68,15 @@ async def running_receiver(
         listen(address) if isinstance(address, Address) else address as listener,
     ):
         async with (
-            receiving(routes, folder, listener, wall_clock, settings.owner),
+            receiving(
+                routes,
+                folder,
+                listener,
+                wall_clock,
+                settings.owner,
+                team=settings.team,
+                team_mail=team_mail,
+            ),
             in_background(lambda: _follow_manifest(routes)),
         ):
             receiver = Receiver(routes, address_of(listener))
@@ -82,10 +95,19 @@ async def _follow_manifest(routes: Routes) -> None:
 
 @asynccontextmanager
 async def receiving(
-    routes: Routes, folder: Path, listener: socket.socket, clock: Clock, owner: str | None = None
+    routes: Routes,
+    folder: Path,
+    listener: socket.socket,
+    clock: Clock,
+    owner: str | None = None,
+    *,
+    team: Team | None = None,
+    team_mail: TeamMail | None = None,
 ) -> AsyncIterator[None]:
     """Answer on `listener` during the block. The caller holds the folder's lock."""
-    around = Surroundings(folder, clock, owner, own_files=(routes.path, folder / FOLDER))
+    # A team's folder holds its graph, with every key, and the record of where its commands go.
+    own_files = (routes.path, folder / FOLDER, *([team.folder] if team else []))
+    around = Surroundings(folder, clock, owner, own_files, team, team_mail)
     async with (
         running_agents(around, lambda: _launches(routes)) as agents,
         open_record(folder, clock) as record,
@@ -95,7 +117,9 @@ async def receiving(
     ):
         commands = Commands(record, folder, tasks, clock)
         await commands.resume()
-        resources = Resources(commands, waiters, http, clock, agents, folder)
+        resources = Resources(
+            commands, waiters, http, clock, agents, folder, team.folder if team else None
+        )
         routes.watch(Followers(tasks, resources).update)
         handler = WakeHandler(routes, record, resources, clock)
         server = web.Server(handler, access_log=None, auto_decompress=False, keepalive_timeout=5)

@@ -14,7 +14,7 @@ from wake_daemon.mailbox.caller import Caller
 from wake_daemon.receiver.manifest import editing
 from wake_daemon.runtime.clock import wall_clock
 from wake_daemon.runtime.settings import Settings
-from wake_daemon.runtime.teams import OWNER
+from wake_daemon.runtime.teams import OWNER, TEAM_FILE
 from wake_daemon.team.team_file import SeatSpec, TeamFile
 from wake_daemon.times import format_time
 
@@ -105,7 +105,11 @@ def _connect(db: Graph, settings: Settings, routes: Json, spec: SeatSpec, url: s
         del routes[made.subscription_id]["adapterConfig"]["graph"]  # a notification is no turn
     # An agent's set-up needs telling only when it has changed.
     todo = made.todo if made.changed or made.changed_files else ()
-    return SeatReport(spec.seat, made.warnings(), made.changed_files, todo)
+    problems = made.warnings()
+    if choices.host == "exec":  # any other host knows its own remedy
+        key = "notify" if spec.seat == OWNER else "its command"
+        problems = [f"{each} Install it, or change {key} in {TEAM_FILE}." for each in problems]
+    return SeatReport(spec.seat, problems, made.changed_files, todo)
 
 
 def _reset_tuning(caller: Caller, leader_id: str, tuning: Json) -> None:

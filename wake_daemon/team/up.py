@@ -12,6 +12,7 @@ from pathlib import Path
 from wake_daemon.daemon.service import running_daemon
 from wake_daemon.errors import ConfigError, WakeDaemonError
 from wake_daemon.graph.connection import create_graph, open_graph
+from wake_daemon.mcp.service import running_mail
 from wake_daemon.receiver.service import running_receiver
 from wake_daemon.runtime import teams
 from wake_daemon.runtime.clock import wall_clock
@@ -28,7 +29,7 @@ from wake_daemon.team.live_roster import show_roster
 from wake_daemon.team.reconcile import SeatReport, reconcile
 from wake_daemon.team.team_file import read_team_file
 
-# The daemon, the receiver and the agents are stopped one after another.
+# The daemon, the receiver, the agents and the mail tools are stopped one after another.
 _STOP_WITHIN_SECONDS = 5
 
 
@@ -64,7 +65,7 @@ def up(here: Path) -> None:
         run_until_signalled(running, stop_within=_STOP_WITHIN_SECONDS)
 
 
-_SERVERS = ("receiver",)
+_SERVERS = ("receiver", "mail")
 
 
 def find_project(here: Path) -> Path:
@@ -108,13 +109,16 @@ async def _running_team(
     """Each service is opened before those that send to it, and closed after them."""
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
-        receiver = await enter(running_receiver(settings, None, listeners["receiver"]))
+        tools = await enter(running_mail(settings, listeners["mail"]))
+        receiver = await enter(running_receiver(settings, None, listeners["receiver"], tools.mail))
         daemon = await enter(running_daemon(settings))
-        together = _Together([receiver, daemon])
+        together = _Together([tools, receiver, daemon])
 
         async def announce() -> None:
             await together.wait_until_ready()
-            log.info("team.ready", seats=list(team.seats), folder=str(team.folder))
+            log.info(
+                "team.ready", seats=list(team.seats), folder=str(team.folder), mail=tools.mail.url
+            )
             await show_roster(settings)
 
         await enter(in_background(announce))

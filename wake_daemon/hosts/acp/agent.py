@@ -13,9 +13,10 @@ from anyio.abc import TaskGroup
 from wake_daemon.core.fields import Json, clip, mapping
 from wake_daemon.core.turns import Ending
 from wake_daemon.errors import WakeDaemonError
-from wake_daemon.hosts.acp import mail, permissions
+from wake_daemon.hosts.acp import permissions
 from wake_daemon.hosts.acp.child import Child, running_child
 from wake_daemon.hosts.acp.launch import Launch
+from wake_daemon.hosts.acp.mail import MailAccess, mail_access
 from wake_daemon.hosts.acp.process_tree import Process
 from wake_daemon.hosts.acp.quirks import Joining, dig
 from wake_daemon.hosts.acp.refusals import report_refusal
@@ -26,9 +27,11 @@ from wake_daemon.hosts.acp.transcript import Transcript
 from wake_daemon.hosts.acp.turn import RunningTurn
 from wake_daemon.hosts.briefing import briefing
 from wake_daemon.hosts.handover import Busy, Failed, Handover
+from wake_daemon.hosts.team_mail import TeamMail
 from wake_daemon.hosts.turn_recorder import RecordedTurn
 from wake_daemon.runtime.clock import Clock
 from wake_daemon.runtime.logs import log
+from wake_daemon.runtime.teams import Team
 from wake_daemon.times import MINUTE, SECOND
 
 if TYPE_CHECKING:
@@ -56,6 +59,8 @@ class Surroundings:
     clock: Clock
     owner: str | None
     own_files: Collection[Path]  # the receiver's, which `--allow edit` does not cover
+    team: Team | None = None
+    team_mail: TeamMail | None = None
 
 
 class Agent:
@@ -96,8 +101,9 @@ class Agent:
         """Returns when the agent has stopped and none of its processes is left."""
         try:
             self._save()
-            with self._life:
-                await self._live()
+            around = self._around
+            with self._life, mail_access(self.launch, around.team, around.team_mail) as mail:
+                await self._live(mail)
         except (Failed, OSError, WakeDaemonError) as error:
             self.failure = str(error)
         except Exception as error:  # whatever one agent sets off must not end the receiver
@@ -140,23 +146,22 @@ class Agent:
         else:
             self._tick_idle(elapsed)
 
-    async def _live(self) -> None:
+    async def _live(self, mail: MailAccess) -> None:
         launch = self.launch
         obstacle = launch.obstacle()
         if obstacle:
             raise Failed(obstacle)
-        servers = await mail.mail_servers(launch)
         if launch.graph:
             self._briefing = await anyio.to_thread.run_sync(briefing, launch.graph, launch.seat)
         await anyio.to_thread.run_sync(import_module, "acp", abandon_on_cancel=True)
         from wake_daemon.hosts.acp.conversation import Conversation
 
         try:
-            async with running_child(launch.command, launch.folder, launch.environment()) as child:
+            async with running_child(launch.command, launch.folder, mail.environment()) as child:
                 self._child, self._saved.tree = child, child.tree
                 self._save()
                 self._conversation = Conversation(
-                    child, launch, servers, self._on_update, self._on_permission
+                    child, launch, mail, self._on_update, self._on_permission
                 )
                 try:
                     await self._converse()

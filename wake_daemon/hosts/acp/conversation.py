@@ -10,6 +10,7 @@ from wake_daemon import __version__
 from wake_daemon.core.fields import Json, clip, mapping, printable
 from wake_daemon.hosts.acp.child import Child
 from wake_daemon.hosts.acp.launch import Launch
+from wake_daemon.hosts.acp.mail import MailAccess
 from wake_daemon.hosts.acp.quirks import dig
 from wake_daemon.hosts.handover import Failed
 
@@ -26,14 +27,14 @@ class Conversation:
         self,
         child: Child,
         launch: Launch,
-        mail_servers: list[Json],
+        mail: MailAccess,
         on_update: Callable[[Json], None],
         on_permission: Callable[[Json], Json],
     ) -> None:
         self._on_update, self._on_permission = on_update, on_permission
         self._connection = Connection(self._handle, child)
-        self._mode = launch.quirks.mode
-        self._setting: Json = {"cwd": str(launch.folder), "mcpServers": mail_servers}
+        self._mode, self._mail = launch.quirks.mode, mail
+        self._setting: Json = {"cwd": str(launch.folder)}
         if launch.quirks.session_meta:
             self._setting["_meta"] = launch.quirks.session_meta
         self._offers: Json = {}
@@ -48,6 +49,8 @@ class Conversation:
         self._offers = await self._require("initialize", hello)
         if self._offers.get("protocolVersion") != PROTOCOL_VERSION:
             raise Failed(f"the agent does not speak version {PROTOCOL_VERSION} of ACP")
+        takes_http = dig(self._offers, "agentCapabilities", "mcpCapabilities", "http") is True
+        self._setting["mcpServers"] = await self._mail.servers(takes_http=takes_http)
 
     async def resume(self, session_id: str) -> bool:
         """Resuming is tried before loading, which replays the whole history."""

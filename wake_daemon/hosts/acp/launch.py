@@ -24,8 +24,8 @@ class Launch:
     def quirks(self) -> Quirks:
         return quirks_of(self.host)
 
-    def environment(self) -> dict[str, str]:
-        own = mail_server_variables(self.seat, self.graph) if self.graph else {}
+    def environment(self, team_folder: Path | None) -> dict[str, str]:
+        own = mail_server_variables(self.seat, self.graph, team_folder) if self.graph else {}
         return {**os.environ, **self.quirks.variables, **own, "WAKE_AGENT_IDENTITY": self.seat}
 
     def obstacle(self) -> str | None:

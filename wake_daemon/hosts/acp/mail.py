@@ -1,7 +1,11 @@
 """How an agent that we run reaches its mail tools."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import anyio
 
@@ -12,6 +16,8 @@ from wake_daemon.hosts.acp.launch import Launch
 from wake_daemon.hosts.acp.quirks import dig
 from wake_daemon.hosts.handover import Failed
 from wake_daemon.hosts.site import MAIL_SERVER, mail_server_command, mail_server_variables
+from wake_daemon.hosts.team_mail import TeamMail
+from wake_daemon.runtime.teams import Team
 
 # A tuple, since what an agent sends is looked up in it and may be unhashable.
 MAIL_TOOLS = (
@@ -32,18 +38,56 @@ MAIL_TOOLS = (
 )
 
 _ANSWER_WITHIN_SECONDS = 60
+_TOKEN_VARIABLE = "WAKE_MCP_TOKEN"
 
 
-async def mail_servers(launch: Launch) -> list[Json]:
-    """The agent's `mcpServers`. Agents hide a server that fails to start, so it is tried first."""
-    if launch.graph is None:
-        return []
-    command = mail_server_command(launch.seat)
-    settings = {name: value for name, value in os.environ.items() if name.startswith("WAKE_")}
-    variables = settings | mail_server_variables(launch.seat, launch.graph)
-    await _try_server(command, launch.folder, variables)
-    env = [{"name": name, "value": value} for name, value in variables.items()]
-    return [{"name": MAIL_SERVER, "command": command[0], "args": command[1:], "env": env}]
+@dataclass(frozen=True, slots=True)
+class MailAccess:
+    """The ways in which one run of an agent can be given its mail tools."""
+
+    launch: Launch
+    team_folder: Path | None
+    url: str | None = None  # of the team's own server, which spares the agent a process
+    token: str | None = None
+
+    async def servers(self, *, takes_http: bool) -> list[Json]:
+        """The agent's `mcpServers`."""
+        if self.url and takes_http:
+            token = f"${{{_TOKEN_VARIABLE}}}" if self.launch.quirks.expands_headers else self.token
+            headers = [{"name": "Authorization", "value": f"Bearer {token}"}]
+            return [{"type": "http", "name": MAIL_SERVER, "url": self.url, "headers": headers}]
+        launch = self.launch
+        if launch.graph is None:
+            return []
+        command = mail_server_command(launch.seat, self.team_folder)
+        settings = {name: value for name, value in os.environ.items() if name.startswith("WAKE_")}
+        variables = settings | mail_server_variables(launch.seat, launch.graph, self.team_folder)
+        await _try_server(command, launch.folder, variables)  # agents hide one that fails to start
+        env = [{"name": name, "value": value} for name, value in variables.items()]
+        return [{"name": MAIL_SERVER, "command": command[0], "args": command[1:], "env": env}]
+
+    def environment(self) -> dict[str, str]:
+        """The agent's variables. A proxy could not reach our server, and must not see the token."""
+        variables = self.launch.environment(self.team_folder)
+        if self.token and self.launch.quirks.expands_headers:
+            variables[_TOKEN_VARIABLE] = self.token
+        if self.url:
+            spared = variables.get("no_proxy") or variables.get("NO_PROXY")
+            if spared != "*":
+                hosts = ",".join(filter(None, [spared, urlsplit(self.url).hostname]))
+                variables |= {"no_proxy": hosts, "NO_PROXY": hosts}
+        return variables
+
+
+@contextmanager
+def mail_access(launch: Launch, team: Team | None, served: TeamMail | None) -> Iterator[MailAccess]:
+    if team is None or launch.graph != team.graph:
+        yield MailAccess(launch, None)
+    elif served is None:
+        yield MailAccess(launch, team.folder)
+    else:
+        with served.token_for(launch.seat) as token:
+            yield MailAccess(launch, team.folder, served.url, token)
 
 
 async def _try_server(command: list[str], folder: Path, variables: dict[str, str]) -> None:

@@ -33,6 +33,9 @@ class Quirks:
     mode: str | None = None  # the session mode in which it asks before it acts
     joining: Joining = Joining.NEVER
 
+    # Whether it fills in `${NAME}` in a mail server's headers from its own variables.
+    expands_headers: bool = False
+
     # Whether a tool call is for a mail tool. It must rest on nothing that the model can write.
     is_mail_tool: Callable[[Json], bool] = _never
 

@@ -25,6 +25,7 @@ QUIRKS = Quirks(
     variables={"ENABLE_TOOL_SEARCH": "false"},  # or the mail tools must first be searched for
     mode="default",  # it starts in `auto`, where a model decides in our place
     joining=Joining.PROMPT,  # steering would abort the running model call
+    expands_headers=True,  # and puts the headers in a command line, which other users can read
     is_mail_tool=_is_mail_tool,
     own_turn_silence=2 * MINUTE,  # it goes on by itself when a background command ends
     ends_own_turn=_ends_own_turn,

@@ -146,6 +146,7 @@ HOST = Host(
     CodexAdapter,
     target="thread id",
     target_is_optional=True,
+    files_bind_run_agents=True,
     settings=_settings,
     files=_files,
     setup=_setup,

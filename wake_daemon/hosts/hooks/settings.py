@@ -15,6 +15,6 @@ def hook(site: Site, host: str, *flags: str, **options: object) -> Json:
 
 
 def mail_server(site: Site) -> Json:
-    program, *arguments = mail_server_command(site.seat)
-    variables = mail_server_variables(site.seat, site.graph) if site.graph else {}
+    program, *arguments = mail_server_command(site.seat, site.team_folder)
+    variables = mail_server_variables(site.seat, site.graph, site.team_folder) if site.graph else {}
     return {"command": program, "args": arguments, "env": variables}

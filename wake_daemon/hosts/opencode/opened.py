@@ -58,7 +58,7 @@ class OpencodeAdapter(Adapter):
             with anyio.move_on_after(self.attempt_timeout_ms / 2 / SECOND):
                 await resources.following[wake.seat].wait()
             # opencode reads its configuration only as it starts, which may be before `--write`.
-            server = _mail_server(wake.seat, self.graph)
+            server = _mail_server(wake.seat, self.graph, resources.team_folder)
             if session.folder and _configured_server(Path(session.folder)) == server:
                 await session.ensure_mcp_server(MAIL_SERVER, server)
         activity = await session.activity()
@@ -76,9 +76,10 @@ class OpencodeAdapter(Adapter):
         return {"Authorization": f"Basic {login}"} if self.password else {}
 
 
-def _mail_server(seat: str, graph: Path) -> Json:
-    variables = mail_server_variables(seat, graph)
-    return {"type": "local", "command": mail_server_command(seat), "environment": variables}
+def _mail_server(seat: str, graph: Path, team_folder: Path | None) -> Json:
+    command = mail_server_command(seat, team_folder)
+    variables = mail_server_variables(seat, graph, team_folder)
+    return {"type": "local", "command": command, "environment": variables}
 
 
 def _configured_server(folder: Path) -> object:
@@ -98,7 +99,7 @@ def _files(site: Site) -> list[JsonEdit]:
     if site.graph is None:
         return []
     additions = {
-        "mcp": {MAIL_SERVER: _mail_server(site.seat, site.graph)},
+        "mcp": {MAIL_SERVER: _mail_server(site.seat, site.graph, site.team_folder)},
         "permission": {f"{MAIL_SERVER}_*": "allow"},
     }
     return [JsonEdit(site.folder / _CONFIG_FILE, additions)]
