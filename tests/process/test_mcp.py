@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from contextlib import asynccontextmanager
 
 import httpx2
@@ -151,10 +149,3 @@ async def test_over_http_a_token_acts_only_as_its_own_seat(machine, graph):
             assert (await http.post(url, json={}, headers=headers)).status_code == 401
     assert server.stop() == 0
     assert "hush" not in "".join(server.lines)
-
-
-def test_without_the_extra_it_says_how_to_get_it(machine):
-    script = "import sys; sys.modules['mcp'] = None; from wake_daemon.cli import main; main()"
-    command = [sys.executable, "-c", script, "mcp"]
-    result = subprocess.run(command, env=machine.env, capture_output=True, text=True)
-    assert (result.returncode, "pip install '.[mcp]'" in result.stderr) == (1, True)

@@ -1,7 +1,6 @@
 """Commands that set up and run the services."""
 
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -67,8 +66,6 @@ def mcp(
     actor: Actor = None,
 ) -> None:
     """Serve the mailbox to agents as MCP tools."""
-    if find_spec("mcp") is None:
-        raise Refused("MCP needs the extra [mcp]. In a clone of wake-daemon: pip install '.[mcp]'")
     settings = _start_service()
     from wake_daemon.mcp import server
 
@@ -135,7 +132,7 @@ def units(
 
 @app.command()
 def demo() -> None:
-    """Watch the real daemon wake a seat, in a scratch folder."""
+    """Watch a team of scripted agents do a job, in a scratch folder."""
     from wake_daemon.team.demo import run_demo
 
     run_demo()

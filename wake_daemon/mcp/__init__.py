@@ -1,1 +1,1 @@
-"""The mailbox as MCP tools. This package needs the `mcp` extra."""
+"""The mailbox as MCP tools."""
