@@ -1,1 +1,1 @@
-"""Running the services together: the systemd units and the demo."""
+"""Running the services together: `up`, the systemd units and the demo."""
