@@ -1,4 +1,4 @@
-"""The demo's agents. One run of this module is one turn, in which a script stands in for a model."""
+"""The demo's agents. Each run of this module is one turn, with a script in place of a model."""
 
 import os
 import signal
