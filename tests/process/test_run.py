@@ -185,6 +185,6 @@ def test_version(machine):
 def test_the_demo_tells_its_story_and_leaves_nothing(machine):
     before = set(machine.folder.rglob("*"))
     story = machine.ok("demo", TMPDIR=machine.home, WAKE_GRAPH_DB="/nowhere")
-    assert re.search(r"@builder.*aborted(.|\n)*@builder.*follow-up", story)
+    assert re.search(r"@builder.*turn died(.|\n)*@builder.*followed up", story)
     assert "The dark theme is done" in story.partition("$ wake-daemon check")[2]
     assert set(machine.folder.rglob("*")) == before
