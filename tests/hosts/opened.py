@@ -25,10 +25,24 @@ class Window:
         return self._tmux.screen(self.pane)
 
     def shows(self, text):
-        eventually(lambda: text in self.screen())
+        try:
+            eventually(lambda: text in self.screen())
+        except AssertionError:
+            pytest.fail(f"It never showed {text!r}:\n{self.screen()}")
 
     def press(self, *keys):
         self._tmux("send-keys", "-t", self.pane, *keys)
+
+    def choose(self, option):
+        """A menu ignores keys for a moment after it appears."""
+
+        def is_selected():
+            self.press("Down")
+            time.sleep(0.3)
+            return f"\N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} {option}" in self.screen()
+
+        eventually(is_selected)
+        self.press("Enter")
 
     def prompt(self, text):
         self._tmux("set-buffer", text, ";", "paste-buffer", "-p", "-t", self.pane)
@@ -113,13 +127,12 @@ class OpenAgent:
         assert (model.most_at_once, model.asked[-1].heard.count("Wake for @builder")) == (1, 2)
 
     def test_a_model_error_is_followed_up(self, window, office, model):
-        self.fail_once(model)
-        office.replied(office.send())
+        with model.failing("reply"):
+            message = office.send()
+            self.ends("aborted")
+        office.replied(message)
         self.ends("aborted", "completed")
         assert "cut short" in model.asked[-1].heard
-
-    def fail_once(self, model):
-        model.fail("reply")
 
     def test_after_a_kill_the_next_copy_is_followed_up(self, window, reopen, office, model):
         replying = model.hold("reply")
@@ -147,13 +160,13 @@ class OpenAgent:
         office.replied(office.send())
         self.ends("blocked", "completed")
 
-        office.send(f"Run `{self.command}`")
+        window.prompt(f"Run `{self.command}`")
         window.shows(self.question)
         waiting = office.send(priority="high")
         assert "busy" in office.machine.run("test-wake", "@builder").stdout
         window.press("Escape")
-        office.replied(waiting)
-        self.ends("blocked", "completed", "blocked", "completed")
+        eventually(lambda: any(each["messageId"] == waiting for each in model.asked[-1].mail))
+        assert office.endings()[self.before :][:3] == ["blocked", "completed", "blocked"]
         assert not (office.folder / "made").exists()
 
     def test_other_copies_do_not_take_the_wake(self, window, reopen, office, model):
@@ -161,9 +174,10 @@ class OpenAgent:
         other = reopen()
         office.run(*self.headless)
         office.replied(office.send())
-        other.kill()
         self.ends("completed")
+        other.kill()
         office.replied(office.send())
         self.ends("completed", "completed")
         assert self.holder().agent == own
-        assert "Wake for @builder" in window.screen()
+        # The other copy died between the two wakes, so only the seat's own can have had both.
+        assert model.asked[-1].heard.count("Wake for @builder") == 2

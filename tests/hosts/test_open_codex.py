@@ -3,6 +3,7 @@ import os
 import signal
 
 from tests.hosts.opened import OpenAgent
+from tests.support.processes import eventually
 
 
 class TestOpenCodex(OpenAgent):
@@ -12,10 +13,13 @@ class TestOpenCodex(OpenAgent):
 
     def start(self, window):
         is_first = self.holder() is None
+        if is_first:  # otherwise it need not ask before it writes in its folder
+            config = self.office.machine.home / ".codex/config.toml"
+            config.write_text(f'sandbox_mode = "read-only"\n{config.read_text()}')
         codex = window("codex")
         if is_first:
             codex.shows("Trust all and continue")
-            codex.press("2", "Enter")
+            codex.choose("2. Trust all and continue")
         codex.shows("Ask Codex")
         codex.prompt("First words")
         codex.shows("Done.")
@@ -46,4 +50,5 @@ def test_a_thread_that_cannot_be_resumed_is_a_failure(office):
     office.set_up("codex")
     missing = "00000000-0000-7000-8000-000000000000"
     assert "no thread" in office.connect("--host", "codex", "--target", missing, "--write")
-    assert "adapter-failed" in office.machine.run("test-wake", "@builder").stdout
+    office.machine.run("test-wake", "@builder")
+    eventually(lambda: office.endings() == ["aborted"])  # however late Codex finds it out

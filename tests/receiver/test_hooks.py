@@ -159,6 +159,15 @@ async def test_unread_work_keeps_a_turn_going_once(project, desk, host, between,
     assert agent.fire(stop, stop_hook_active=True) is None
 
 
+@pytest.mark.parametrize(("prompt", "is_kept_going"), [(TEXT, True), ("Hello", False)])
+async def test_claude_codes_stop_flag_means_nothing_in_a_woken_turn(project, prompt, is_kept_going):
+    agent = project.open()
+    agent.fire("UserPromptSubmit", prompt=prompt)
+    project.graph.send()
+    answers = [bool(agent.fire("Stop", stop_hook_active=True)) for _ in range(3)]
+    assert answers == [is_kept_going, False, False]
+
+
 async def test_other_copies_do_not_count_until_the_holder_dies(project):
     own, other = project.open(), project.open(session="two")
     own.fire("UserPromptSubmit")
@@ -176,6 +185,13 @@ async def test_a_seat_stays_with_its_agent_across_clear(project):
     other.fire("SessionStart")
     project.open(session="two", process=own.process).fire("SessionStart")
     assert project.file.read().agent.session == "two"
+
+
+async def test_a_turn_outlasts_a_change_of_session_id(project):
+    before = project.open("gemini")
+    before.fire("BeforeAgent")
+    project.open("gemini", "two", before.process).fire("AfterAgent")
+    assert project.endings() == ["completed"]
 
 
 async def test_a_headless_copy_gives_way_and_never_takes_another_seat(project, monkeypatch):
@@ -251,7 +267,7 @@ async def test_a_model_error_that_codex_does_not_retry_ends_the_turn(project, de
 async def test_gemini_shows_a_model_error_only_in_its_transcript(project, tmp_path):
     agent, record = project.open("gemini"), tmp_path / "chat.jsonl"
     for last in ("gemini", "error"):
-        record.write_text(f'{{"type": "user"}}\n{{"type": "{last}"}}\n{{"$set": {{}}}}\n')
+        record.write_text(f'{{"type": "user"}}\n{{"type": "{last}"}}\n{{"type": "info"}}\n{{}}\n')
         agent.fire("BeforeAgent")
         agent.fire("AfterAgent", transcript_path=str(record))
     assert project.endings() == ["completed", "aborted"]

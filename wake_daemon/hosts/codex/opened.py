@@ -7,11 +7,13 @@ import re
 from pathlib import Path
 from subprocess import DEVNULL
 
+import aiohttp
 import anyio
 from pydantic import Field
 
 from wake_daemon.core.fields import Json
 from wake_daemon.hosts.base import Argument, Host
+from wake_daemon.hosts.codex.server import start_queued
 from wake_daemon.hosts.edits import Edit, JsonEdit, TomlEdit
 from wake_daemon.hosts.exec import PLACEHOLDER, ExecAdapter
 from wake_daemon.hosts.handover import Busy, Failed, Handover
@@ -21,6 +23,7 @@ from wake_daemon.hosts.hooks.holder import Holder
 from wake_daemon.hosts.hooks.settings import hook, mail_server
 from wake_daemon.hosts.resources import Resources
 from wake_daemon.hosts.site import MAIL_SERVER, ConnectOptions, Site
+from wake_daemon.runtime.logs import log
 
 _EVENTS = (
     "SessionStart",
@@ -40,6 +43,8 @@ said=$(codex exec resume --skip-git-repo-check -- "$1" "$2" 2>&1 >/dev/null </de
 case $said in *"already has an active writer"*) exec codex queue --thread="$1" --message="$2"; esac
 exit 1
 """
+
+_START_SECONDS = 3
 
 _THREAD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -85,6 +90,12 @@ class CodexAdapter(HookedAdapter):
         done = await anyio.run_process(command, cwd=self.cwd, stdin=DEVNULL, check=False)
         if done.returncode:
             raise Failed(f"`codex queue` exited {done.returncode}")
+        # The wake is queued, so nothing here may fail the hand-over: a retry would queue another.
+        with anyio.move_on_after(_START_SECONDS, shield=True):
+            try:
+                await start_queued(_home(), thread, text)
+            except (aiohttp.ClientError, LookupError, OSError, TypeError, ValueError) as error:
+                log.warning("codex.queue_not_started", why=type(error).__name__)
 
     def _resuming(self, thread: str) -> ExecAdapter:
         settings = self.model_dump(by_alias=True, exclude={"thread_id"})

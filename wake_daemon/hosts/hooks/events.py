@@ -89,13 +89,14 @@ def _step(name: str, fields: Json) -> Step:
 
 
 def _gemini_reported_an_error(fields: Json) -> bool:
-    """Its hook input is the same after an error. But the error is the last entry of its record."""
+    """Its hook input is the same after an error. But its record then ends with that error."""
     try:
         with open(str(fields.get("transcript_path")), "rb") as record:  # noqa: PTH123
             record.seek(max(0, record.seek(0, os.SEEK_END) - 64 * 1024))
             lines = record.read().splitlines()
         entries = (json.loads(line) for line in reversed(lines))
-        return bool(next(each["type"] for each in entries if "type" in each) == "error")
+        kinds = (each["type"] for each in entries if "type" in each)
+        return bool(next(kind for kind in kinds if kind not in ("info", "warning")) == "error")
     except (OSError, ValueError, TypeError, StopIteration):
         return False
 

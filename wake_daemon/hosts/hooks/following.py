@@ -11,7 +11,7 @@ from wake_daemon.graph import unread
 from wake_daemon.graph.connection import Graph, open_graph
 from wake_daemon.hosts.hooks.agents import Agent, is_running
 from wake_daemon.hosts.hooks.claims import claim
-from wake_daemon.hosts.hooks.events import CLAUDE_CODE, GEMINI, HookEvent, Step
+from wake_daemon.hosts.hooks.events import CLAUDE_CODE, CODEX, GEMINI, HookEvent, Step
 from wake_daemon.hosts.hooks.holder import PATIENCE_SECONDS, Holder, HolderFile, OpenTurn
 from wake_daemon.times import MINUTE
 
@@ -44,8 +44,10 @@ class Seat:
 
     def give_to(self, agent: Agent, event: HookEvent) -> None:
         old = self.holder.agent
+        # Only in Codex is another session another agent. Gemini CLI may change its id in mid-turn.
+        is_other_thread = agent.host == CODEX and old.session != agent.session
         try:
-            if (old.process, old.session) != (agent.process, agent.session):
+            if old.process != agent.process or is_other_thread:
                 self.holder = self.holder._replace(seen_mail=(), seen_log=0, woken_at=None)
                 self.end_turn(Ending.BLOCKED if is_running(old.process) else Ending.ABORTED)
         finally:
@@ -108,11 +110,16 @@ class Seat:
             self._amend_turn(turn._replace(awaits_prompt=False))
         else:
             self.end_turn(Ending.BLOCKED)
-        self._progress()
+        turn = self._progress()
+        if event.host == CLAUDE_CODE and f"Wake for {self._name}:" in event.text("prompt"):
+            self._amend_turn(turn._replace(began_with_wake=True))
 
     def _on_stop(self, event: HookEvent) -> Json | None:
         turn, reason = self.holder.turn, None
-        was_kept_going = event.fields.get("stop_hook_active") or (turn and turn.kept_going)
+        was_kept_going = turn is not None and turn.kept_going
+        # Claude Code takes a wake for a blocked stop, so it sets this flag in every woken turn.
+        if not (turn and turn.began_with_wake):
+            was_kept_going |= bool(event.fields.get("stop_hook_active"))
         try:
             if not was_kept_going:
                 with self._graph() as db:

@@ -25,6 +25,7 @@ class OpenTurn(NamedTuple):
     id: str | None  # None if the receiver started the agent for this turn, and so records it
     started_at: int
     progress_at: int
+    began_with_wake: bool = False
     kept_going: bool = False
     awaits_prompt: bool = False  # Gemini CLI reports being kept going as a new prompt
     failed_at: int | None = None  # a model request failed then, and nothing was heard since
