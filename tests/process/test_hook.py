@@ -7,6 +7,7 @@ import tomllib
 from contextlib import ExitStack
 
 import anyio
+import platformdirs
 import pytest
 
 from tests.support.desk import ACCEPTED, BUSY, TEXT
@@ -18,7 +19,7 @@ from wake_daemon.hosts.hooks.events import MAX_INPUT_BYTES
 from wake_daemon.hosts.hooks.failures import read_failures
 from wake_daemon.hosts.registry import load_host
 from wake_daemon.hosts.site import Site
-from wake_daemon.runtime import places
+from wake_daemon.runtime import folders, places
 from wake_daemon.runtime.settings import load_settings
 
 AFTER_A_TOOL = '{"hook_event_name": "PostToolUse", "session_id": "1"}'
@@ -134,7 +135,15 @@ def test_with_no_news_it_imports_little(machine, graph):
     options = {"env": machine.env, "input": AFTER_A_TOOL, "capture_output": True, "text": True}
     imported = set(subprocess.run(command, **options).stderr.split())
     assert "sqlite3" in imported
-    assert not imported & {"dataclasses", "dotenv", "hashlib", "socket", "typer", "uuid"}
+    assert not imported & {
+        "dataclasses",
+        "dotenv",
+        "hashlib",
+        "platformdirs",
+        "socket",
+        "typer",
+        "uuid",
+    }
 
 
 @pytest.mark.parametrize("in_file", ["", "WAKE_STATE_DIR=/a", "NEO_MEMORY_DB_PATH=~/b"])
@@ -146,6 +155,15 @@ def test_it_finds_the_places_that_the_settings_name(tmp_path, monkeypatch, in_fi
     settings = load_settings()
     assert places.find_graph() == settings.graph_path
     assert places.find_receiver_dir() == settings.receiver_dir
+
+
+@pytest.mark.parametrize("value", [None, "", " ", "/a", "/a/", "/a:/b", "relative"])
+def test_the_quick_folders_are_those_of_platformdirs(monkeypatch, value):
+    monkeypatch.delenv("XDG_CONFIG_DIRS")
+    for name in ("XDG_CONFIG_HOME", "XDG_CONFIG_DIRS", "XDG_STATE_HOME") * (value is not None):
+        monkeypatch.setenv(name, value)
+    for name in ("user_config", "site_config", "user_state"):
+        assert getattr(folders, name)() == getattr(platformdirs, f"{name}_path")("wake-daemon")
 
 
 def test_write_replaces_the_released_hooks(machine):

@@ -4,11 +4,9 @@ import io
 import os
 from pathlib import Path
 
-import platformdirs
-
 from wake_daemon.errors import ConfigError
+from wake_daemon.runtime.folders import APP, site_config, user_config
 
-APP = "wake-daemon"
 ENV_FILE_NAME = "wake-daemon.env"
 SYSTEM_CONFIG_DIR = Path("/etc") / APP
 
@@ -20,7 +18,7 @@ def find_env_file() -> Path | None:
         if not os.path.isfile(chosen):  # noqa: PTH113
             raise ConfigError(f"WAKE_ENV_FILE={chosen!r}: no such file")
         return Path(chosen)
-    folders = (platformdirs.user_config_path(APP), platformdirs.site_config_path(APP))
+    folders = (user_config(), site_config())
     candidates = (folder / ENV_FILE_NAME for folder in (*folders, SYSTEM_CONFIG_DIR))
     return next(filter(os.path.isfile, candidates), None)
 
@@ -59,4 +57,4 @@ def read_text(path: Path) -> str:
 
 
 def default_manifest() -> Path:
-    return platformdirs.user_config_path(APP) / "manifest.json"
+    return user_config() / "manifest.json"

@@ -8,9 +8,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-import platformdirs
-
-from wake_daemon.runtime.config_files import APP, find_env_file
+from wake_daemon.runtime.config_files import find_env_file
+from wake_daemon.runtime.folders import user_state
 
 GRAPH_NAME = "graph.sqlite"
 
@@ -22,18 +21,18 @@ def user_path(text: str) -> Path:
 
 def default_state_dir() -> Path:
     from_systemd = os.environ.get("STATE_DIRECTORY", "").partition(":")[0]
-    return Path(from_systemd) if from_systemd else platformdirs.user_state_path(APP)
+    return Path(from_systemd) if from_systemd else user_state()
 
 
 def teams_dir() -> Path:
-    return platformdirs.user_state_path(APP) / "teams"
+    return user_state() / "teams"
 
 
 def receiver_dir_of(state_dir: Path) -> Path:
     """The state folder, unless it is another account's, as a system service's is."""
     with suppress(OSError):
         if state_dir.stat().st_uid != os.geteuid():
-            return platformdirs.user_state_path(APP)
+            return user_state()
     return state_dir
 
 
