@@ -5,6 +5,7 @@ import pytest
 from tests.support.rig import FAILED, START
 from wake_daemon.diagnosis.seats import all_seats, seat_state
 from wake_daemon.graph.connection import open_graph
+from wake_daemon.mailbox.tasks import transition
 from wake_daemon.runtime.settings import load_settings
 
 
@@ -62,3 +63,22 @@ async def test_the_graph_alone_is_enough(rig, seats, monkeypatch, fault):
         monkeypatch.setattr("os.access", lambda *_: False)
     view = seats()["@builder"]
     assert (view.state, view.unread, view.wakes_last_hour) == ("idle", 1, 0)
+
+
+@pytest.mark.parametrize("shape", ["ours", "neo-3"])
+def test_each_act_is_a_sign_of_life(team):
+    def is_the_latest_act(seat):
+        views = all_seats(load_settings(), team.db, team.now)
+        team.now += 5000
+        return [view.seat for view in views if view.last_seen_at == team.now - 5000] == [seat]
+
+    task = team.send(team.ann, "@bob", task={})
+    assert is_the_latest_act("@ann")
+    team.check(team.bob)
+    assert is_the_latest_act("@bob")
+    transition(team.bob, task, "Working")
+    assert is_the_latest_act("@bob")
+    team.send(team.ann, "AGENT:*")
+    assert is_the_latest_act("@ann")
+    team.check(team.cat)
+    assert is_the_latest_act("@cat")

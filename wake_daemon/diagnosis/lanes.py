@@ -40,7 +40,7 @@ class _Stroke(NamedTuple):
 def lanes(snapshot: Snapshot, width: int) -> Lanes:
     now = snapshot.now
     strokes = [each for each in _strokes(snapshot) if each.end >= now - _SPANS[-1]]
-    age = now - min((each.start for each in strokes), default=now)
+    age = now - min((each.start for each in strokes), default=0)
     span = next((each for each in _SPANS if each >= age), _SPANS[-1])
 
     def cell(at: int) -> int:

@@ -7,7 +7,7 @@ from wake_daemon.core.fields import Json, clip
 from wake_daemon.core.holds import Busy, RouteState
 from wake_daemon.core.identities import REMOVED
 from wake_daemon.diagnosis.snapshot import RouteView, Snapshot, snapshot_beside
-from wake_daemon.graph import inbox, rows
+from wake_daemon.graph import activity, inbox, rows
 from wake_daemon.graph.connection import Graph
 from wake_daemon.mailbox import presence
 from wake_daemon.runtime.settings import Settings
@@ -77,6 +77,7 @@ def seat_views(snapshot: Snapshot) -> list[SeatView]:
     """In order of name. A program, such as the sender of alerts, is no seat."""
     db, now = snapshot.db, snapshot.now
     wakes = history.count_wakes(snapshot.past, now - HOUR) if snapshot.past else {}
+    acts = _last_acts(snapshot)
     return [
         SeatView(
             node.id,
@@ -84,7 +85,7 @@ def seat_views(snapshot: Snapshot) -> list[SeatView]:
             state_in(snapshot, node.id),
             inbox.count_unread(db, node.id),
             wakes.get(node.id, 0),
-            _last_seen_at(db, node.id, now),
+            max(acts.get(node.id, 0), presence.last_turn_at(db, node.id)) or None,
             is_person=node.properties.get("accountType") == "human",
         )
         for node in sorted(rows.nodes_with_prefix(db, "@", "AgentIdentity"), key=lambda n: n.id)
@@ -109,5 +110,9 @@ def _state_of(view: RouteView, is_in_turn: bool) -> SeatState:
     return SeatState.WORKING if is_in_turn or isinstance(view.hold, Busy) else SeatState.IDLE
 
 
-def _last_seen_at(db: Graph, seat: str, now: int) -> int | None:
-    return max(presence.last_acted_at(db, seat, [], now), presence.last_turn_at(db, seat)) or None
+def _last_acts(snapshot: Snapshot) -> dict[str, int]:
+    """Without the mail index, a question about one seat costs nearly as much as one about all."""
+    db, now = snapshot.db, snapshot.now
+    if not db.has_mail_index:
+        return activity.last_acts(db)
+    return {seat.id: presence.last_acted_at(db, seat.id, [], now) for seat in snapshot.seats}

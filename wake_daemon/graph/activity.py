@@ -160,6 +160,25 @@ def turns_within(db: Graph, stretch: Stretch) -> list[PastTurn]:
     return turns
 
 
+def last_acts(db: Graph) -> dict[str, int]:
+    """When each seat last sent or read a message, or moved a task. It reads all the mail."""
+    query = f"""
+    SELECT {prop("m", "from")}, max({prop("m", "sentAt")}) FROM Nodes m
+    WHERE +id GLOB 'MESSAGE:*' GROUP BY 1
+    UNION ALL SELECT {prop("m", "to")}, max({prop("m", "readAt")}) FROM Nodes m
+    WHERE +id GLOB 'MESSAGE:*' GROUP BY 1
+    UNION ALL SELECT target, max({prop("e", "readAt")}) FROM Edges e
+    WHERE type = 'DELIVERED_TO' GROUP BY +target
+    UNION ALL SELECT mover.key, max(mover.value)
+    FROM Nodes m, json_each({json_of("m")}, '$.properties.taskMovedBy') AS mover
+    WHERE instr(m.data, '"taskMovedBy"') GROUP BY 1
+    """
+    latest: dict[str, int] = {}
+    for seat, at in db.execute(query):
+        latest[seat] = max(latest.get(seat, 0), parse_time(at) or 0)
+    return latest
+
+
 def _messages(db: Graph, query: str, parameters: dict[str, object]) -> list[Message]:
     return [
         Message(message_id, dict(zip(_FIELDS, load(values), strict=True)))
