@@ -1,7 +1,6 @@
 """Commands that show what the team did, and what it still has to do."""
 
 import json
-import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,13 +20,12 @@ from wake_daemon.graph.activity import Stretch
 from wake_daemon.mailbox.seats import require_seat
 from wake_daemon.runtime.clock import wall_clock
 from wake_daemon.runtime.settings import Settings, load_settings
-from wake_daemon.times import DAY, HOUR, MINUTE, SECOND, epoch_ms
+from wake_daemon.times import MINUTE, epoch_ms, parse_length
 
 app = typer.Typer()
 
 Limit = Annotated[int, typer.Option(min=1, max=10**9, metavar="N", help="Show only the newest N.")]
 
-_UNITS = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY}
 # An event is dated before it is committed, so each look goes back over the one before it.
 _OVERLAP = MINUTE
 _MOST_IN_A_LOOK = 100_000
@@ -88,9 +86,9 @@ def tasks(
 
 
 def _start_of(since: str, now: int) -> int:
-    length = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smhd])", since)
-    if length:
-        return max(0, now - round(float(length[1]) * _UNITS[length[2]]))
+    length = parse_length(since)
+    if length is not None:
+        return max(0, now - length)
     try:
         return max(0, epoch_ms(datetime.fromisoformat(since).astimezone()))
     except (ValueError, OverflowError):

@@ -1,6 +1,5 @@
 """Commands for mail and tasks."""
 
-import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,11 +19,10 @@ from wake_daemon.mailbox.replies import NOTHING_WAITS, to_json
 from wake_daemon.mailbox.results import Message, Summary, TaskLine
 from wake_daemon.mailbox.sending import Draft
 from wake_daemon.runtime.settings import load_settings
+from wake_daemon.times import SECOND, parse_length
 
 app = typer.Typer()
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_DELAY_PART = r"([0-9]+(?:\.[0-9]+)?)([smhd])"
 
 Tags = Annotated[list[str] | None, typer.Option("--tag", help="A tag. May be repeated.")]
 Thread = Annotated[str | None, typer.Option(help="A thread's name.")]
@@ -196,9 +194,10 @@ def _short_reply(reply_to: str | None, word: str | None, body: str) -> tuple[str
 
 
 def _seconds(delay: str) -> float:
-    if not re.fullmatch(f"(?:{_DELAY_PART})+", delay):
+    length = parse_length(delay)
+    if length is None:
         raise Refused(f"Invalid delay {delay[:100]!r}: give one such as 90s, 20m, 1h30m or 2d")
-    return sum(float(count) * _UNITS[unit] for count, unit in re.findall(_DELAY_PART, delay))
+    return length / SECOND
 
 
 def _stdin() -> str:
