@@ -43,8 +43,10 @@ async def test_waiting_mail_near_the_end_of_its_hour_reaches_a_new_route(rig):
     assert rig.timeline == [(0, [message])]
 
 
-@pytest.mark.parametrize(("ahead", "dropped_at"), [(200, 150), (86_400, 150), (86_401, 1)])
-async def test_mail_still_dated_ahead_at_its_attempt_is_stale(rig, ahead, dropped_at):
+@pytest.mark.parametrize(("ahead", "dropped_at"), [(301, 150), (86_400, 150), (86_401, 1)])
+async def test_mail_dated_further_ahead_than_the_cap_is_stale_at_its_attempt(
+    rig, ahead, dropped_at
+):
     rig.graph.send(age=-ahead)
     await rig.run(dropped_at - 0.001)
     assert rig.logged("wake.suppressed") == []
@@ -88,7 +90,7 @@ async def test_mail_that_expires_in_a_wait_is_recorded_with_the_routes_state(rig
 
 
 async def test_mail_dated_ahead_does_not_shield_read_mail_behind_it(rig):
-    rig.graph.send(age=-200)
+    rig.graph.send(age=-400)
     rig.graph.read(rig.graph.send())
     await rig.run(1000)
     assert rig.posts == []

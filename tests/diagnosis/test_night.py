@@ -1,5 +1,7 @@
 """What the commands say about stuck and throttled seats, stalled tasks and alerts."""
 
+import pytest
+
 from wake_daemon.diagnosis.doctor import doctor
 from wake_daemon.diagnosis.status import status
 from wake_daemon.diagnosis.why import why_message, why_seat
@@ -65,3 +67,19 @@ async def test_a_stalled_task_is_a_fault_until_it_moves(rig, ask):
 async def test_an_owner_that_is_no_seat_is_a_fault(rig, ask):
     await rig.configure(owner="@boss")
     assert faults(ask) == ["WAKE_OWNER is @boss, which is no seat, so it gets no alerts."]
+
+
+@pytest.mark.parametrize("queued", [True, False])
+async def test_mail_that_expired_during_a_sleep_is_a_fault_until_it_is_read(rig, ask, queued):
+    message = rig.graph.send()
+    rig.graph.send(wakeSuppressed=True)
+    rig.graph.send(age=9000)
+    if queued:
+        await rig.run(1)
+    rig.sleep(7200)
+    await rig.run(1)
+    cause = "which expired while the machine slept or the daemon was stopped"
+    assert faults(ask) == [f"@builder was never woken for 1 message, {cause}."]
+    rig.graph.read(message)
+    await rig.run(0)
+    assert faults(ask) == []

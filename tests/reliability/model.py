@@ -20,7 +20,7 @@ class Item:
     read: bool = False
     handed: bool = False
     confirmed: bool = False  # the daemon was told so, and lived to record it
-    timely: bool = True  # False once a step of the clock may have made it unprovable
+    timely: bool = True  # False once a step of the clock may have made it stale
 
 
 class Model:

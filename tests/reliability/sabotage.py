@@ -20,7 +20,7 @@ SABOTAGE = {
         "wake_daemon.receiver.record.Record.holds_all": AsyncMock(return_value=False),
     },
     "follow-ups": {"wake_daemon.core.aftermath.is_followed_once_announced": lambda *_: False},
-    "expired-mail": {"wake_daemon.core.concerns.is_followed_once_expired": lambda *_: False},
+    "expired-mail": {"wake_daemon.core.concerns.after_expiry": lambda queue, *_: queue.follow_ups},
     "dead-turns": {"wake_daemon.graph.facts._DEAD_TURNS": ""},
     "read-marks": {"wake_daemon.core.concerns.is_dealt_with": lambda *_: False},
     "gaps": {"wake_daemon.core.follow_ups.GAPS": (1,)},

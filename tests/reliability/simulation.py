@@ -122,7 +122,12 @@ class Simulation:
         self.skew += step
         for items in self.model.items.values():
             for item in items.values():
-                item.timely &= item.sent_at is None
+                if item.sent_at is not None and item.sent_at > self.rig.now:
+                    item.sent_at += step  # it was stamped before the step, and keeps its age
+                # Mail that a step makes fresh again is queued anew, and so has a new deadline.
+                item.timely &= (
+                    item.sent_at is None or self.rig.now - min(step, 0) - item.sent_at <= HOUR
+                )
         await self.pass_time(0)
 
     async def change_route(self, seat):

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from wake_daemon.core.events import (
+    NUDGE_SOURCE,
     Event,
     FollowUpEvent,
     GrantEvent,
     MailEvent,
+    PulseEvent,
     TaskEvent,
     sender_of,
 )
@@ -37,8 +39,8 @@ class Reason(StrEnum):
 
     @property
     def is_final(self) -> bool:
-        """If it is not, a later receipt or subscription may bring the event back."""
-        return self not in (Reason.NO_RECEIPT, Reason.UNSUBSCRIBED, Reason.DUPLICATE)
+        """If it is not, a receipt, a subscription or a mended clock may bring the event back."""
+        return self not in (Reason.NO_RECEIPT, Reason.UNSUBSCRIBED, Reason.DUPLICATE, Reason.STALE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +71,7 @@ class Questions:
     seats: set[str] = field(default_factory=set)  # whose receipts matter
     senders: set[str] = field(default_factory=set)  # who may have been blocked
     turns_of: set[str] = field(default_factory=set)
+    nudged: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +84,7 @@ class Facts:
     tasks: Mapping[str, TaskState]
     # By seat: when a turn that had read mail last died, if no turn has finished since.
     dead_turns: Mapping[str, int]
+    last_active: Mapping[str, int]  # by nudged seat: when it last sent mail or began a turn
 
 
 def questions_about(events: Iterable[Event]) -> Questions:
@@ -94,6 +98,8 @@ def questions_about(events: Iterable[Event]) -> Questions:
             questions.grants.add(event.source_id)
         elif isinstance(event, TaskEvent | FollowUpEvent) and event.task_id:
             questions.tasks.add(event.task_id)
+        elif _is_nudge(event):
+            questions.nudged.add(event.seat)
     return questions
 
 
@@ -140,7 +146,13 @@ def _reason_in_own_row(event: Event, facts: Facts) -> Reason | None:
         case FollowUpEvent() if event.task_id:
             task = facts.tasks.get(event.task_id)
             return None if task and task.last_move == event.last_move else Reason.SUPERSEDED
+        case PulseEvent() if _is_nudge(event) and facts.last_active.get(event.seat, 0) > event.at:
+            return Reason.SUPERSEDED  # a seat signs off by mail too
     return None
+
+
+def _is_nudge(event: Event) -> bool:
+    return isinstance(event, PulseEvent) and event.source == NUDGE_SOURCE
 
 
 def _reason_in_marks(state: MailState, seat: str, *, is_broadcast: bool) -> Reason | None:

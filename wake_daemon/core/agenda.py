@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from wake_daemon.core.looks import look_for_entries, look_for_follow_ups
+from wake_daemon.core.planning import look_for_entries, look_for_follow_ups
 from wake_daemon.core.queue import Entry, Queue
 from wake_daemon.core.routes import RouteRef
 from wake_daemon.core.rules import Rules
@@ -32,8 +32,7 @@ class Agenda:
         """Look at a queue when its entries or its follow-ups next need it."""
         self.plan_follow_ups(queue, now, not_before=not_before)
         if queue.entries:
-            entries = list(queue.entries.values())
-            self._bring_forward(queue, look_for_entries(queue, entries, self._rules, now))
+            self._bring_forward(queue, look_for_entries(queue, queue.in_view(), self._rules, now))
 
     def plan_follow_ups(self, queue: Queue, now: int, *, not_before: int = 0) -> None:
         look = look_for_follow_ups(queue, now)

@@ -45,7 +45,11 @@ _CAUSE_OF_CODE = {
     "seat-busy": Cause.BUSY,
     "adapter-failed": Cause.HAND_OVER_FAILED,
 }
+# With these a proxy says that it got no answer, so the receiver behind it may have acted. The last
+# two are Cloudflare's.
+_FROM_A_PROXY = (502, 504, 520, 524)
 _CAUSE_OF_STATUS = {401: Cause.WRONG_KEY, 404: Cause.WRONG_PATH, 410: Cause.GONE}
+_CAUSE_OF_STATUS |= dict.fromkeys(_FROM_A_PROXY, Cause.NO_ANSWER)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +75,8 @@ def read_answer(status: int, code: str | None, retry_after: str | None, now: int
         return Answer(Outcome.DELIVERED)
     if status == 503 and code == "seat-busy":
         outcome = Outcome.BUSY
+    elif status in _FROM_A_PROXY and code != "adapter-failed":
+        outcome = Outcome.UNANSWERED
     else:
         outcome = Outcome.GONE if status == 410 else Outcome.FAILED
     cause = _CAUSE_OF_STATUS.get(status, Cause.REFUSED)

@@ -11,13 +11,18 @@ def is_followed_once_announced(queue: Queue, event: Event) -> bool:
     return bool(queue.policy.follow_up) and isinstance(event, MailEvent) and not event.is_broadcast
 
 
-def is_followed_once_expired(queue: Queue, event: Event, now: int) -> bool:
-    """A budget only delays, so what expired behind it gets one wake even with follow-ups off."""
+def after_expiry(queue: Queue, event: Event, now: int) -> FollowUps:
+    """The queue's follow-ups once this event has gone stale unannounced.
+
+    A budget only delays, so what expired behind it gets one wake even with follow-ups off.
+    """
     expiry = stale_from(event)
     if expiry is None or now < expiry:
-        return False  # it is dropped for a time that proves nothing, and not for its age
+        return queue.follow_ups  # it is dropped for a time that proves nothing, and not for its age
     was_throttled = queue.spending.next_free_wake(queue.policy.max_wakes) >= expiry
-    return was_throttled or is_followed_once_announced(queue, event)
+    if was_throttled or is_followed_once_announced(queue, event):
+        return queue.follow_ups.adding(Concern(event.source_id, announced=False))
+    return queue.follow_ups
 
 
 def depends_on_last_turn(queue: Queue, now: int) -> bool:

@@ -43,7 +43,11 @@ class Gap:
     """The time in which nobody was reading the log, and the rows that were written in it."""
 
     since: int  # when the daemon had last read all of the log
-    last_row: int  # of those written while the daemon was stopped, whose window has partly passed
+    last_row: int  # of those written while the daemon was stopped
+
+    def delayed(self, event: Event) -> bool:
+        """Whether the event may have waited in the log, and so have used up part of its hour."""
+        return event.log_id <= self.last_row or self.holds(event)
 
     def holds(self, event: Event) -> bool:
         """Whether the event happened in the gap. Old mail on a new edge did not."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from wake_daemon.core.events import Event, FollowUpEvent
-from wake_daemon.core.freshness import is_stale, stale_from
+from wake_daemon.core.freshness import is_dated_ahead, is_stale, stale_from
 from wake_daemon.core.policy import Pace
 from wake_daemon.core.queue import Entry, Queue
 from wake_daemon.core.routes import Subscription
@@ -39,7 +39,8 @@ def due_at(queue: Queue, entries: Sequence[Entry], timers: Timers, now: int) -> 
     # Stale mail will not be sent, so it must neither hurry nor delay what will.
     fresh = [entry for entry in batch if not is_stale(entry.event, now)]
     counted = fresh or batch
-    if counted[0].in_doubt or any(isinstance(entry.event, FollowUpEvent) for entry in counted):
+    has_follow_up = any(isinstance(entry.event, FollowUpEvent) for entry in counted)
+    if counted[0].in_doubt or has_follow_up or queue.is_polled_in_part:
         due = min(entry.arrived for entry in counted)  # these have had their wait
     elif queue.policy.pace is Pace.PROMPT:
         due = min(_due_promptly(queue, entry, timers) for entry in counted)
@@ -50,7 +51,18 @@ def due_at(queue: Queue, entries: Sequence[Entry], timers: Timers, now: int) -> 
     if urgent_arrivals:
         rested = _after(pacing.last_urgent, timers.urgent_refractory)
         due = min(due, max(min(urgent_arrivals) + URGENT_DELAY, rested))
+    if not fresh:
+        fresh_from = filter(None, (turns_fresh_at(entry, timers, now) for entry in batch))
+        due = max(due, min(fresh_from, default=0))
     return max(due, pacing.not_before)
+
+
+def turns_fresh_at(entry: Entry, timers: Timers, now: int) -> int | None:
+    """For mail that is dated ahead: its time, if that is within the hard cap and so waited for."""
+    at = entry.event.at
+    if at and is_dated_ahead(entry.event, now) and at <= entry.arrived + timers.hard_cap:
+        return at
+    return None
 
 
 def late_arrival(event: Event, timers: Timers, now: int) -> int:

@@ -8,6 +8,7 @@ from wake_daemon.core.fields import Json, clip
 
 BROADCAST = "AGENT:*"
 MAX_TAG_LENGTH = 100
+NUDGE_SOURCE = "idle-out-nudge"  # of the heartbeat's pulses
 PRIORITIES = ("low", "normal", "high")
 
 

@@ -1,10 +1,29 @@
 """How long mail may wake a seat, and how long an event must be remembered."""
 
+from dataclasses import dataclass, replace
+
 from wake_daemon.core.events import Event, GrantEvent, MailEvent
-from wake_daemon.times import DAY, HOUR, parse_time
+from wake_daemon.times import DAY, HOUR, SECOND, parse_time
 
 MESSAGE_WAKE_MAX_AGE_MS = HOUR
 LEGACY_TRANSITION_MAX_AGE = DAY
+
+
+@dataclass(frozen=True, slots=True)
+class ClockStep:
+    """The wall clock went back by `-by`, from `latest`, the last time that we read from it."""
+
+    by: int
+    latest: int
+
+    def redate(self, event: Event, now: int) -> Event:
+        """Mail that was stamped before the step is not from the future, and keeps its age.
+
+        The daemon reads the clock every second, so such a stamp may be a little after `latest`.
+        """
+        if isinstance(event, MailEvent) and event.at and now < event.at <= self.latest + 2 * SECOND:
+            return replace(event, at=min(now, event.at + self.by))
+        return event
 
 
 def is_message_wake_fresh(sent_at: object, now_ms: int) -> bool:
@@ -43,7 +62,7 @@ def remember_until(event: Event, arrived: int) -> int:
     """From this time on, another rule keeps a rewritten row from waking the route again."""
     match event:
         case MailEvent():
-            return max(arrived, event.at or 0) + MESSAGE_WAKE_MAX_AGE_MS + 1
+            return max(arrived, parse_time(event.sent_at) or 0) + MESSAGE_WAKE_MAX_AGE_MS + 1
         case GrantEvent():
             return 0  # the pump remembers grants itself, for as long as their edges exist
         case _:

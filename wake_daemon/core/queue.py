@@ -2,14 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 
-from wake_daemon.core.events import Event, FollowUpEvent
+from wake_daemon.core.events import Event, FollowUpEvent, is_urgent
 from wake_daemon.core.follow_ups import FollowUps
 from wake_daemon.core.pacing import Pacing
 from wake_daemon.core.policy import Policy
 from wake_daemon.core.routes import Route, RouteRef, Subscription
 from wake_daemon.core.spending import Spending
 from wake_daemon.core.turns import Turn
+
+# A busy seat is asked again and again, and each time its entries are checked, signed and marked.
+# So it is asked with no more than this many, and the rest follow unless it has read them by then.
+POLL_SIZE = 200
 
 
 @dataclass(slots=True, eq=False)
@@ -47,6 +52,19 @@ class Queue:
     turn: Turn | None = None  # its seat's newest
     needs_review: bool = False  # a turn has ended since its concerns were last checked
     invalid: Subscription | None = None  # the subscription that parks it, if one is invalid
+
+    @property
+    def is_polled_in_part(self) -> bool:
+        return self.pacing.busy_since is not None and len(self.entries) > POLL_SIZE
+
+    def in_view(self) -> list[Entry]:
+        """The entries that a look deals with, in arrival order."""
+        entries = iter(self.entries.values())
+        if not self.is_polled_in_part:
+            return list(entries)
+        front = list(islice(entries, POLL_SIZE))
+        pressing = (e for e in entries if e.in_doubt or is_urgent(e.event) or is_follow_up(e.event))
+        return front + list(islice(pressing, POLL_SIZE))
 
     @property
     def follow_up_entry(self) -> Entry | None:

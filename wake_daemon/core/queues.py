@@ -8,7 +8,7 @@ from wake_daemon.core.changes import QueueChanges, SavedQueues, SavedRoute, Sett
 from wake_daemon.core.deadlines import window_for
 from wake_daemon.core.events import Event
 from wake_daemon.core.follow_ups import FollowUps
-from wake_daemon.core.freshness import remember_until
+from wake_daemon.core.freshness import ClockStep, remember_until
 from wake_daemon.core.holds import BackOff, RouteState, hold_of, state_of
 from wake_daemon.core.notices import LeaderChanged, Notice, Queued, Suppressed
 from wake_daemon.core.queue import Entry, Queue, same_route
@@ -116,14 +116,15 @@ class Queues:
                 )
                 self.save_route(queue)
 
-    def shift(self, by: int) -> None:
+    def shift(self, step: ClockStep, now: int) -> None:
         """Move every time, after a step of the wall clock."""
+        by = step.by
         for queue in self:
             queue.pacing, queue.spending = queue.pacing.shifted(by), queue.spending.shifted(by)
             queue.follow_ups = queue.follow_ups.shifted(by)
             self.save_route(queue)
             for entry in queue.entries.values():
-                entry.arrived += by
+                entry.arrived, entry.event = entry.arrived + by, step.redate(entry.event, now)
                 self.save_entry(entry)
 
     def regroup(

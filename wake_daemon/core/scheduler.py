@@ -40,21 +40,22 @@ from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 
 from wake_daemon.core import aftermath, concerns
-from wake_daemon.core.admission import Facts, Questions, Reason, has_vanished, suppression_reason
+from wake_daemon.core.admission import Facts, Questions, Reason, has_vanished
 from wake_daemon.core.agenda import Agenda
 from wake_daemon.core.alerts import Alert, AlertKind, Alerts
 from wake_daemon.core.answers import Answer, Outcome, stays_in_doubt
 from wake_daemon.core.changes import Memories, QueueChanges, SavedQueues
 from wake_daemon.core.cursor import Gap
-from wake_daemon.core.deadlines import late_arrival, next_batch, window_for
+from wake_daemon.core.deadlines import late_arrival, window_for
 from wake_daemon.core.events import Event, FollowUpEvent, MailEvent, TaskEvent, is_urgent
-from wake_daemon.core.follow_ups import Concern, Source
-from wake_daemon.core.freshness import is_dated_ahead, is_never_fresh, is_stale
+from wake_daemon.core.follow_ups import Source
+from wake_daemon.core.freshness import ClockStep, is_never_fresh, is_stale
 from wake_daemon.core.holds import Hold, RouteState, hold_of, route_state
-from wake_daemon.core.looks import questions_for
+from wake_daemon.core.look import Look
 from wake_daemon.core.matching import fan_out
 from wake_daemon.core.notices import Answered, Notice, PauseChanged, SubscriptionInvalid, Suppressed
 from wake_daemon.core.pacing import after_delivery, after_refusal
+from wake_daemon.core.planning import questions_for
 from wake_daemon.core.queue import Entry, Queue, same_route
 from wake_daemon.core.queues import Queues
 from wake_daemon.core.roster import Roster, RosterUpdate
@@ -95,6 +96,7 @@ class Scheduler:
         self._tasks = TaskWatch(saved.tasks, self._roster, self._period_of)
         self._alerts = Alerts(saved.alerts, rules.owner)
         self._needs_backfill: set[Queue] = set()
+        self._last_step: ClockStep | None = None
 
     # Questions
 
@@ -127,7 +129,7 @@ class Scheduler:
         return Due(queues, task_ids, questions)
 
     def hold(self, queue: Queue, now: int) -> Hold:
-        return hold_of(queue, list(queue.entries.values()), self._rules, now)
+        return hold_of(queue, queue.in_view(), self._rules, now)
 
     def census(self, now: int) -> Counter[RouteState]:
         """Routes by state, where each invalid subscription counts as one."""
@@ -187,11 +189,11 @@ class Scheduler:
         """`memories` says which routes have had these events already."""
         for (queue, _), event in self._offers(events).items():
             if not is_never_fresh(event, now):
-                self._offer(queue, event, memories, now, late=event.log_id <= gap.last_row)
+                self._offer(queue, event, memories, now, late=gap.delayed(event))
             elif queue.route and queue.route.wanting(event):
                 self._queues.notices.append(Suppressed(event, Reason.STALE, was_queued=False))
                 if gap.holds(event):
-                    self._follow_expired(queue, event, now)
+                    self._queues.set_follow_ups(queue, concerns.after_expiry(queue, event, now))
                     self._agenda.plan_follow_ups(queue, now)
         self._watch_tasks(events, gap, now)
 
@@ -213,17 +215,8 @@ class Scheduler:
 
     def facts_read(self, due: Due, facts: Facts | None, now: int) -> list[Attempt]:
         """Commit the changes before sending what this returns. No `facts`: the read failed."""
-        attempts = []
         self._agenda.remove(due.queues)
-        for queue in due.queues:
-            self._bring_up_to_date(queue, facts, now)
-            if not queue.entries:
-                self._queues.end_busy_spell(queue)  # nobody will ask the receiver again
-            if queue.route and self._may_send(queue, now):
-                attempts.append(self._begin(queue, queue.route, facts, now))
-            else:
-                # No follow-up is made without facts, so one that is due must not cause a spin.
-                self._agenda.plan(queue, now, not_before=0 if facts else now + SECOND)
+        attempts = list(filter(None, (self._look(queue, facts, now) for queue in due.queues)))
         if due.task_ids:
             for task in self._tasks.facts_read(due.task_ids, facts.tasks if facts else None, now):
                 self._task_stood_still(task, now)
@@ -267,7 +260,11 @@ class Scheduler:
 
     def clock_stepped(self, by: int, now: int) -> None:
         """Every timer keeps the time that it had left."""
-        self._queues.shift(by)
+        self._last_step = ClockStep(by, now - by)
+        self._queues.shift(self._last_step, now)
+        if by <= -SECOND:
+            # If the clock had jumped ahead before, it made mail look stale that is fresh again.
+            self._needs_backfill.update(queue for queue in self._queues if queue.route)
         self._agenda.look_at_all(now)
         self._tasks.clock_stepped(now)
 
@@ -315,6 +312,8 @@ class Scheduler:
         wanting = queue.route.wanting(event) if queue.route else []
         known = memories.get((event.seat, event.source_id), ())
         if wanting and not any(memory.ref.is_same_route(queue.ref) for memory in known):
+            if self._last_step:
+                event = self._last_step.redate(event, now)
             arrived = late_arrival(event, self._timers, now) if late else now
             entry = self._queues.add(queue, event, arrived, window_for(wanting, self._timers))
             self._agenda.plan_for_arrival(queue, entry, now)
@@ -334,71 +333,33 @@ class Scheduler:
 
     # A look at a queue
 
-    def _bring_up_to_date(self, queue: Queue, facts: Facts | None, now: int) -> None:
-        in_doubt = [entry for entry in queue.entries.values() if entry.in_doubt]
-        self._admit(queue, facts, now)
+    def _look(self, queue: Queue, facts: Facts | None, now: int) -> Attempt | None:
+        look = Look(self._queues, queue, self._rules, now)
+        look.admit(facts)
         if facts:
-            self._review(queue, facts, now)
-        if in_doubt and queue.turn and queue.turn.is_running(now) and self._may_send(queue, now):
-            # What is in doubt is repeated ahead of other mail, and no follow-up goes into a turn.
-            for entry in list(queue.entries.values()):
-                if entry.in_doubt and isinstance(entry.event, FollowUpEvent):
-                    self._queues.settle(queue, entry, Reason.SUPERSEDED, now)
-        if in_doubt and all(entry.event.source_id not in queue.entries for entry in in_doubt):
-            # That wake got no answer and is not repeated, but it has most likely cost a turn.
-            queue.spending = aftermath.spending_after_wake(queue, (), self._rules.owner, now)
-            self._queues.save_route(queue)
-            if queue.spending.next_free_wake(queue.policy.max_wakes) > now:
-                self._alert(Alert(AlertKind.THROTTLED, queue.seat, now))
+            look.review(facts)
+        if not queue.entries:
+            self._queues.end_busy_spell(queue)  # nobody will ask the receiver again
+        batch = look.batch()
+        if look.ended_a_doubt:
+            self._charge_unanswered_wake(queue, now)
+            batch = look.batch()
+        if queue.route and batch:
+            return self._begin(queue, queue.route, batch, facts, now)
+        # No follow-up is made without facts, so one that is due must not cause a spin.
+        self._agenda.plan(queue, now, not_before=0 if facts else now + SECOND)
+        return None
 
-    def _admit(self, queue: Queue, facts: Facts | None, now: int) -> None:
-        """Drop what is no longer worth a wake.
+    def _charge_unanswered_wake(self, queue: Queue, now: int) -> None:
+        """It will not be repeated, and it has most likely cost a turn."""
+        queue.spending = aftermath.spending_after_wake(queue, (), self._rules.owner, now)
+        self._queues.save_route(queue)
+        if queue.spending.next_free_wake(queue.policy.max_wakes) > now:
+            self._alert(Alert(AlertKind.THROTTLED, queue.seat, now))
 
-        Mail that is dated ahead has until the attempt, or else the hard cap, to become fresh.
-        """
-        dated_ahead = []
-        for entry in list(queue.entries.values()):
-            if is_dated_ahead(entry.event, now) and now - entry.arrived < self._timers.hard_cap:
-                dated_ahead.append(entry)
-                continue
-            reason = suppression_reason(entry, facts, now)
-            if reason:
-                self._queues.settle(queue, entry, reason, now)
-            if reason is Reason.STALE:
-                self._follow_expired(queue, entry.event, now)
-        if dated_ahead and self._may_send(queue, now):
-            for entry in dated_ahead:
-                self._queues.settle(queue, entry, Reason.STALE, now)
-
-    def _follow_expired(self, queue: Queue, event: Event, now: int) -> None:
-        if concerns.is_followed_once_expired(queue, event, now):
-            concern = Concern(event.source_id, announced=False)
-            self._queues.set_follow_ups(queue, queue.follow_ups.adding(concern))
-
-    def _review(self, queue: Queue, facts: Facts, now: int) -> None:
-        """Update the queue's concerns, and have it hold a follow-up exactly while one is due."""
-        self._queues.set_follow_ups(queue, concerns.reviewed(queue, facts))
-        queue.needs_review = False
-        due = concerns.follow_up_due_at(queue, now)
-        is_due, entry = due is not None and due <= now, queue.follow_up_entry
-        if entry and not queue.follow_ups.concerns:
-            self._queues.settle(queue, entry, Reason.READ, now)
-        elif entry and not (is_due or entry.in_doubt):
-            self._queues.settle(queue, entry, Reason.SUPERSEDED, now)
-        elif is_due and not entry:
-            pulse_id = f"{queue.follow_ups.source}.{now}-{self._queues.next_entry_id}"
-            self._queues.add(queue, FollowUpEvent(pulse_id, queue.seat, 0, now), now, window=0)
-
-    def _may_send(self, queue: Queue, now: int) -> bool:
-        until = self.hold(queue, now).until
-        return until is not None and until <= now
-
-    def _begin(self, queue: Queue, route: Route, facts: Facts | None, now: int) -> Attempt:
-        entries = list(queue.entries.values())
-        if queue.turn and queue.turn.is_running(now):
-            # No follow-up goes into a turn, not even beside mail that does.
-            entries = [each for each in entries if not isinstance(each.event, FollowUpEvent)]
-        batch = next_batch(entries)
+    def _begin(
+        self, queue: Queue, route: Route, batch: Sequence[Entry], facts: Facts | None, now: int
+    ) -> Attempt:
         vanished = {entry.event.source_id for entry in batch if has_vanished(entry.event, facts)}
         wake = build_wake(route.leader, batch, now, vanished)
         attempt = Attempt(queue, route, wake, was_in_doubt=batch[0].in_doubt)

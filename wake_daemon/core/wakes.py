@@ -6,11 +6,19 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from typing import TypeVar
 
-from wake_daemon.core.events import PRIORITIES, Event, GrantEvent, MailEvent, PulseEvent, TaskEvent
+from wake_daemon.core.events import (
+    PRIORITIES,
+    Event,
+    GrantEvent,
+    MailEvent,
+    PulseEvent,
+    TaskEvent,
+    is_urgent,
+)
 from wake_daemon.core.fields import Json, compact
 from wake_daemon.core.queue import Entry
 from wake_daemon.core.routes import Subscription
-from wake_daemon.times import format_time
+from wake_daemon.times import format_time, parse_time
 from wake_daemon.wire import digest as wire
 from wake_daemon.wire.signing import signed_headers
 
@@ -34,7 +42,7 @@ class Wake:
 def build_wake(
     leader: Subscription, entries: Sequence[Entry], now: int, vanished: Set[str] = frozenset()
 ) -> Wake:
-    """Announce as many of `entries`, from the front, as fit in one body.
+    """Announce as many of `entries` as fit in one body: urgent mail first, then the oldest.
 
     The messages in `vanished` are no longer in the graph. They are counted, and never described.
     """
@@ -44,7 +52,9 @@ def build_wake(
         body = digest.model_dump_json(by_alias=True).encode()
         if len(body) <= limit:
             break
-        entries = entries[: len(entries) * limit // len(body) or 1]
+        most_pressing = sorted(entries, key=lambda entry: not is_urgent(entry.event))
+        fitting = set(most_pressing[: len(entries) * limit // len(body) or 1])
+        entries = [entry for entry in entries if entry in fitting]
     headers = {
         "Content-Type": "application/json",
         wire.EVENT_ID_HEADER: digest.event_id,
@@ -85,7 +95,7 @@ def _breakdown(events: Sequence[Event], vanished: Set[str]) -> wire.Breakdown:
         latest = max(shown, key=lambda event: event.at or 0, default=None)
         if latest is None:
             return {"count": len(own)}
-        return {"count": len(own), "latest": describe(latest), "latest_ts": latest.at}
+        return {"count": len(own), "latest": describe(latest), "latest_ts": _own_time(latest)}
 
     mail = [event for event in events if isinstance(event, MailEvent)]
     tasks = [event for event in events if isinstance(event, TaskEvent)]
@@ -99,6 +109,11 @@ def _breakdown(events: Sequence[Event], vanished: Set[str]) -> wire.Breakdown:
         permission_granted=wire.JsonSummary(**summary(grants, _grant)),
         heartbeat_pulse=wire.PulseSummary(**summary(pulses, _pulse), sources=sources),
     )
+
+
+def _own_time(event: Event) -> int | None:
+    """A message's `at` may have been moved along with the clock, and its `sentAt` has not."""
+    return parse_time(event.sent_at) if isinstance(event, MailEvent) else event.at
 
 
 def _message(event: MailEvent) -> wire.Message:

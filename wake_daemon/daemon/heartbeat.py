@@ -4,6 +4,7 @@ import sqlite3
 import uuid
 from contextlib import closing
 
+from wake_daemon.core.events import NUDGE_SOURCE
 from wake_daemon.core.heartbeat import HeartbeatTargets
 from wake_daemon.core.matching import PULSE_PREFIX
 from wake_daemon.core.routes import Subscription
@@ -75,7 +76,7 @@ class Heartbeat:
             stretch = uuid.uuid5(uuid.NAMESPACE_URL, f"{seat}/{since}")
             with self._writing() as graph:
                 rows.append_log(
-                    graph, f"{PULSE_PREFIX}{seat}:idle-out-nudge.{stretch}", "heartbeat_pulse"
+                    graph, f"{PULSE_PREFIX}{seat}:{NUDGE_SOURCE}.{stretch}", "heartbeat_pulse"
                 )
             nudges.note_nudge(state, seat, since)
         return "nudged"

@@ -9,9 +9,9 @@ import random
 from collections.abc import Callable, Sequence
 
 from wake_daemon.core.answers import Answer
-from wake_daemon.core.cursor import Progress
+from wake_daemon.core.cursor import Loss, Progress
 from wake_daemon.core.events import Event
-from wake_daemon.core.freshness import is_never_fresh
+from wake_daemon.core.freshness import MESSAGE_WAKE_MAX_AGE_MS, is_never_fresh
 from wake_daemon.core.queue import Queue
 from wake_daemon.core.rules import Rules
 from wake_daemon.core.scheduler import Attempt, Scheduler
@@ -25,7 +25,7 @@ from wake_daemon.graph.reader import GRAPH_ERRORS, GraphReader
 from wake_daemon.runtime.clock import Clock
 from wake_daemon.runtime.logs import log
 from wake_daemon.state.saved import Saved
-from wake_daemon.state.store import Change, Prune, Start, StateStore, StateUnavailable
+from wake_daemon.state.store import Change, Lapse, Prune, Start, StateStore, StateUnavailable
 from wake_daemon.times import MINUTE, SECOND
 
 _PRUNE_EVERY = 10 * MINUTE
@@ -153,9 +153,12 @@ class Daemon:
         if reading.loss:
             self.scheduler.place_lost(now)
             self.report.place_lost(reading.loss, self.pump.place, reading.cursor)
-        self.scheduler.events_arrived(contents.events, memories, self.pump.gap, now)
         if contents.has_scheduled_mail or contents.roster.complete:
             self._courier.schedule_changed()
+        gap = self.pump.gap
+        self.scheduler.events_arrived(contents.events, memories, gap, now)
+        if gap.since < now - MESSAGE_WAKE_MAX_AGE_MS and reading.loss is not Loss.OTHER_GRAPH:
+            self._unsaved.append(Lapse(gap.since, now - MESSAGE_WAKE_MAX_AGE_MS - 1))
         self.report.unreadable(contents.unreadable, now)
         self._unsaved.append(self.pump.advance(reading))
 

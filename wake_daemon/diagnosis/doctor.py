@@ -11,17 +11,16 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
-from wake_daemon.core.admission import reason_in_graph
 from wake_daemon.core.alerts import ALERT_SENDER
 from wake_daemon.core.fields import Json, counted
 from wake_daemon.core.holds import RouteState
 from wake_daemon.core.identities import find_seat
-from wake_daemon.core.matching import mail_events
 from wake_daemon.diagnosis.advice import RECONNECT, RESTART_UP, start_remedy
+from wake_daemon.diagnosis.expiries import unread_expiries
 from wake_daemon.diagnosis.snapshot import Snapshot
 from wake_daemon.diagnosis.words import held_because, missing_route, route_trouble
 from wake_daemon.errors import ConfigError
-from wake_daemon.graph import mail, rows, surveys
+from wake_daemon.graph import mail, surveys
 from wake_daemon.hosts.hooks.failures import read_failures
 from wake_daemon.receiver.manifest import load_manifest
 from wake_daemon.runtime.config_files import find_env_file, read_env_file
@@ -125,25 +124,10 @@ def _alerts(snapshot: Snapshot) -> Iterator[_Finding]:
 
 
 def _expired(snapshot: Snapshot) -> Iterator[_Finding]:
-    """Reading the mail clears the finding. Mail that is followed up shows in its route's state."""
-    followed = {
-        (view.route.seat, each.id)
-        for view in snapshot.views
-        for each in view.queue.follow_ups.concerns
-        if each.announced
-    }
-    expired = [
-        (past, event)
-        for past in (history.expired_while_held(snapshot.past) if snapshot.past else [])
-        if (past.seat, past.source_id) not in followed
-        if (node := rows.get_node(snapshot.db, past.source_id, "MESSAGE"))
-        for event in mail_events(0, node.id, past.seat, node.properties)
-    ]
-    facts = snapshot.facts([event for _, event in expired])
+    """Reading the mail clears the finding."""
     unread = Counter(
-        (past.seat, held_because(past), NOTE if past.route_state == RouteState.PAUSED else FAULT)
-        for past, event in expired
-        if not reason_in_graph(event, facts)
+        (event.seat, held_because(state), NOTE if state == RouteState.PAUSED else FAULT)
+        for event, state in unread_expiries(snapshot)
     )
     for (seat, cause, level), count in unread.items():
         missed = counted(count, "message")

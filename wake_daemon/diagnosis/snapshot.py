@@ -12,8 +12,8 @@ from wake_daemon.core.changes import SavedQueues
 from wake_daemon.core.concerns import reviewed
 from wake_daemon.core.events import Event
 from wake_daemon.core.holds import BackOff, Hold, Invalid, RouteState, route_state
-from wake_daemon.core.looks import questions_for
 from wake_daemon.core.pacing import Pacing
+from wake_daemon.core.planning import questions_for
 from wake_daemon.core.queue import Entry, Queue
 from wake_daemon.core.routes import Route, Subscription
 from wake_daemon.core.scheduler import Scheduler

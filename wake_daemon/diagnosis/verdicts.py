@@ -64,7 +64,9 @@ def recorded(past: list[Past]) -> Verdict | None:
     last = past[-1]
     reason = Reason(str(last.outcome))
     if reason is Reason.STALE:
-        held = "" if last.route_state == RouteState.OK else f", while {held_because(last)}"
+        held = (
+            "" if last.route_state == RouteState.OK else f", while {held_because(last.route_state)}"
+        )
         text = f"Dropped: it was not within an hour of its sentAt{held}."
         return Verdict("stale", text, _SEND_AGAIN, last.settled)
     return _dropped(reason, last.settled) if reason.is_final else None

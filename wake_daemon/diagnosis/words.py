@@ -10,7 +10,6 @@ from wake_daemon.core.follow_ups import Source
 from wake_daemon.core.holds import RouteState
 from wake_daemon.diagnosis.advice import advise, no_route_remedy, paused_remedy
 from wake_daemon.diagnosis.snapshot import RouteView, Snapshot
-from wake_daemon.state.history import Past
 from wake_daemon.times import DAY, HOUR, MINUTE, SECOND
 
 
@@ -105,9 +104,12 @@ def hold_trouble(view: RouteView, now: int) -> Trouble | None:
             assert_never(hold)
 
 
-def held_because(past: Past) -> str:
-    known = past.route_state in (RouteState.BUSY, RouteState.PAUSED, RouteState.THROTTLED)
-    return f"the seat was {past.route_state if known else 'unreachable'}"
+def held_because(route_state: str | None) -> str:
+    """Why mail expired on a route in this state."""
+    if route_state == RouteState.OK:
+        return "the machine slept or the daemon was stopped"
+    known = route_state in (RouteState.BUSY, RouteState.PAUSED, RouteState.THROTTLED)
+    return f"the seat was {route_state if known else 'unreachable'}"
 
 
 def missing_route(snapshot: Snapshot, seat: str) -> Trouble:

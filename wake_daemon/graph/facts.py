@@ -35,11 +35,21 @@ SELECT 'task', m.id, json_extract({json_of("m")}, {_TASK_PATHS}), NULL, NULL, NU
 FROM json_each(:tasks) j CROSS JOIN Nodes m ON m.id = j.value
 """
 
-# On Neo's graph this reads every turn, so it is added only when a seat's turns are asked about.
+# On Neo's graph these two read every turn, so each is added only when it is asked for.
 _DEAD_TURNS = f"""
 UNION ALL
 SELECT 'dead turn', seat, max(ended_at), NULL, NULL, NULL, NULL FROM ({CUT_TURNS})
 WHERE read_mail GROUP BY seat
+"""
+
+_LAST_ACTIVE = f"""
+UNION ALL
+SELECT 'last active', j.value, max(
+    coalesce((SELECT max(started_at) FROM Turns WHERE seat = j.value), ''),
+    coalesce((SELECT {prop("m", "sentAt")} FROM Nodes m WHERE m.id = (
+        SELECT source FROM Edges WHERE target = j.value AND type = 'SENT_BY' ORDER BY rowid DESC
+    )), '')
+), NULL, NULL, NULL, NULL FROM json_each(:nudged) j
 """
 
 
@@ -52,17 +62,17 @@ def facts_query(questions: Questions, now: int) -> tuple[str, dict[str, str]]:
         "readers": questions.seats,
         "senders": questions.senders,
         "seats": questions.turns_of,
+        "nudged": questions.nudged,
     }
     parameters = {name: compact(list(ids)) for name, ids in asked.items()}
-    if not questions.turns_of:
-        return _FACTS, parameters
-    return _FACTS + _DEAD_TURNS, parameters | {"now": format_time(now)}
+    query = _FACTS + _DEAD_TURNS * bool(questions.turns_of) + _LAST_ACTIVE * bool(questions.nudged)
+    return query, parameters | {"now": format_time(now)}
 
 
 def as_facts(rows: Iterable[Any]) -> Facts:
     mail: dict[str, MailState] = {}
     tasks: dict[str, TaskState] = {}
-    grants, blocks, dead_turns = {}, set(), {}
+    grants, blocks, dead_turns, last_active = {}, set(), {}, {}
     for kind, row_id, detail, read, archived, retracted, has_receipts in rows:
         if kind == "message":
             mail[row_id] = MailState(Marks(read, archived), retracted, has_receipts)
@@ -77,4 +87,6 @@ def as_facts(rows: Iterable[Any]) -> Facts:
                 tasks[row_id] = read_task(dict(zip(TASK_FIELDS, load(detail), strict=True)))
         elif kind == "dead turn":
             dead_turns[row_id] = parse_time(detail) or 0
-    return Facts(mail, grants, blocks, tasks, dead_turns)
+        elif kind == "last active":
+            last_active[row_id] = parse_time(detail) or 0
+    return Facts(mail, grants, blocks, tasks, dead_turns, last_active)

@@ -6,7 +6,7 @@ from typing import Any
 
 from wake_daemon.core.events import BROADCAST, Event
 from wake_daemon.core.fields import Unreadable, compact
-from wake_daemon.core.freshness import MESSAGE_WAKE_MAX_AGE_MS, is_stale
+from wake_daemon.core.freshness import MESSAGE_WAKE_MAX_AGE_MS, is_never_fresh
 from wake_daemon.core.matching import GRANT_EDGES, mail_events
 from wake_daemon.core.roster import RosterUpdate
 from wake_daemon.core.routes import SUBSCRIPTION_PREFIX
@@ -54,11 +54,11 @@ async def read_grants(graph: GraphReader) -> frozenset[str]:
 async def read_waiting_mail(
     graph: GraphReader, seats: Iterable[str], log_id: int, now: int
 ) -> list[Event]:
-    """The seats' mail that is unread and fresh, oldest first, as events of log row `log_id`."""
+    """The seats' mail that is unread and not too old, oldest first, as events of row `log_id`."""
     since = format_time(now - MESSAGE_WAKE_MAX_AGE_MS)
     found = await graph.rows(_WAITING_MAIL, {"seats": compact([*seats, BROADCAST]), "since": since})
     events: list[Event] = []
     for message_id, seat, message_json in found:
         with suppress(Unreadable):
             events += mail_events(log_id, message_id, seat, read_message(message_json) or {})
-    return [event for event in events if not is_stale(event, now)]
+    return [event for event in events if not is_never_fresh(event, now)]

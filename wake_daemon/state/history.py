@@ -145,11 +145,15 @@ def count_wakes(db: sqlite3.Connection, since: int) -> dict[str, int]:
     return dict(found)
 
 
-def expired_while_held(db: sqlite3.Connection) -> list[Past]:
-    """Mail that went stale while its route could not deliver, and reached its seat by no other."""
+def lapses(db: sqlite3.Connection) -> list[tuple[int, int]]:
+    return db.execute("SELECT since, until FROM lapses").fetchall()
+
+
+def expired_in_queues(db: sqlite3.Connection) -> list[Past]:
+    """Mail that went stale while it was queued, and reached its seat by no other."""
     found = db.execute(
         f"""
-        {_PAST} e WHERE outcome = 'stale' AND route_state <> 'ok' AND at < settled AND NOT EXISTS (
+        {_PAST} e WHERE outcome = 'stale' AND at < settled AND NOT EXISTS (
             SELECT 1 FROM events
             WHERE source_id = e.source_id AND seat = e.seat AND outcome = 'delivered'
         ) GROUP BY source_id, seat

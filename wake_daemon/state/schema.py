@@ -100,6 +100,9 @@ CREATE TABLE tasks (
     waited INTEGER NOT NULL
 ) WITHOUT ROWID;
 
+-- Mail that was sent in these times expired unseen, as the daemon was stopped or asleep.
+CREATE TABLE lapses (since INTEGER PRIMARY KEY, until INTEGER NOT NULL);
+
 -- The latest alert of each kind for each seat or task.
 CREATE TABLE alerts (
     kind TEXT NOT NULL,

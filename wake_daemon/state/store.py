@@ -28,7 +28,7 @@ INSERT INTO events (id, seat, bucket, source_id, log_id, at, arrived, route_key,
     payload, in_doubt) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 """
 _UPDATE_ENTRY = """
-UPDATE events SET arrived = ?, route_key = ?, subscriptions = ?, in_doubt = ? WHERE id = ?
+UPDATE events SET at = ?, arrived = ?, route_key = ?, subscriptions = ?, in_doubt = ? WHERE id = ?
 """
 _SETTLE = """
 UPDATE events SET payload = NULL, outcome = ?, settled = ?, route_state = ?, remember_until = ?
@@ -44,6 +44,8 @@ _SAVE_TASK = "INSERT OR REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?)"
 _DELETE_TASK = "DELETE FROM tasks WHERE id = ?"
 _SAVE_ALERT = "INSERT OR REPLACE INTO alerts VALUES (?, ?, ?, ?, ?, ?)"
 _PRUNE_ALERTS = "DELETE FROM alerts WHERE at < ?"
+_SAVE_LAPSE = "INSERT OR REPLACE INTO lapses VALUES (?, ?)"
+_PRUNE_LAPSES = "DELETE FROM lapses WHERE until < ?"
 _SAVE_GRANT = "INSERT OR IGNORE INTO grants VALUES (?)"
 _DELETE_GRANT = "DELETE FROM grants WHERE edge_id = ?"
 _SAVE_PLACE = "INSERT OR REPLACE INTO cursor VALUES (1, ?, ?, ?, ?, ?)"
@@ -87,7 +89,15 @@ class Prune:
     now: int
 
 
-Change = QueueChanges | Progress | Start | Prune
+@dataclass(frozen=True, slots=True)
+class Lapse:
+    """Mail that was sent in this time had expired before the daemon read the log again."""
+
+    since: int
+    until: int
+
+
+Change = QueueChanges | Progress | Lapse | Start | Prune
 
 
 class StateUnavailable(Exception):
@@ -152,12 +162,15 @@ def _statements(change: Change) -> Iterator[_Statement]:
             yield _SAVE_GRANT, [(edge_id,) for edge_id in change.grants_added]
             yield _DELETE_GRANT, [(edge_id,) for edge_id in change.grants_removed]
             yield _SAVE_PLACE, [(*place.cursor, place.graph_id, place.read_to_end_at)]
+        case Lapse(since, until):
+            yield _SAVE_LAPSE, [(since, until)]
         case Start(graph, rules):
             yield _SAVE_START, [(clip(str(graph), 4096), codec.encode_rules(rules))]
         case Prune(now):
             yield _NOTE_PRUNED, [(now, HISTORY_AGE, HISTORY_ROWS)]
             yield _PRUNE, [(now, HISTORY_AGE, HISTORY_ROWS)]
             yield _PRUNE_ALERTS, [(now - HISTORY_AGE,)]
+            yield _PRUNE_LAPSES, [(now - HISTORY_AGE,)]
         case _:
             assert_never(change)
 
@@ -170,8 +183,11 @@ def _entry_statements(changes: QueueChanges) -> Iterator[_Statement]:
         ref, payload = codec.encode_ref(entry.ref), codec.encode_payload(event)
         added.append((*columns, entry.arrived, *ref, payload, entry.in_doubt))
     yield _ADD_ENTRY, added
-    updated = changes.updated.values()
-    yield _UPDATE_ENTRY, [(e.arrived, *codec.encode_ref(e.ref), e.in_doubt, e.id) for e in updated]
+    updated: list[tuple[object, ...]] = [
+        (entry.event.at, entry.arrived, *codec.encode_ref(entry.ref), entry.in_doubt, entry.id)
+        for entry in changes.updated.values()
+    ]
+    yield _UPDATE_ENTRY, updated
     settled = changes.settled.items()
     yield _SETTLE, [(s.outcome, s.at, s.route_state, s.remember_until, id_) for id_, s in settled]
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from wake_daemon.core.admission import Questions, questions_about
 from wake_daemon.core.concerns import follow_up_due_at
+from wake_daemon.core.deadlines import turns_fresh_at
 from wake_daemon.core.freshness import stale_from
 from wake_daemon.core.holds import hold_of
 from wake_daemon.core.queue import Entry, Queue
@@ -18,6 +19,8 @@ def look_for_entries(queue: Queue, entries: Sequence[Entry], rules: Rules, now: 
     until = hold_of(queue, entries, rules, now).until
     if until is None:
         return look
+    for entry in entries:
+        look = min(look, turns_fresh_at(entry, rules.timers, now) or look)  # it may be urgent then
     # The newest entry holds the window open, and must stop doing so when it goes stale.
     expiry = stale_from(entries[-1].event)
     return min(look, until, expiry) if expiry is not None and expiry > now else min(look, until)
@@ -39,7 +42,7 @@ def look_for_follow_ups(queue: Queue, now: int) -> int | None:
 def questions_for(queues: Iterable[Queue]) -> Questions:
     """All that a look at these queues needs to know."""
     queues = list(queues)
-    questions = questions_about(e.event for queue in queues for e in queue.entries.values())
+    questions = questions_about(e.event for queue in queues for e in queue.in_view())
     for queue in queues:
         questions.seats.add(queue.seat)
         questions.mail.update(queue.follow_ups.message_ids)
