@@ -24,7 +24,7 @@ async def test_old_mail_with_a_new_receipt_wakes_nobody_and_is_untouched(rig):
     assert rig.times == [150]
     assert rig.graph.dump() == before
     unread = "SELECT message_id FROM Mail WHERE seat = '@builder' AND listed AND read_at IS NULL"
-    assert await rig.reader.rows(unread) == [(message,)]
+    assert rig.reader.rows(unread) == [(message,)]
 
 
 @pytest.mark.parametrize("age", [7200, -7200])
@@ -158,7 +158,7 @@ async def test_a_failed_lookup_keeps_fresh_mail_and_rescues_no_stale(rig, monkey
     _, fresh = rig.graph.send(age=3500), rig.graph.send()
     await rig.run(149)
 
-    async def broken(*_):
+    def broken(*_):
         raise sqlite3.OperationalError("disk I/O error")
 
     monkeypatch.setattr(rig.reader, "rows", broken)

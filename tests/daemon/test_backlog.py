@@ -62,6 +62,6 @@ async def test_without_room_for_a_sieve_a_backlog_is_read_all_the_same(rig, monk
     ids = [rig.graph.send() for _ in range(200)]
     await rig.restart()
     await rig.step()
-    await rig.reader.rows("PRAGMA temp.max_page_count = 2")
+    rig.reader.rows("PRAGMA temp.max_page_count = 2")
     await rig.run(1000)
     assert (rig.sent, rig.reader.sieved_until) == ([ids], 0)

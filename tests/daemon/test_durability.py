@@ -95,7 +95,7 @@ async def test_saving_a_route_cancels_its_pending_delete(rig):
     scheduler = Scheduler(SavedQueues(), rig.rules)
     for version in (subscription, None, subscription):
         scheduler.roster_changed(RosterUpdate({rig.sub: version}), START)
-    await rig.store.commit([scheduler.take_changes()])
+    rig.store.commit([scheduler.take_changes()])
     with state(rig) as db:
         assert [route.ref.subscription_ids for route in read_queues(db).routes] == [(rig.sub,)]
 

@@ -6,7 +6,7 @@
 import sys
 from contextlib import ExitStack
 from dataclasses import replace
-from unittest.mock import AsyncMock, patch
+from unittest.mock import Mock, patch
 
 from wake_daemon.state.saved import read_queues
 
@@ -16,8 +16,8 @@ SABOTAGE = {
         "wake_daemon.state.saved.read_queues": lambda db: replace(read_queues(db), entries=[])
     },
     "deduplication": {
-        "wake_daemon.state.store.StateStore.recall": AsyncMock(return_value={}),
-        "wake_daemon.receiver.record.Record.holds_all": AsyncMock(return_value=False),
+        "wake_daemon.state.store.StateStore.recall": Mock(return_value={}),
+        "wake_daemon.receiver.record.Record.holds_all": Mock(return_value=False),
     },
     "follow-ups": {"wake_daemon.core.aftermath.is_followed_once_announced": lambda *_: False},
     "expired-mail": {"wake_daemon.core.concerns.after_expiry": lambda queue, *_: queue.follow_ups},

@@ -1,7 +1,7 @@
 """The real daemon on real files, with a clock that the test moves and a scripted receiver."""
 
 import json
-from contextlib import AsyncExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from tests.support.graph import GraphWriter
@@ -48,7 +48,7 @@ class Rig:
         self.posts = []
         self.script = []  # the next answers; after them, `respond` decides
         self.respond = lambda attempt: OK
-        self._stack = AsyncExitStack()
+        self._stack = ExitStack()
 
     async def __aenter__(self):
         await self.start()
@@ -59,15 +59,15 @@ class Rig:
         self.graph.db.close()
 
     async def start(self):
-        self.store, saved = await self._stack.enter_async_context(open_store(self.folder))
-        self.reader = await self._stack.enter_async_context(GraphReader(self.graph.path))
+        self.store, saved = self._stack.enter_context(open_store(self.folder))
+        self.reader = self._stack.enter_context(closing(GraphReader(self.graph.path)))
         self.daemon = Daemon(
             self.reader, self.store, saved, self.rules, lambda: self.now, lambda: 0
         )
 
     async def crash(self):
         """Whatever was not committed is lost."""
-        await self._stack.aclose()
+        self._stack.close()
 
     async def restart(self, down=0):
         await self.crash()

@@ -32,9 +32,9 @@ class Courier:
     def schedule_changed(self) -> None:
         self._is_outdated = True
 
-    async def read_schedule(self) -> None:
+    def read_schedule(self) -> None:
         if self._is_outdated:
-            found = await self._graph.rows(scheduled.EARLIEST)
+            found = self._graph.rows(scheduled.EARLIEST)
             self._due_at = scheduled.due_at(found[0][0]) if found else None
             self._is_outdated = False
 

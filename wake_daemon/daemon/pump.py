@@ -46,21 +46,21 @@ class Pump:
     def gap(self) -> Gap:
         return Gap(self.place.read_to_end_at if self.place else self._clock(), self._head_at_start)
 
-    async def read(self) -> Reading | None:
+    def read(self) -> Reading | None:
         """The next page, or the roster if the cursor must be checked. None if nothing is new."""
-        await self._graph.refresh(busy=self.lag > 0)
+        self._graph.refresh(busy=self.lag > 0)
         place = self.place
         if not (self.is_placed and place and place.graph_id == self._graph.identity):
-            return await self._find_place()
+            return self._find_place()
         read_at = self._clock()
         read_to_end_at = min(place.read_to_end_at, read_at)
-        if not await self._sieve.step(place.cursor.log_id, self.head, self._grants, read_to_end_at):
+        if not self._sieve.step(place.cursor.log_id, self.head, self._grants, read_to_end_at):
             return None
-        page = await read_page(self._graph, place.cursor, self._grants)
+        page = read_page(self._graph, place.cursor, self._grants)
         if page is None:
-            await self._graph.close()
-            await self._graph.refresh()
-            return await self._find_place()
+            self._graph.close()
+            self._graph.refresh()
+            return self._find_place()
         self.head = page.head
         if page.rows:
             return self._reading_of(page, read_at)
@@ -95,17 +95,17 @@ class Pump:
             grants = (grants | new) - contents.deleted_edges
         return Reading(contents, page.end, page.head, read_at, grants)
 
-    async def _find_place(self) -> Reading:
+    def _find_place(self) -> Reading:
         """Read the whole roster, and place the cursor anew if the log does not go on from it."""
         graph, place, read_at = self._graph, self.place, self._clock()
-        async with graph.snapshot():
-            oldest_id, head = await log_bounds(graph)
-            contents = await lookups.read_roster(graph)
+        with graph.snapshot():
+            oldest_id, head = log_bounds(graph)
+            contents = lookups.read_roster(graph)
             same_graph = place is not None and place.graph_id == graph.identity
-            if place and same_graph and await holds(graph, place.cursor):
+            if place and same_graph and holds(graph, place.cursor):
                 contents.roster.written = False
                 return Reading(contents, place.cursor, head.log_id, read_at, self._grants)
             lost = place.cursor if place else None
             cursor, loss = relocate(lost, oldest_id, head, same_graph=same_graph)
-            grants = await lookups.read_grants(graph)
+            grants = lookups.read_grants(graph)
             return Reading(contents, cursor, head.log_id, read_at, grants, loss)

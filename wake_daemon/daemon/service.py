@@ -4,7 +4,7 @@ import math
 import sqlite3
 import time
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 
 import anyio
 from anyio.abc import TaskGroup
@@ -68,7 +68,7 @@ class DaemonService:
                     await self._step_and_rest(posts)
                 posts.cancel_scope.deadline = anyio.current_time() + _GRACE_SECONDS
             heartbeat.cancel_scope.cancel()
-        await self._daemon.finish()
+        self._daemon.finish()
 
     def stop(self) -> None:
         """Let `run` return. The present step is finished first, so none is ever half done."""
@@ -117,8 +117,8 @@ async def running_daemon(settings: Settings) -> AsyncIterator[DaemonService]:
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         stack.enter_context(holding_lock(settings.state_dir / LOCK_FILE, "daemon"))
-        store, saved = await enter(open_store(settings.state_dir))
-        graph = await enter(GraphReader(settings.graph_path))
+        store, saved = stack.enter_context(open_store(settings.state_dir))
+        graph = stack.enter_context(closing(GraphReader(settings.graph_path)))
         daemon = Daemon(graph, store, saved, settings.rules, wall_clock)
         dispatcher = await enter(Dispatcher(timeout, allowed, wall_clock))
         watch = stack.enter_context(CommitWatch(settings.graph_path))

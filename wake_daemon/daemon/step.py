@@ -3,10 +3,14 @@
 A step reads the graph, lets the scheduler decide, commits what changed, and returns the wakes to
 send. It all happens in order on one task, and only the POSTs run beside it. That is why nothing
 needs a lock, and why all the routes that are due share one lookup and one commit.
+
+Its queries are bounded and run on the event loop, since a trip to a thread costs more than most do.
 """
 
 import random
 from collections.abc import Callable, Sequence
+
+import anyio
 
 from wake_daemon.core.answers import Answer
 from wake_daemon.core.cursor import Loss, Progress
@@ -67,16 +71,16 @@ class Daemon:
         attempts: list[Attempt] = []
         try:
             # What a failed commit left goes first, since `recall` sees only what is committed.
-            await self._commit()
+            self._commit()
             await self._send_alerts()
             await self._courier.send_due()
             await self._read_log()
             # For the same reason answers come after arrivals: a delivery also takes off the queues
             # any copy of its events that has just arrived.
             self._take_answers()
-            attempts = await self._look_at_due_queues()
+            attempts = self._look_at_due_queues()
             self._prune_now_and_then()
-            await self._commit()
+            self._commit()
             self.report.state.over()
         except StateUnavailable as error:
             self.report.state.seen(error)
@@ -103,12 +107,12 @@ class Daemon:
             return 0
         return max(0, min(times) - now) if times else None
 
-    async def finish(self) -> None:
+    def finish(self) -> None:
         """Keep the answers that have come, so that the next start does not repeat their wakes."""
         self._take_answers()
         self._save_place()
         try:
-            await self._commit()
+            self._commit()
         except StateUnavailable as error:
             self.report.state.seen(error)
         self.report.tell(self.scheduler.take_notices(), self._latest_time)
@@ -131,10 +135,10 @@ class Daemon:
 
     async def _read_log(self) -> None:
         try:
-            reading = await self.pump.read()
+            reading = self.pump.read()
             if reading:
-                await self._take_in(reading)
-            await self._courier.read_schedule()
+                self._take_in(reading)
+            self._courier.read_schedule()
             # Backfills wait for the log's end, so that mail which is also in the log is queued from
             # there, in its order. Mail from a gap in the log is older than all that is left of it.
             after_a_gap = reading is not None and reading.loss is not None
@@ -145,10 +149,10 @@ class Daemon:
         else:
             self.report.graph.over()
 
-    async def _take_in(self, reading: Reading) -> None:
+    def _take_in(self, reading: Reading) -> None:
         contents, now = reading.contents, self._now()
         queueable = [event for event in contents.events if not is_never_fresh(event, now)]
-        memories = await self._store.recall(queueable, now)
+        memories = self._store.recall(queueable, now)
         self.scheduler.roster_changed(contents.roster, now)
         if reading.loss:
             self.scheduler.place_lost(now)
@@ -165,21 +169,24 @@ class Daemon:
     async def _backfill(self) -> None:
         queues, now = list(self.scheduler.awaiting_backfill), self._now()
         seats = {queue.seat for queue in queues}
-        mail = await lookups.read_waiting_mail(self._graph, seats, self.pump.head, now)
-        memories = await self._store.recall([*mail, *_events_of(queues)], now)
+        # On Neo's graph this reads all of the seats' mail, which can take seconds.
+        mail = await anyio.to_thread.run_sync(
+            lookups.read_waiting_mail, self._graph, seats, self.pump.head, now
+        )
+        memories = self._store.recall([*mail, *_events_of(queues)], now)
         self.scheduler.backfill_read(mail, memories, now)
 
     def _take_answers(self) -> None:
         while self._answers:
             self.scheduler.answered(*self._answers.pop(), self._now(), self._jitter())
 
-    async def _look_at_due_queues(self) -> list[Attempt]:
+    def _look_at_due_queues(self) -> list[Attempt]:
         now = self._now()
         due = self.scheduler.due(now)
         if due is None:
             return []
         try:
-            facts = as_facts(await self._graph.rows(*facts_query(due.questions, now)))
+            facts = as_facts(self._graph.rows(*facts_query(due.questions, now)))
         except GRAPH_ERRORS as error:
             self.report.graph.seen(error)
             facts = None
@@ -196,13 +203,13 @@ class Daemon:
         if self.pump.place:
             self._unsaved.append(Progress(self.pump.place))
 
-    async def _commit(self) -> None:
+    def _commit(self) -> None:
         """If this fails, the changes stay in `_unsaved` and go with the next commit."""
         changes = self.scheduler.take_changes()
         if changes:
             self._unsaved.append(changes)
         if self._unsaved:
-            await self._store.commit(self._unsaved)
+            self._store.commit(self._unsaved)
             self._unsaved = []
 
 

@@ -113,13 +113,13 @@ def _page_query(*, typed_log: bool, sieved: bool) -> str:
     """
 
 
-async def read_page(graph: GraphReader, cursor: Cursor, grants: frozenset[str]) -> Page | None:
+def read_page(graph: GraphReader, cursor: Cursor, grants: frozenset[str]) -> Page | None:
     """The rows after `cursor`, or None if the log does not go on from there or has a new shape.
 
     A deleted edge is reported only if it is one of `grants`.
     """
     sieved = cursor.log_id < graph.sieved_until
-    found = await graph.rows(
+    found = graph.rows(
         _page_query(typed_log=graph.typed_log, sieved=sieved),
         {
             "after": cursor.log_id,
@@ -134,31 +134,29 @@ async def read_page(graph: GraphReader, cursor: Cursor, grants: frozenset[str]) 
     if cursor.has_row:
         continues = bool(rows) and rows.pop(0).cursor == cursor
     else:
-        continues = await holds(graph, cursor)
+        continues = holds(graph, cursor)
     if not continues or cookie != graph.schema_cookie or (sieved and not rows):
         return None
     return Page(rows, rows[-1].cursor if rows else cursor, head)
 
 
-async def holds(graph: GraphReader, cursor: Cursor) -> bool:
+def holds(graph: GraphReader, cursor: Cursor) -> bool:
     """Whether this log goes on from `cursor`."""
     if not cursor.has_row:
-        return (await log_bounds(graph))[0] == cursor.log_id + 1
-    found = await graph.rows(
-        f"SELECT {_ROW} FROM GraphLog l WHERE log_id = :id", {"id": cursor.log_id}
-    )
+        return log_bounds(graph)[0] == cursor.log_id + 1
+    found = graph.rows(f"SELECT {_ROW} FROM GraphLog l WHERE log_id = :id", {"id": cursor.log_id})
     return [Cursor(*row) for row in found] == [cursor]
 
 
-async def log_bounds(graph: GraphReader) -> tuple[int, Cursor]:
+def log_bounds(graph: GraphReader) -> tuple[int, Cursor]:
     """The id of the oldest surviving row, or of the next one in an empty log, and the head."""
-    last = await graph.rows(
+    last = graph.rows(
         f"SELECT (SELECT min(log_id) FROM GraphLog), {_ROW} FROM GraphLog l"
         " ORDER BY log_id DESC LIMIT 1"
     )
     if last:
         return last[0][0], Cursor(*last[0][1:])
-    issued = await graph.rows("SELECT seq FROM sqlite_sequence WHERE name = 'GraphLog'")
+    issued = graph.rows("SELECT seq FROM sqlite_sequence WHERE name = 'GraphLog'")
     head = issued[0][0] if issued else 0
     return head + 1, Cursor(head)
 

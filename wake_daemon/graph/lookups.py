@@ -34,9 +34,9 @@ ORDER BY sent_at, seq
 """
 
 
-async def read_roster(graph: GraphReader) -> Contents:
+def read_roster(graph: GraphReader) -> Contents:
     """Every subscription, whether each seat is paused, and its newest turn."""
-    return as_roster(await graph.rows(ROSTER))
+    return as_roster(graph.rows(ROSTER))
 
 
 def as_roster(rows: Iterable[Any]) -> Contents:
@@ -47,16 +47,16 @@ def as_roster(rows: Iterable[Any]) -> Contents:
     return contents
 
 
-async def read_grants(graph: GraphReader) -> frozenset[str]:
-    return frozenset(edge_id for (edge_id,) in await graph.rows(_GRANTS))
+def read_grants(graph: GraphReader) -> frozenset[str]:
+    return frozenset(edge_id for (edge_id,) in graph.rows(_GRANTS))
 
 
-async def read_waiting_mail(
+def read_waiting_mail(
     graph: GraphReader, seats: Iterable[str], log_id: int, now: int
 ) -> list[Event]:
     """The seats' mail that is unread and not too old, oldest first, as events of row `log_id`."""
     since = format_time(now - MESSAGE_WAKE_MAX_AGE_MS)
-    found = await graph.rows(_WAITING_MAIL, {"seats": compact([*seats, BROADCAST]), "since": since})
+    found = graph.rows(_WAITING_MAIL, {"seats": compact([*seats, BROADCAST]), "since": since})
     events: list[Event] = []
     for message_id, seat, message_json in found:
         with suppress(Unreadable):

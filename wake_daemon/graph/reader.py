@@ -1,18 +1,13 @@
 """The daemon's read-only connection, which follows the file when it is replaced."""
 
 import sqlite3
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from functools import partial
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self, cast
-
-import aiosqlite
-import anyio
+from typing import Any
 
 from wake_daemon.errors import ConfigError
-from wake_daemon.graph.connection import open_graph
-from wake_daemon.runtime.async_sqlite import on_own_thread
+from wake_daemon.graph.connection import Graph, open_graph
 
 # All that reading a graph can raise. Any of it may pass, so the daemon keeps trying.
 GRAPH_ERRORS = (sqlite3.Error, ConfigError, OSError)
@@ -21,23 +16,16 @@ _PATIENCE_SECONDS = 0.2
 
 
 class GraphReader:
-    """Runs the daemon's queries on a thread, against whichever file is at the graph's path."""
+    """Runs the daemon's queries against whichever file is at the graph's path."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.typed_log, self.identity, self.schema_cookie = True, "", 0
         self.sieved_until = 0  # the last log row that this connection's `sieve` table holds for
-        self._db: aiosqlite.Connection | None = None
+        self._db: Graph | None = None
         self._opened: tuple[int, ...] = ()
-        self._stack = AsyncExitStack()
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
-
-    async def refresh(self, *, busy: bool = False) -> None:
+    def refresh(self, *, busy: bool = False) -> None:
         """Connect to whichever file is at the path now.
 
         A copy over the file keeps its inode, so its time counts too, unless we are `busy` with a
@@ -46,37 +34,35 @@ class GraphReader:
         found = self._identify()
         if self._db and found[: 2 if busy else 3] == self._opened[: 2 if busy else 3]:
             return
-        await self.close()
-        with anyio.CancelScope(shield=True):
-            connect = partial(open_graph, self.path, patience=_PATIENCE_SECONDS)
-            graph = await anyio.to_thread.run_sync(connect)
-            self._db = await self._stack.enter_async_context(on_own_thread(graph))
+        self.close()
+        graph = self._db = open_graph(self.path, patience=_PATIENCE_SECONDS)
         self.typed_log, self.identity = graph.typed_log, graph.identity
         self.schema_cookie, self.sieved_until = graph.schema_cookie, 0
         self._opened = found
 
-    async def close(self) -> None:
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
         self._db = None
-        await self._stack.aclose()
 
-    async def rows(self, sql: str, parameters: Mapping[str, object] | None = None) -> list[Any]:
+    def rows(self, sql: str, parameters: Mapping[str, object] | None = None) -> list[Any]:
         if self._db is None:
             raise sqlite3.OperationalError("the graph is not open")
         try:
-            return cast(list[Any], await self._db.execute_fetchall(sql, parameters))
+            return self._db.execute(sql, parameters or {}).fetchall()
         except sqlite3.Error:
             self._opened = (-1,)  # its tables may have changed, so the next refresh starts anew
             raise
 
-    @asynccontextmanager
-    async def snapshot(self) -> AsyncIterator[None]:
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
         """Let several reads see one moment. An open snapshot holds up checkpoints: be brief."""
-        await self.rows("BEGIN")
+        self.rows("BEGIN")
         try:
             yield
         finally:
-            with anyio.CancelScope(shield=True), suppress(sqlite3.Error):
-                await self.rows("ROLLBACK")
+            with suppress(sqlite3.Error):
+                self.rows("ROLLBACK")
 
     def _identify(self) -> tuple[int, ...]:
         try:

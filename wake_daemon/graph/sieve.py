@@ -37,9 +37,7 @@ class Sieve:
         self._until = 0  # the head of the backlog that was last considered
         self._unsifted = range(0)
 
-    async def step(
-        self, log_id: int, head: int, grants: frozenset[str], read_to_end_at: int
-    ) -> bool:
+    def step(self, log_id: int, head: int, grants: frozenset[str], read_to_end_at: int) -> bool:
         """Do a bounded part of the work, and return whether the log can be read now.
 
         Mail that was already stale at `read_to_end_at`, before the backlog began, lost nothing by
@@ -48,10 +46,10 @@ class Sieve:
         try:
             if log_id >= self._until and head - log_id >= SIFT_FROM:
                 self._until = head
-                await self._begin(head - log_id, grants)
+                self._begin(head - log_id, grants)
             if part := self._unsifted[:EDGES_A_STEP]:
                 old = format_time(read_to_end_at - MESSAGE_WAKE_MAX_AGE_MS - 1)
-                await self._graph.rows(_FILL, {"first": part[0], "last": part[-1], "old": old})
+                self._graph.rows(_FILL, {"first": part[0], "last": part[-1], "old": old})
                 self._unsifted = self._unsifted[EDGES_A_STEP:]
                 if not self._unsifted:
                     self._graph.sieved_until = self._until
@@ -59,12 +57,12 @@ class Sieve:
             self._unsifted = range(0)
         return not self._unsifted
 
-    async def _begin(self, lag: int, grants: frozenset[str]) -> None:
-        [(first, last)] = await self._graph.rows(_ROW_IDS)
+    def _begin(self, lag: int, grants: frozenset[str]) -> None:
+        [(first, last)] = self._graph.rows(_ROW_IDS)
         if lag * 4 >= last - first:
-            await self._graph.rows("DROP TABLE IF EXISTS temp.sieve")
-            await self._graph.rows("CREATE TEMP TABLE sieve (id TEXT PRIMARY KEY) WITHOUT ROWID")
+            self._graph.rows("DROP TABLE IF EXISTS temp.sieve")
+            self._graph.rows("CREATE TEMP TABLE sieve (id TEXT PRIMARY KEY) WITHOUT ROWID")
             # The deletion of a known grant matters too.
             known = "INSERT INTO sieve SELECT value FROM json_each(:grants)"
-            await self._graph.rows(known, {"grants": compact(list(grants))})
+            self._graph.rows(known, {"grants": compact(list(grants))})
             self._unsifted = range(first, last + 1)

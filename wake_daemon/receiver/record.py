@@ -2,19 +2,15 @@
 
 import json
 import sqlite3
-from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
-
-import aiosqlite
-import anyio
 
 from wake_daemon.core.fields import compact
 from wake_daemon.hosts.processes import Command, ProcessIdentity
-from wake_daemon.runtime.async_sqlite import Rows, on_own_thread, write_all
 from wake_daemon.runtime.clock import Clock
 from wake_daemon.runtime.logs import Trouble
-from wake_daemon.runtime.storage import Format
+from wake_daemon.runtime.storage import Format, Rows, write_all
 from wake_daemon.times import DAY
 
 RECORD_FILE = "receiver.sqlite"
@@ -63,28 +59,25 @@ class Record:
     It is also the adapters' `CommandRecord`.
     """
 
-    def __init__(self, db: aiosqlite.Connection, clock: Clock) -> None:
+    def __init__(self, db: sqlite3.Connection, clock: Clock) -> None:
         self._db, self._clock = db, clock
-        self._writing = anyio.Lock(fast_acquire=True)
         self._unsaved: dict[tuple[str, str], int] = {}
         self._trouble = Trouble("record")
 
-    async def holds_all(self, seat: str, source_ids: Collection[str]) -> bool:
+    def holds_all(self, seat: str, source_ids: Collection[str]) -> bool:
         wanted = {each for each in source_ids if (seat, each) not in self._unsaved}
-        found = await self._db.execute_fetchall(_FIND_HANDED, (seat, compact(list(wanted))))
+        found = self._db.execute(_FIND_HANDED, (seat, compact(list(wanted))))
         return wanted <= {source_id for (source_id,) in found}
 
-    async def add(self, seat: str, source_ids: Collection[str]) -> None:
+    def add(self, seat: str, source_ids: Collection[str]) -> None:
         self._unsaved |= {(seat, each): self._clock() for each in source_ids}
-        async with self._writing:
-            rows = [(*key, at) for key, at in self._unsaved.items()]
-            bounds = [(self._clock() - KEEP_FOR, KEEP_ROWS)]
-            if await self._write((_ADD_HANDED, rows), (_PRUNE, bounds)):
-                for owner, source_id, _ in rows:
-                    del self._unsaved[owner, source_id]
+        rows = [(*key, at) for key, at in self._unsaved.items()]
+        bounds = [(self._clock() - KEEP_FOR, KEEP_ROWS)]
+        if self._write((_ADD_HANDED, rows), (_PRUNE, bounds)):
+            self._unsaved.clear()
 
-    async def unfinished_commands(self) -> list[Command]:
-        rows = await self._db.execute_fetchall("SELECT * FROM commands")
+    def unfinished_commands(self) -> list[Command]:
+        rows = self._db.execute("SELECT * FROM commands")
         return [
             Command(
                 seat,
@@ -98,21 +91,19 @@ class Record:
             for seat, pid, birth, turn_id, source_ids, started_at, grace_ms, graph in rows
         ]
 
-    async def note_command(self, command: Command) -> None:
+    def note_command(self, command: Command) -> None:
         seat, turn_id, source_ids, started_at, grace_ms, graph, process = command
         if process is None:  # no later receiver could recognise it
             return
         wake = (turn_id, compact(list(source_ids)), started_at, grace_ms, graph and str(graph))
-        async with self._writing:
-            await self._write((_ADD_COMMAND, [(seat, process.pid, process.birth, *wake)]))
+        self._write((_ADD_COMMAND, [(seat, process.pid, process.birth, *wake)]))
 
-    async def forget_command(self, seat: str) -> None:
-        async with self._writing:
-            await self._write(("DELETE FROM commands WHERE seat = ?", [(seat,)]))
+    def forget_command(self, seat: str) -> None:
+        self._write(("DELETE FROM commands WHERE seat = ?", [(seat,)]))
 
-    async def _write(self, *writes: tuple[str, Rows]) -> bool:
+    def _write(self, *writes: tuple[str, Rows]) -> bool:
         try:
-            await write_all(self._db, writes)
+            write_all(self._db, writes)
         except sqlite3.Error as error:
             self._trouble.seen(error)
             return False
@@ -120,8 +111,7 @@ class Record:
         return True
 
 
-@asynccontextmanager
-async def open_record(folder: Path, clock: Clock) -> AsyncIterator[Record]:
-    db = RECORD.open(folder / RECORD_FILE)
-    async with on_own_thread(db) as connection:
-        yield Record(connection, clock)
+@contextmanager
+def open_record(folder: Path, clock: Clock) -> Iterator[Record]:
+    with closing(RECORD.open(folder / RECORD_FILE)) as db:
+        yield Record(db, clock)

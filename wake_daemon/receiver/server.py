@@ -63,7 +63,7 @@ class WakeHandler:
         # A digest that lists no source ids is known by its own id, which its retries share.
         source_ids = digest.payload.source_event_ids or (digest.event_id,)
         await self._resources.commands.settle(route.seat)
-        if await self._record.holds_all(route.seat, source_ids):
+        if self._record.holds_all(route.seat, source_ids):
             log.info("wake.duplicate", seat=route.seat)
             return web.json_response({"status": "duplicate"})
         if request.transport is None:
@@ -80,7 +80,7 @@ class WakeHandler:
             raise Failed(f"no hand-over within {adapter.attempt_timeout_ms} ms") from None
         except OSError as error:
             raise Failed(str(error)) from None
-        await self._record.add(route.seat, source_ids)
+        self._record.add(route.seat, source_ids)
         self._last_refusals.pop(route.seat, None)
         log.info("wake.handed_over", seat=route.seat, count=len(source_ids))
         return web.json_response({"status": "accepted"}, status=202)

@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 import aiohttp
@@ -109,14 +109,15 @@ async def receiving(
     own_files = (routes.path, folder / FOLDER, *([team.folder] if team else []))
     around = Surroundings(folder, clock, owner, own_files, team, team_mail)
     async with (
+        AsyncExitStack() as files,
         running_agents(around, lambda: _launches(routes)) as agents,
-        open_record(folder, clock) as record,
         serve_waiters(folder, lambda seat: _has_wait_route(routes, seat)) as waiters,
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0, force_close=True)) as http,
         background_tasks() as tasks,
     ):
+        record = files.enter_context(open_record(folder, clock))
         commands = Commands(record, folder, tasks, clock)
-        await commands.resume()
+        commands.resume()
         resources = Resources(
             commands, waiters, http, clock, agents, folder, team.folder if team else None
         )

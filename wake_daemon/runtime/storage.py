@@ -1,13 +1,18 @@
 """Opening our SQLite files, which are private, versioned and migrated."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from wake_daemon.errors import ConfigError
 
+Rows = Iterable[tuple[object, ...]]
+
 _NO_DATABASE = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
+
+# A service waits for a lock on its event loop, and tries again later if it does not get it.
+_PATIENCE_SECONDS = 0.25
 
 
 class Format(NamedTuple):
@@ -42,9 +47,7 @@ class Format(NamedTuple):
         """Open for writing, creating or migrating the file as needed."""
         if not path.exists():
             path.touch(mode=0o600)
-        db = sqlite3.connect(
-            path, timeout=0.25, isolation_level="IMMEDIATE", check_same_thread=False
-        )
+        db = sqlite3.connect(path, timeout=_PATIENCE_SECONDS, isolation_level="IMMEDIATE")
         try:
             found = self.version_of(db, path)
             db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
@@ -76,6 +79,13 @@ def _statements(script: str) -> Iterator[str]:
             yield statement
             statement = ""
     yield statement
+
+
+def write_all(db: sqlite3.Connection, writes: Iterable[tuple[str, Rows]]) -> None:
+    """In one transaction."""
+    with db:
+        for sql, rows in writes:
+            db.executemany(sql, rows)
 
 
 def make_private_folder(path: Path) -> None:

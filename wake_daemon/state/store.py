@@ -1,20 +1,18 @@
 """The daemon's connection to the state file. It commits what it is handed, and keeps nothing."""
 
 import sqlite3
-from collections.abc import AsyncIterator, Collection, Iterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import assert_never
-
-import aiosqlite
 
 from wake_daemon.core.changes import Memories, Memory, QueueChanges
 from wake_daemon.core.cursor import Progress
 from wake_daemon.core.events import BROADCAST, Event
 from wake_daemon.core.fields import clip, compact
 from wake_daemon.core.rules import Rules
-from wake_daemon.runtime.async_sqlite import on_own_thread, write_all
+from wake_daemon.runtime.storage import write_all
 from wake_daemon.state import codec
 from wake_daemon.state.saved import Saved, read_saved
 from wake_daemon.state.schema import STATE, STATE_FILE
@@ -109,18 +107,18 @@ class StateUnavailable(Exception):
 class StateStore:
     """Reads memories from the state file, and commits changes to it."""
 
-    def __init__(self, db: aiosqlite.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    async def commit(self, changes: Sequence[Change]) -> None:
+    def commit(self, changes: Sequence[Change]) -> None:
         """Write all of these, in order and in one transaction, or else none of them."""
         statements = [each for change in changes for each in _statements(change) if each[1]]
         try:
-            await write_all(self._db, statements)
+            write_all(self._db, statements)
         except sqlite3.Error as error:
             raise StateUnavailable(error) from error
 
-    async def recall(self, events: Collection[Event], now: int) -> Memories:
+    def recall(self, events: Collection[Event], now: int) -> Memories:
         """For which routes these events are queued or remembered, as of the last commit."""
         if not events:
             return {}
@@ -132,7 +130,7 @@ class StateStore:
             "now": now,
         }
         try:
-            found = await self._db.execute_fetchall(_RECALL, asked)
+            found = self._db.execute(_RECALL, asked).fetchall()
         except sqlite3.Error as error:
             raise StateUnavailable(error) from error
         memories: dict[tuple[str, str], list[Memory]] = {}
@@ -142,14 +140,12 @@ class StateStore:
         return memories
 
 
-@asynccontextmanager
-async def open_store(state_dir: Path) -> AsyncIterator[tuple[StateStore, Saved]]:
-    db = STATE.open(state_dir / STATE_FILE)
-    # A settled event must leave no subject behind. FAST would skip the pages that become free.
-    db.execute("PRAGMA secure_delete = ON")
-    saved = read_saved(db)
-    async with on_own_thread(db) as connection:
-        yield StateStore(connection), saved
+@contextmanager
+def open_store(state_dir: Path) -> Iterator[tuple[StateStore, Saved]]:
+    with closing(STATE.open(state_dir / STATE_FILE)) as db:
+        # A settled event must leave no subject behind. FAST would skip the pages that become free.
+        db.execute("PRAGMA secure_delete = ON")
+        yield StateStore(db), read_saved(db)
 
 
 def _statements(change: Change) -> Iterator[_Statement]:
