@@ -1,6 +1,7 @@
 """What `log`, `tasks`, `status` and the live roster show of a team's night."""
 
 import json
+import re
 from contextlib import closing
 
 import pytest
@@ -175,6 +176,16 @@ async def test_a_team_is_advised_in_its_own_terms(rig, run, ask, monkeypatch):
         assert "Mend it in wake.toml" in told
 
 
+async def test_a_wake_stands_before_the_turn_that_began_while_it_was_handed_over(rig, run):
+    rig.graph.send()
+    await rig.run(149)
+    with closing(open_graph(rig.graph.path, write=True)) as db:
+        turns.start(db, "@builder", rig.now)
+    await rig.run(2)
+    events = json.loads(run("log", "--json"))["events"]
+    assert [event["kind"] for event in events] == ["message", "wake", "turn"]
+
+
 def test_a_mistaken_since_is_named(machine):
     assert "--since 'soon' is no length" in machine.run("log", "--since", "soon").stderr
 
@@ -185,8 +196,9 @@ def test_up_keeps_a_roster_under_its_log(machine, tmux):
     tmux("new", "-d", "-x", "200", "-s", "up", "-c", str(machine.cwd), "wake-daemon", "up")
     eventually(lambda: "@spare  idle" in tmux.screen("up:"))
     machine.ok("send", "@owner", "Which colour?", "--as", "@spare")
-    eventually(lambda: "Which colour?" in tmux.screen("up:"))
-    screen = tmux.screen("up:")
+    # A screen that is caught while it is redrawn lacks its last line.
+    whole = re.compile(r"(?s).*Which colour\?.*Ctrl-C stops.*")
+    screen = eventually(lambda: whole.match(tmux.screen("up:")))[0]
     assert screen.index("team.seat_cannot_work") < screen.index("Which colour?")
     assert screen.count("WAKES/H") == 1
     tmux("send-keys", "-t", "up:", "C-c")

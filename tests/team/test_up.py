@@ -73,6 +73,7 @@ def test_a_job_goes_to_a_seat_and_its_answer_to_the_person(machine, project):
     machine.ok("send", "@worker", "Add a dark theme", "--task")
     notified = project.path / "notified"
     eventually(lambda: notified.exists() and "from @worker, subject 'Done'" in notified.read_text())
+    assert "Use wake-daemon check." in notified.read_text()
     assert "@owner to @worker" in (machine.folder / "elsewhere/checked").read_text()
     assert [each["subject"] for each in machine.json("check")["messages"]] == ["Done"]
     up.send_signal(signal.SIGINT)

@@ -1,5 +1,7 @@
 """`log`: what the team did, in order, from the graph and the daemon's history together."""
 
+from bisect import bisect_left, insort
+from collections import defaultdict
 from collections.abc import Iterator
 from statistics import median
 
@@ -17,6 +19,8 @@ from wake_daemon.times import SECOND, format_time, parse_time
 
 # Within one millisecond, a cause stands before its effect.
 _KINDS = ("message", "task", "alert", "wake", "turn")
+
+_ANSWER_WITHIN = 4 * SECOND  # a little over the longest grace of a host's command
 
 
 def log(snapshot: Snapshot, stretch: Stretch, limit: int) -> Json:
@@ -134,9 +138,24 @@ def _unsent_alerts(snapshot: Snapshot, stretch: Stretch) -> Iterator[Json]:
 
 
 def _wakes(snapshot: Snapshot, stretch: Stretch, limit: int) -> Iterator[Json]:
-    for wake in wakes_within(snapshot, stretch)[-limit:]:
+    """A wake is recorded once its receiver has answered, when the turn is already under way.
+
+    It is shown at that turn's start, so that it stands before what it caused.
+    """
+    starts: defaultdict[str, list[int]] = defaultdict(list)
+    wider = Stretch(stretch.since - _ANSWER_WITHIN, stretch.until, stretch.seat)
+    for turn in activity.turns_within(snapshot.db, wider):
+        insort(starts[turn.seat], turn.started_at)
+    last_wakes: dict[str, int] = {}
+    for wake in wakes_within(snapshot, wider)[-limit:]:
+        earliest = max(wake.at - _ANSWER_WITHIN, last_wakes.get(wake.seat, 0))
+        own = starts[wake.seat]
+        place = bisect_left(own, earliest)
+        at = min(own[place], wake.at) if place < len(own) else wake.at
+        last_wakes[wake.seat] = wake.at
         details = {"messages": wake.messages, "taskMoves": wake.task_moves}
-        yield _event(wake.at, "wake", wake.seat, details | {"followUp": wake.is_follow_up})
+        if at >= stretch.since:
+            yield _event(at, "wake", wake.seat, details | {"followUp": wake.is_follow_up})
 
 
 def _turns(snapshot: Snapshot, stretch: Stretch) -> Iterator[Json]:

@@ -23,11 +23,14 @@ def send_refusal_alert(
     what = f"a tool of the kind `{kind}`"
     if allowance != kind:
         what += " on a settings file, or on a file that it did not name,"
+    remedy = f"run `wake-daemon connect {seat} --allow {allowance}`, with its other --allow too"
+    node = rows.get_node(db, seat, "AgentIdentity")
+    if node and node.properties.get("inTeam"):
+        remedy = f'add "{allowance}" to its `allow` in wake.toml, and start `up` again'
     words = (
         f"{seat} was refused a tool: {kind}",
         f"{seat} asked to use {what} and was refused. `wake-daemon transcript {seat}` shows what it"
-        f" wanted. To permit that, run `wake-daemon connect {seat} --allow {allowance}`, with any"
-        " other --allow that it has now. You are not told of this again.",
+        f" wanted. To permit that, {remedy}. You are not told of this again.",
     )
     _send_once(db, owner, "refused", f"{seat}/{kind}/{allowance}", words, clock)
 
@@ -62,7 +65,7 @@ def _words(alert: Alert) -> tuple[str, str]:
             return (
                 f"{seat} is throttled",
                 f"{seat} has had all its wakes for this hour. Its mail waits until one is free, and"
-                " yours still passes. If this much work is meant, raise its --max-wakes.",
+                " yours still passes. If this much work is meant, raise its max-wakes.",
             )
         case AlertKind.DEGRADED:
             return (

@@ -16,6 +16,7 @@ from wake_daemon.receiver.routes import Routes
 from wake_daemon.receiver.text import wake_text
 from wake_daemon.runtime.clock import Clock
 from wake_daemon.runtime.logs import log
+from wake_daemon.runtime.teams import OWNER
 from wake_daemon.times import SECOND
 from wake_daemon.wire.digest import MAX_BODY_BYTES, SUBSCRIPTION_HEADER, Digest
 from wake_daemon.wire.verify import verify_wake
@@ -70,7 +71,8 @@ class WakeHandler:
             # Its sender tries again, and may already have been told `seat-busy` for these events.
             raise Failed("its sender stopped waiting before the hand-over began")
         adapter = route.adapter
-        text = wake_text(digest, subjects=adapter.shows_subjects)
+        for_person = self._resources.team_folder is not None and route.seat == OWNER
+        text = wake_text(digest, subjects=adapter.shows_subjects, for_person=for_person)
         is_urgent = digest.payload.breakdown.sent_to_me.highest_priority == "high"
         wake = Handover(route.seat, text, body, source_ids, is_urgent)
         try:

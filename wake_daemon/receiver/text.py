@@ -16,7 +16,7 @@ _FOLLOW_UPS = {
 }
 
 
-def wake_text(digest: Digest, *, subjects: bool) -> str:
+def wake_text(digest: Digest, *, subjects: bool, for_person: bool = False) -> str:
     buckets = digest.payload.breakdown
     nudges, pulses = buckets.heartbeat_pulse.count, {}
     for source in ("test", *_FOLLOW_UPS):
@@ -33,7 +33,8 @@ def wake_text(digest: Digest, *, subjects: bool) -> str:
     news += [purpose for source, purpose in _FOLLOW_UPS.items() if pulses[source]]
     seat = _valid_name(digest.agent_identity) or "this seat"
     reasons = " and ".join(news) or "news"
-    return f"Wake for {seat}: {reasons}. Check your inbox. Use the check_inbox tool."
+    means = "wake-daemon check" if for_person else "the check_inbox tool"
+    return f"Wake for {seat}: {reasons}. Check your inbox. Use {means}."
 
 
 def _mail(mail: MailSummary, *, subjects: bool) -> str:

@@ -1,0 +1,14 @@
+from contextlib import closing
+
+from wake_daemon.graph.connection import open_graph
+from wake_daemon.mailbox.alerts import send_refusal_alert
+
+
+async def test_a_refusal_in_a_team_points_to_the_team_file(rig):
+    rig.graph.seat("@owner")
+    rig.graph.seat("@tester", inTeam=True)
+    with closing(open_graph(rig.graph.path, write=True)) as db:
+        send_refusal_alert(db, "@owner", "@tester", "execute", "execute", lambda: rig.now)
+        query = "SELECT json_extract(data, '$.properties.bodyText') FROM Nodes WHERE id GLOB 'M*'"
+        [(body,)] = db.execute(query)
+    assert 'add "execute" to its `allow` in wake.toml' in body
