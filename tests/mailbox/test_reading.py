@@ -109,7 +109,10 @@ def test_the_mail_index_follows_whatever_is_written(team):
         action = dice.choice(["send", "read", "delete", "move"]) if ids else "send"
         if action == "send":
             to = dice.choice([*seats, "AGENT:*"])
-            team.raw.send(to, dice.choice(seats), receipts=dice.sample(seats, dice.randint(0, 2)))
+            receipts, tags = (dice.sample(seats, dice.randint(0, 2)) for _ in range(2))
+            thread = dice.choice([None, *seats])
+            topics = {"taggedConcepts": tags, "partOfThread": thread}
+            team.raw.send(to, dice.choice(seats), receipts=receipts, **topics)
         elif action == "move":
             move = (dice.choice(seats), dice.choice(ids))
             team.raw.db.execute("UPDATE Edges SET target = ? WHERE id = ?", move)
@@ -120,3 +123,10 @@ def test_the_mail_index_follows_whatever_is_written(team):
         )
         assert table <= view  # of two receipts for one seat, the table keeps one
         assert {row[:3] for row in table} == {row[:3] for row in view}
+        messages = set(team.db.execute("SELECT * FROM Messages"))
+        assert messages == set(team.db.execute("SELECT * FROM MessageRows"))
+    topics = """
+    SELECT value, m.id FROM Messages m, json_each(tags)
+    UNION SELECT thread, id FROM Messages WHERE thread IS NOT NULL
+    """
+    assert set(team.db.execute("SELECT * FROM Topics")) == set(team.db.execute(topics))

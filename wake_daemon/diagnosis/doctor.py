@@ -20,7 +20,7 @@ from wake_daemon.diagnosis.expiries import unread_expiries
 from wake_daemon.diagnosis.snapshot import Snapshot
 from wake_daemon.diagnosis.words import held_because, missing_route, route_trouble
 from wake_daemon.errors import ConfigError
-from wake_daemon.graph import mail, surveys
+from wake_daemon.graph import inbox, surveys
 from wake_daemon.hosts.hooks.failures import read_failures
 from wake_daemon.receiver.manifest import load_manifest
 from wake_daemon.runtime.config_files import find_env_file, read_env_file
@@ -115,9 +115,7 @@ def _alerts(snapshot: Snapshot) -> Iterator[_Finding]:
         problem = f"WAKE_OWNER is {snapshot.rules.owner}, which is no seat, so it gets no alerts."
         yield _Finding(FAULT, problem, f"Run `wake-daemon seat add {snapshot.rules.owner}`.")
         return
-    unread = mail.count_mail(
-        snapshot.db, mail.Selection(owner, status="unread", sender=ALERT_SENDER)
-    )
+    unread = inbox.count_unread(snapshot.db, owner, sender=ALERT_SENDER)
     if unread:
         problem = f"{owner} has {counted(unread, 'unread alert')}."
         yield _Finding(FAULT, problem, f"Run `wake-daemon check --as {owner}`.", owner)
@@ -192,7 +190,7 @@ def _unrouted(snapshot: Snapshot) -> Iterator[_Finding]:
         if snapshot.needs_no_route(seat):
             continue
         cause, remedy = missing_route(snapshot, seat)
-        unread = mail.count_mail(snapshot.db, mail.Selection(seat, status="unread"))
+        unread = inbox.count_unread(snapshot.db, seat)
         if snapshot.in_team(seat):
             yield _Finding(
                 FAULT, f"{seat} is in the team, and has no route: {cause}.", remedy, seat

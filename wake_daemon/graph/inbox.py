@@ -39,9 +39,11 @@ message_id IN (SELECT id FROM Nodes WHERE instr(data, '"task"') AND instr(data, 
 """
 
 
-def count_unread(db: Graph, seat: str) -> int:
-    counts = " + ".join(f"(SELECT count(*) FROM Mail WHERE {each})" for each in _UNREAD)
-    return int(db.execute(f"SELECT {counts}", {"seat": seat}).fetchone()[0])
+def count_unread(db: Graph, seat: str, sender: str | None = None) -> int:
+    # The `+` keeps the planner off the sender's indexes, which hold its read mail too.
+    narrowed = " AND +sender = :sender" if sender else ""
+    counts = " + ".join(f"(SELECT count(*) FROM Mail WHERE {each}{narrowed})" for each in _UNREAD)
+    return int(db.execute(f"SELECT {counts}", {"seat": seat, "sender": sender}).fetchone()[0])
 
 
 def waiting_mail(db: Graph, seat: str, spans: Sequence[Span], limit: int) -> dict[str, bool]:

@@ -37,25 +37,42 @@ _SUMMARY_PATHS = ", ".join(f"'$.properties.{name}'" for name in _SUMMARY)
 _OWN_INBOX = f"listed AND seat IN (:seat, '{BROADCAST}') AND (seat = :seat OR sender IS NOT :seat)"
 _MESSAGE = "(SELECT {} FROM Nodes m WHERE m.id = message_id)"
 
+# A thread that is named after a message includes that message.
+_IN_THREAD = "(SELECT :thread IN (m.thread, m.id) FROM Messages m WHERE m.id = message_id)"
+_HAS_TAGS = """(
+    SELECT NOT EXISTS (SELECT value FROM json_each(:tags) EXCEPT SELECT value FROM json_each(tags))
+    FROM Messages m WHERE m.id = message_id
+)"""
+_OLDER = """
+(coalesce(sent_at, ''), seq) < (SELECT coalesce(sent_at, ''), seq FROM Messages WHERE id = :before)
+"""
+_MAIL_OF_TOPIC = """
+(SELECT id FROM Topics WHERE topic = :topic UNION SELECT :topic) CROSS JOIN Mail ON message_id = id
+"""
+
 
 def count_mail(db: Graph, selection: Selection) -> int:
-    counts = " + ".join(f"(SELECT count(*) FROM Mail WHERE {each})" for each in _boxes(selection))
+    mail = _source(db, selection)
+    counts = " + ".join(f"(SELECT count(*) FROM {mail} WHERE {each})" for each in _boxes(selection))
     return int(db.execute(f"SELECT {counts}", _parameters(selection)).fetchone()[0])
 
 
-def list_mail(db: Graph, selection: Selection, limit: int, offset: int) -> list[Listed]:
-    """Newest first. Only the page's own messages are read."""
+def list_mail(
+    db: Graph, selection: Selection, limit: int, offset: int, before: str | None = None
+) -> list[Listed]:
+    """Newest first, from behind the message `before`. Only the page's own messages are read."""
+    older = f"AND {_OLDER}" if before else ""
     order = "ORDER BY sent_at DESC, seq DESC"
     boxes = " UNION ALL ".join(
-        "SELECT * FROM (SELECT message_id, read_at, archived_at, sent_at, seq FROM Mail"
-        f" WHERE {each} {order} LIMIT :limit + :offset)"
+        "SELECT * FROM (SELECT message_id, read_at, archived_at, sent_at, seq"
+        f" FROM {_source(db, selection)} WHERE {each} {older} {order} LIMIT :limit + :offset)"
         for each in _boxes(selection)
     )
     found = db.execute(
         f"SELECT message_id, read_at, archived_at, json_extract({json_of('m')}, {_SUMMARY_PATHS})"
         f" FROM ({boxes} {order} LIMIT :limit OFFSET :offset)"
         f" CROSS JOIN Nodes m ON m.id = message_id {order}",
-        _parameters(selection) | {"limit": limit, "offset": offset},
+        _parameters(selection) | {"limit": limit, "offset": offset, "before": before},
     )
     return [
         Listed(message_id, read_at, archived_at, dict(zip(_SUMMARY, load(summary), strict=True)))
@@ -103,6 +120,15 @@ def expiring_tasks(db: Graph) -> list[tuple[str, object]]:
     return list(dict(db.execute(query).fetchall()).items())
 
 
+def _source(db: Graph, selection: Selection) -> str:
+    """Where there is an index of topics, a search for a thread or a tag starts from it."""
+    return _MAIL_OF_TOPIC if db.has_mail_index and _topic(selection) else "Mail"
+
+
+def _topic(selection: Selection) -> str | None:
+    return selection.thread or next(iter(selection.tags), None)
+
+
 def _boxes(selection: Selection) -> list[str]:
     """A condition on `Mail` for each box. No message meets two."""
     if selection.to in (None, selection.seat):
@@ -123,15 +149,12 @@ def _boxes(selection: Selection) -> list[str]:
         is_set("read_at"): selection.status == "read",
         f"NOT {is_set('read_at')}": selection.status == "unread",
         "sender = :sender": selection.sender,
-        f"{_MESSAGE.format(prop('m', 'partOfThread'))} = :thread": selection.thread,
-        _MESSAGE.format(
-            "NOT EXISTS (SELECT value FROM json_each(:tags) EXCEPT SELECT value FROM"
-            f" json_each({json_of('m')}, '$.properties.taggedConcepts'))"
-        ): selection.tags,
+        _IN_THREAD: selection.thread,
+        _HAS_TAGS: selection.tags,
     }
     wanted = [condition for condition, asked in filters.items() if asked]
     return [" AND ".join([box, *wanted]) for box in boxes[selection.box]]
 
 
 def _parameters(selection: Selection) -> Json:
-    return asdict(selection) | {"tags": compact(selection.tags)}
+    return asdict(selection) | {"tags": compact(selection.tags), "topic": _topic(selection)}

@@ -32,9 +32,12 @@ def _view_in(script: str, name: str) -> str:
     return script.split(f"CREATE VIEW {name} AS")[1].partition(";")[0]
 
 
-# What `Mail` holds in the newest format, as a query on Neo's tables alone. It serves as a temporary
-# view where the index is missing or out of date, and is taken from the last migration to change it.
-#
+# What `Messages` holds in the newest format, as a query on Neo's tables alone. It serves as a
+# temporary view where the index is missing or out of date, and is taken from the last migration to
+# change it.
+MESSAGE_ROWS = _view_in(MIGRATIONS[1], "MessageRows")
+
+# What `Mail` holds, likewise, as a query on `Edges` and `Messages`.
 # One row for each mail edge. `listed` is whether it puts the message in that seat's inbox: a
 # SENT_TO edge gives way to receipts. A receipt holds its seat's marks, and without one the message
 # does. `+r.target` keeps the planner on the source index.

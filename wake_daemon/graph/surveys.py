@@ -17,6 +17,8 @@ def count_orphans(db: Graph) -> int:
     SELECT count(*) FROM Nodes m WHERE id GLOB 'MESSAGE:*'
         AND NOT EXISTS (SELECT 1 FROM Edges WHERE source = m.id AND type = 'SENT_TO')
     """
+    if db.has_mail_index:
+        query = "SELECT count(*) FROM Messages WHERE orphaned"
     return int(db.execute(query).fetchone()[0])
 
 
@@ -31,7 +33,7 @@ def unseated_mail(db: Graph) -> list[tuple[str, int]]:
 
 
 def newest_sent_at(db: Graph, until: str) -> object:
-    query = "SELECT max(sent_at) FROM Mail WHERE listed AND sent_at <= ?"
+    query = "SELECT max(sent_at) FROM Mail WHERE type = 'SENT_TO' AND sent_at <= ?"
     return db.execute(query, [until]).fetchone()[0]
 
 
