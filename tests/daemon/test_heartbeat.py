@@ -167,3 +167,26 @@ async def test_odd_tasks_expire_like_any_other(rig, beat):
 def test_a_listed_target_that_is_no_seat_is_a_warning():
     found = resolve_swarm_heartbeat_targets(explicit_targets=["@a", "AGENT:*", "@b @c"])
     assert (found.targets, found.warning) == (["@a"], True)
+
+
+async def test_a_mistyped_target_is_called_unknown(rig, beat):
+    assert beat("biulder,builder") == ["unknown-seat", "active"]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+async def test_participants_sent_or_got_mail_in_the_last_three_hours(rig, beat, monkeypatch):
+    monkeypatch.setenv("WAKE_HEARTBEAT_TARGET_SOURCE", "active-a2a-participants")
+    rig.graph.seat("@tester")
+    rig.graph.send("@tester", age=3 * 3600 + 1)
+    rig.graph.send("AGENT:*", "@reviewer", age=3 * 3600, receipts=["@builder"])
+    rig.graph.send("@planner", "@reviewer")
+    beat()
+    [(targets,)] = rig.logged("heartbeat.targets", "targets")
+    assert sorted(targets) == ["@builder", "@planner", "@reviewer"]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+async def test_it_says_when_it_will_write_to_neos_graph(rig, beat, shape, monkeypatch):
+    monkeypatch.setenv("NEO_AGENT_IDENTITY", "@builder")
+    beat()
+    assert len(rig.logged("heartbeat.writes_to_graph")) == (shape != "ours")

@@ -11,6 +11,7 @@ from wake_daemon.mailbox import presence, removal, seats, tokens, trust
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.replies import list_to_json, to_json
 from wake_daemon.runtime.clock import wall_clock
+from wake_daemon.runtime.clock import wall_clock
 from wake_daemon.runtime.settings import load_settings
 
 app = typer.Typer()
@@ -160,7 +161,7 @@ def revoke_tokens(
 def targets(as_json: AsJson = False) -> None:
     """Show which seats the heartbeat looks after, and why."""
     with graph() as db:
-        found = presence.heartbeat_targets(db, load_settings())
+        found = presence.heartbeat_targets(db, load_settings(), wall_clock())
     result = {"targets": found.targets, "reason": found.reason}
     show(
         result, as_json, f"Targets: {', '.join(found.targets) or 'none'}", f"Reason: {found.reason}"

@@ -14,6 +14,10 @@ from wake_daemon.times import MINUTE, SECOND
 # Long enough for the rest of a sender's burst to ride along with an urgent message.
 URGENT_DELAY = 50
 
+# Neo commits a broadcast's receipts one by one, after its edge. Until this has passed, a broadcast
+# without any is not taken to be for every seat.
+_RECEIPTS_DELAY = SECOND
+
 # Mail that is near the end of its hour is sent this long before it, to leave time for a retry.
 _EXPIRY_MARGIN = 10 * SECOND
 _NEWS_MARGIN = 5 * MINUTE
@@ -35,6 +39,20 @@ def next_batch(entries: Sequence[Entry]) -> Sequence[Entry]:
 
 def due_at(queue: Queue, entries: Sequence[Entry], timers: Timers, now: int) -> int:
     """The time of the next attempt for these entries of a queue, of which there are some."""
+    due = _due_at(queue, entries, timers, now)
+    early = [entry.arrived for entry in entries if awaits_receipts(entry, now)]
+    if not early:
+        return due
+    wait_ends = min(early) + _RECEIPTS_DELAY
+    others = [entry for entry in entries if not awaits_receipts(entry, now)]
+    return max(due, min(wait_ends, _due_at(queue, others, timers, now)) if others else wait_ends)
+
+
+def awaits_receipts(entry: Entry, now: int) -> bool:
+    return entry.awaits_receipts and now < entry.arrived + _RECEIPTS_DELAY
+
+
+def _due_at(queue: Queue, entries: Sequence[Entry], timers: Timers, now: int) -> int:
     pacing, batch = queue.pacing, next_batch(entries)
     # Stale mail will not be sent, so it must neither hurry nor delay what will.
     fresh = [entry for entry in batch if not is_stale(entry.event, now)]

@@ -22,6 +22,7 @@ def resolve_swarm_heartbeat_targets(
     target_source: str | None = None,
     active_team: Iterable[str] = (),
     active_subscribers: Iterable[str] | None = None,
+    active_participants: Iterable[str] = (),
 ) -> HeartbeatTargets:
     """The seats to check, as unique `@` ids, and why.
 
@@ -49,6 +50,11 @@ def resolve_swarm_heartbeat_targets(
             seats = _seats([*own, *active_subscribers])
             return HeartbeatTargets(
                 seats, "the seats with an active subscription, and the daemon's own"
+            )
+        case "active-a2a-participants":
+            return HeartbeatTargets(
+                _seats([*own, *active_participants]),
+                "the seats that sent or got mail in the last three hours, and the daemon's own",
             )
         case "active-subscribers":
             problem = "nothing provides the active subscribers"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from wake_daemon.core import concerns
 from wake_daemon.core.admission import Facts, Reason, suppression_reason
-from wake_daemon.core.deadlines import next_batch, turns_fresh_at
+from wake_daemon.core.deadlines import awaits_receipts, next_batch, turns_fresh_at
 from wake_daemon.core.events import FollowUpEvent
 from wake_daemon.core.freshness import is_dated_ahead
 from wake_daemon.core.holds import hold_of
@@ -69,6 +69,7 @@ class Look:
                 if entry.in_doubt and isinstance(entry.event, FollowUpEvent):
                     self._queues.settle(queue, entry, Reason.SUPERSEDED, now)
             entries = [entry for entry in entries if not isinstance(entry.event, FollowUpEvent)]
+        entries = [entry for entry in entries if not awaits_receipts(entry, now)]
         return next_batch([entry for entry in entries if not is_dated_ahead(entry.event, now)])
 
     def _is_queued(self, entry: Entry) -> bool:

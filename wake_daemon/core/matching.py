@@ -95,7 +95,7 @@ def task_events(log_id: int, event_id: str | None, change: Json, now: int) -> li
 
 
 def legacy_task_events(log_id: int, message_id: str, message: Json, now: int) -> list[Event]:
-    """For a rewritten message in a three-column log, which has no task rows."""
+    """For a rewritten message whose writer may log no task rows, as Neo 13.1.0 does not."""
     at = parse_time(message.get("lastModifiedAt"))
     task = message.get("task")
     if not isinstance(task, dict) or at is None or abs(now - at) > LEGACY_TRANSITION_MAX_AGE:
@@ -109,7 +109,8 @@ def legacy_task_events(log_id: int, message_id: str, message: Json, now: int) ->
         "assignmentAuthority": clip(message.get("taskAssignmentAuthority")),
         "lastModifiedAt": format_time(at),
     }
-    seats = [message.get("from"), message.get("to")]
+    to = message.get("to")
+    seats = [message.get("from"), task.get("assignee") if to == BROADCAST else to]
     return _transition(log_id, f"{message_id}:{format_time(at)}", seats, at, payload)
 
 

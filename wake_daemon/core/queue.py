@@ -27,6 +27,7 @@ class Entry:
     ref: RouteRef
     window: int = 0  # from the subscriptions as they are now, so it is not stored
     in_doubt: bool = False  # it was sent and not answered, so the receiver may have acted on it
+    awaits_receipts: bool = False  # a broadcast that had none yet; not stored
 
 
 @dataclass(slots=True, eq=False)

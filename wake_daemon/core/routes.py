@@ -17,6 +17,8 @@ TRIGGERS = {
     "TASK_STATE_CHANGED": Bucket.TASK,
     "PERMISSION_GRANTED": Bucket.GRANT,
 }
+# A subscription that names any other trigger is some other sender's, with an id and key of its own.
+_KNOWN_TRIGGERS = (*TRIGGERS, "HEARTBEAT_PULSE", "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +59,7 @@ class Subscription:
     window_seconds: float | None
     overrides: PolicyOverrides
     active: bool
-    webhook: bool
+    webhook: bool  # and for a trigger that we know
     problem: str | None  # why nothing can be sent for it
     url: str = field(repr=False)
     signing_key: str = field(repr=False)
@@ -128,6 +130,7 @@ class Route:
 
 def read_subscription(node_id: str, properties: Json) -> Subscription:
     seat = clip(properties.get("agentIdentity")) or ""
+    trigger = clip(properties.get("trigger")) or ""
     metadata = mapping(properties.get("harnessTargetMetadata"))
     filters = mapping(properties.get("filters"))
     window = metadata.get("coalesceWindow")
@@ -136,7 +139,7 @@ def read_subscription(node_id: str, properties: Json) -> Subscription:
     return Subscription(
         id=node_id,
         seat=seat,
-        trigger=clip(properties.get("trigger")) or "",
+        trigger=trigger,
         filters=Filters(
             priority=clip(filters.get("priority")) or "",
             senders=_choices(filters.get("senderFilter")),
@@ -148,7 +151,7 @@ def read_subscription(node_id: str, properties: Json) -> Subscription:
         window_seconds=window if type(window) in (int, float) and window == window else None,
         overrides=read_overrides(metadata),
         active=properties.get("status") in ("active", None),
-        webhook=properties.get("harnessTarget") == WEBHOOK,
+        webhook=properties.get("harnessTarget") == WEBHOOK and trigger in _KNOWN_TRIGGERS,
         problem=_problem(node_id, seat, url, key),
         url=url if isinstance(url, str) else "",
         signing_key=key if isinstance(key, str) else "",

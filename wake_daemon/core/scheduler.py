@@ -47,7 +47,7 @@ from wake_daemon.core.answers import Answer, Outcome, stays_in_doubt
 from wake_daemon.core.changes import Memories, QueueChanges, SavedQueues
 from wake_daemon.core.cursor import Gap
 from wake_daemon.core.deadlines import late_arrival, window_for
-from wake_daemon.core.events import Event, FollowUpEvent, MailEvent, TaskEvent, is_urgent
+from wake_daemon.core.events import BROADCAST, Event, FollowUpEvent, MailEvent, TaskEvent, is_urgent
 from wake_daemon.core.follow_ups import Source
 from wake_daemon.core.freshness import ClockStep, is_never_fresh, is_stale
 from wake_daemon.core.holds import Hold, RouteState, hold_of, route_state
@@ -187,9 +187,11 @@ class Scheduler:
         self, events: Sequence[Event], memories: Memories, gap: Gap, now: int
     ) -> None:
         """`memories` says which routes have had these events already."""
+        bare = self._note_receipts(events, now)
         for (queue, _), event in self._offers(events).items():
             if not is_never_fresh(event, now):
-                self._offer(queue, event, memories, now, late=gap.delayed(event))
+                is_bare = event.source_id in bare
+                self._offer(queue, event, memories, now, late=gap.delayed(event), is_bare=is_bare)
             elif queue.route and queue.route.wanting(event):
                 self._queues.notices.append(Suppressed(event, Reason.STALE, was_queued=False))
                 if gap.holds(event):
@@ -207,9 +209,10 @@ class Scheduler:
                     self._queues.settle(queue, entry, Reason.DUPLICATE, now)
             queue.backfilled_for = queue.route.fingerprint if queue.route else ""
             self._queues.save_route(queue)
+        bare = self._note_receipts(mail, now)
         for (queue, _), event in self._offers(mail).items():
             if queue in self._needs_backfill:
-                self._offer(queue, event, memories, now, late=True)
+                self._offer(queue, event, memories, now, late=True, is_bare=event.source_id in bare)
         self._needs_backfill.clear()
         self._watch_tasks(mail, None, now)
 
@@ -296,6 +299,20 @@ class Scheduler:
 
     # Arrival
 
+    def _note_receipts(self, events: Iterable[Event], now: int) -> set[str]:
+        """End the wait of each entry whose receipt has come. Return the broadcasts without any."""
+        bare = set()
+        for event in events:
+            if event.seat == BROADCAST:
+                bare.add(event.source_id)
+            elif isinstance(event, MailEvent) and event.is_broadcast:
+                for queue in self._queues.of(event.seat):
+                    entry = queue.entries.get(event.source_id)
+                    if entry and entry.awaits_receipts:
+                        entry.awaits_receipts = False
+                        self._agenda.plan(queue, now)
+        return bare
+
     def _offers(self, events: Iterable[Event]) -> dict[tuple[Queue, str], Event]:
         """Each event once for each queue of its seat that does not hold it already."""
         offers: dict[tuple[Queue, str], Event] = {}
@@ -307,7 +324,7 @@ class Scheduler:
         return offers
 
     def _offer(
-        self, queue: Queue, event: Event, memories: Memories, now: int, *, late: bool
+        self, queue: Queue, event: Event, memories: Memories, now: int, *, late: bool, is_bare: bool
     ) -> None:
         wanting = queue.route.wanting(event) if queue.route else []
         known = memories.get((event.seat, event.source_id), ())
@@ -316,6 +333,7 @@ class Scheduler:
                 event = self._last_step.redate(event, now)
             arrived = late_arrival(event, self._timers, now) if late else now
             entry = self._queues.add(queue, event, arrived, window_for(wanting, self._timers))
+            entry.awaits_receipts = is_bare
             self._agenda.plan_for_arrival(queue, entry, now)
 
     def _watch_tasks(self, events: Iterable[Event], gap: Gap | None, now: int) -> None:

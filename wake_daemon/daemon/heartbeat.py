@@ -20,6 +20,12 @@ from wake_daemon.state.saved import read_durable_cursor
 from wake_daemon.state.schema import STATE, STATE_FILE
 from wake_daemon.times import SECOND
 
+# Every Neo shell sets NEO_AGENT_IDENTITY, so its user may have a target without having chosen one.
+_NEO_HINT = (
+    "Nudges will be written into Neo's graph; NEO_AGENT_IDENTITY alone is enough for that. To only"
+    " read it, list no targets and set WAKE_HEARTBEAT_TARGET_SOURCE=disabled"
+)
+
 
 class Heartbeat:
     """Housekeeping that runs on a thread, once in each interval."""
@@ -38,18 +44,23 @@ class Heartbeat:
             log.error("heartbeat.failed", error=str(error))
 
     def _check_targets(self, db: Graph) -> None:
-        resolved = presence.heartbeat_targets(db, self._settings)
+        resolved = presence.heartbeat_targets(db, self._settings, self._clock())
         if resolved != self._resolved:
             self._resolved = resolved
             write = log.warning if resolved.warning else log.info
             write("heartbeat.targets", targets=resolved.targets, reason=resolved.reason)
+            if resolved.targets and not db.ours:
+                log.warning("heartbeat.writes_to_graph", targets=resolved.targets, hint=_NEO_HINT)
         if not resolved.targets:
             return
         subscriptions = presence.active_subscriptions(db)
-        paused = {seat.id for seat in rows.identities(db) if seat.paused}
+        is_paused = {seat.id: seat.paused for seat in rows.identities(db)}
         for seat in resolved.targets:
+            if seat not in is_paused:
+                log.warning("heartbeat.checked", seat=seat, outcome="unknown-seat")
+                continue
             try:
-                outcome = self._check(db, seat, subscriptions.get(seat, []), paused=seat in paused)
+                outcome = self._check(db, seat, subscriptions.get(seat, []), paused=is_paused[seat])
                 log.info("heartbeat.checked", seat=seat, outcome=outcome)
             except Exception as error:
                 log.error("heartbeat.checked", seat=seat, outcome="failed", error=str(error))

@@ -7,6 +7,7 @@ from wake_daemon.core.events import GrantEvent
 from wake_daemon.graph import lookups
 from wake_daemon.graph.contents import Contents, sort_rows
 from wake_daemon.graph.log import Page, holds, log_bounds, read_page
+from wake_daemon.graph.moves import InferredMoves
 from wake_daemon.graph.reader import GraphReader
 from wake_daemon.graph.sieve import Sieve
 from wake_daemon.runtime.clock import Clock
@@ -37,6 +38,7 @@ class Pump:
         self._head_at_start = 0
         self._grants = grants  # a grant wakes only at first sight, so those seen are listed
         self._sieve = Sieve(graph)
+        self._moves = InferredMoves(graph)
 
     @property
     def lag(self) -> int:
@@ -63,7 +65,7 @@ class Pump:
             return self._find_place()
         self.head = page.head
         if page.rows:
-            return self._reading_of(page, read_at)
+            return self._reading_of(page, read_at, read_to_end_at)
         self.place = replace(place, read_to_end_at=read_at)  # not worth a commit of its own
         return None
 
@@ -83,11 +85,11 @@ class Pump:
         known, self._grants = self._grants, reading.grants
         return Progress(self.place, reading.grants - known, known - reading.grants)
 
-    def _reading_of(self, page: Page, read_at: int) -> Reading:
+    def _reading_of(self, page: Page, read_at: int, read_to_end_at: int) -> Reading:
         contents, grants = sort_rows(page.rows, self._clock()), self._grants
         contents.events = [
             event
-            for event in contents.events
+            for event in self._moves.sift(contents.events, read_to_end_at, read_at)
             if not (isinstance(event, GrantEvent) and event.source_id in grants)
         ]
         new = {event.source_id for event in contents.events if isinstance(event, GrantEvent)}
@@ -107,5 +109,7 @@ class Pump:
                 return Reading(contents, place.cursor, head.log_id, read_at, self._grants)
             lost = place.cursor if place else None
             cursor, loss = relocate(lost, oldest_id, head, same_graph=same_graph)
+            if loss is not Loss.COMPACTED:
+                self._moves.skipped_until = read_at
             grants = lookups.read_grants(graph)
             return Reading(contents, cursor, head.log_id, read_at, grants, loss)

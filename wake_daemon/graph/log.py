@@ -75,13 +75,13 @@ class Page:
 
 
 @cache
-def _page_query(*, typed_log: bool, sieved: bool) -> str:
+def _page_query(*, typed_log: bool, infers_moves: bool, sieved: bool) -> str:
     """One statement, so one snapshot: the cursor's own row, the relevant rows, and the last row.
 
     Nearly all of a real log is edges that wake nobody, and they never leave SQLite.
     """
     watched = "(" + " OR ".join(f"l.entity_id GLOB '{prefix}*'" for prefix in ROSTER_PREFIXES) + ")"
-    legacy_task = "FALSE" if typed_log else _HAS_BEEN_MOVED
+    legacy_task = _HAS_BEEN_MOVED if infers_moves else "FALSE"
     event_id, payload = ("l.event_id", "l.event_payload") if typed_log else ("NULL", "NULL")
     at_an_end = "l.log_id = :after OR l.log_id = (SELECT last FROM page)"
     sieve = f"l.entity_type IS NOT 'edges' OR l.entity_id IN sieve OR {at_an_end}" if sieved else 1
@@ -118,9 +118,11 @@ def read_page(graph: GraphReader, cursor: Cursor, grants: frozenset[str]) -> Pag
 
     A deleted edge is reported only if it is one of `grants`.
     """
+    # Only a log that Neo itself has widened is sure to hold a row for each move of a task.
+    infers_moves = bool(graph.identity) or not graph.typed_log
     sieved = cursor.log_id < graph.sieved_until
     found = graph.rows(
-        _page_query(typed_log=graph.typed_log, sieved=sieved),
+        _page_query(typed_log=graph.typed_log, infers_moves=infers_moves, sieved=sieved),
         {
             "after": cursor.log_id,
             "until": graph.sieved_until if sieved else sys.maxsize,

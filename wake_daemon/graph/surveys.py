@@ -47,3 +47,14 @@ def mail_between(
         " ORDER BY sent_at, seq",
         (*seats, since, until),
     )
+
+
+def correspondents_since(db: Graph, since: str) -> set[str]:
+    """Every address that has sent or got mail since then."""
+    found = db.execute(
+        "SELECT DISTINCT e.target FROM Mail m CROSS JOIN Edges e ON e.source = m.message_id"
+        " WHERE m.type = 'SENT_TO' AND m.sent_at >= ?"
+        " AND +e.type IN ('SENT_BY', 'SENT_TO', 'DELIVERED_TO')",
+        [since],
+    )
+    return {address for (address,) in found}

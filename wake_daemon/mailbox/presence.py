@@ -1,17 +1,17 @@
 """What the graph says about whether seats are at work: the heartbeat's side of the mailbox."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from wake_daemon.core.fields import Unreadable
 from wake_daemon.core.heartbeat import HeartbeatTargets, resolve_swarm_heartbeat_targets
 from wake_daemon.core.matching import HANDOVER_TAG
 from wake_daemon.core.routes import Subscription, read_subscription
 from wake_daemon.core.turns import read_turn
-from wake_daemon.graph import inbox, mail, rows, turns
+from wake_daemon.graph import inbox, mail, rows, surveys, turns
 from wake_daemon.graph.connection import Graph
 from wake_daemon.mailbox.checking import NEWS_KEPT_FOR
 from wake_daemon.runtime.settings import Settings
-from wake_daemon.times import format_time, parse_time
+from wake_daemon.times import HOUR, format_time, parse_time
 
 
 def active_subscriptions(db: Graph) -> dict[str, list[Subscription]]:
@@ -23,14 +23,21 @@ def active_subscriptions(db: Graph) -> dict[str, list[Subscription]]:
     return by_seat
 
 
-def heartbeat_targets(db: Graph, settings: Settings) -> HeartbeatTargets:
+def heartbeat_targets(db: Graph, settings: Settings, now: int) -> HeartbeatTargets:
     return resolve_swarm_heartbeat_targets(
         self_identity=settings.agent_identity,
         explicit_targets=settings.heartbeat_targets,
         target_source=settings.heartbeat_source,
         active_team=[seat.id for seat in rows.identities(db) if seat.is_agent and not seat.paused],
         active_subscribers=active_subscriptions(db),
+        active_participants=_participants(db, now),
     )
+
+
+def _participants(db: Graph, now: int) -> Iterator[str]:
+    """A generator, so that the mail is read only for the source that needs it."""
+    recent = surveys.correspondents_since(db, format_time(now - 3 * HOUR))
+    yield from (seat.id for seat in rows.identities(db) if seat.is_agent and seat.id in recent)
 
 
 def left_a_handover(db: Graph, seat: str) -> bool:
