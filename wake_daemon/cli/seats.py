@@ -11,7 +11,6 @@ from wake_daemon.mailbox import presence, removal, seats, tokens, trust
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.replies import list_to_json, to_json
 from wake_daemon.runtime.clock import wall_clock
-from wake_daemon.runtime.clock import wall_clock
 from wake_daemon.runtime.settings import load_settings
 
 app = typer.Typer()
