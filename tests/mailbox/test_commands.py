@@ -48,7 +48,7 @@ def test_a_reply_needs_only_its_text(run):
     assert reply("--body", "Navy") == ("@ann", "Re: Which blue?", "Navy", "ui")
     assert reply("Colour", "--body", "Navy") == ("@ann", "Colour", "Navy", "ui")
     assert reply("@bob", "--body", "Navy") == ("@bob", "Re: Which blue?", "Navy", "ui")
-    assert reply("@bob", "Navy") == ("@bob", "Navy", "", None)
+    assert reply("@bob", "Navy") == ("@bob", "Navy", "", "ui")
     for incomplete in (["@ann"], ["--reply-to", asked], ["@ann", "--reply-to", asked]):
         assert "Usage" in run("send", *incomplete)
 
@@ -153,3 +153,11 @@ async def test_a_sender_is_warned_of_a_stuck_seat_until_that_reads(rig, monkeypa
         assert "@builder is stuck" in with_warning(load_settings(), planner, sent).warning
         rig.graph.read(ignored)
         assert with_warning(load_settings(), planner, sent).warning is None
+
+
+def test_the_inbox_says_how_to_go_on_so_that_reading_skips_nothing(run, team):
+    oldest, newest = (team.send(team.ann, "@owner") for _ in range(2))
+    page = ["inbox", "--status", "unread", "--limit", "1"]
+    assert f"go on with --before {newest}" in CliRunner().invoke(build_app(), page).stdout
+    run("read", newest)
+    assert [each["messageId"] for each in run(*page, "--before", newest)["messages"]] == [oldest]

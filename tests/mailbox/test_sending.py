@@ -46,7 +46,16 @@ def test_a_broadcast_has_a_receipt_for_each_other_agent(team):
 
 @pytest.mark.parametrize(
     "address",
-    [" @ann ", "ann", "@@ann", "AGENT:ann", "AGENT:@ann", "@ANN", "AGENT:claude/any-model"],
+    [
+        " @ann ",
+        "ann",
+        "@@ann",
+        "AGENT:ann",
+        "AGENT:@ann",
+        "@ANN",
+        "AGENT:claude",
+        "AGENT:claude/any",
+    ],
 )
 def test_each_form_of_address_resolves_in_the_edge_and_the_message(team, address):
     message = team.send(team.bob, address)
@@ -59,6 +68,8 @@ def test_each_form_of_address_resolves_in_the_edge_and_the_message(team, address
     [
         ("AGENT:bobb", r"Unrecognized 'to' format: 'AGENT:bobb' .*'@bobb'.* Did you mean @bob\?"),
         ("AGENT:gpt/5", "Ambiguous 'to' alias .* @bob, @cat"),
+        ("AGENT:gpt", "Ambiguous 'to' alias .* @bob, @cat"),
+        ("claude", "Unrecognized 'to' format"),
         ("AGENT:gemini/3", "Unrecognized 'to' format"),
         ("role:", "Unrecognized"),
         ("", "Unrecognized"),
@@ -149,6 +160,7 @@ class TestTrust:
         ({"quiet": True, "task": {}}, "cannot be quiet"),
         ({"task": {"state": "Done"}}, "Invalid task state"),
         ({"task": {"expiresAt": "Friday"}}, "ISO 8601"),
+        ({"task": {"expiresAt": "2020-01-01"}}, "expiresAt is past: the time is now 20"),
         ({"task": {"deep": json.loads("[" * 32 + "]" * 32)}}, "32 levels"),
         ({"task": {"size": float("nan")}}, "JSON"),
     ],

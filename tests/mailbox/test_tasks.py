@@ -74,16 +74,18 @@ def test_the_first_claim_on_a_broadcast_holds(team):
 
 def test_only_open_overdue_tasks_expire(team):
     past, future = "2026-01-01T00:00:00+02:00", format_time(team.now + 1)
+    now, team.now = team.now, 0
     overdue = team.send(team.ann, "AGENT:*", task={"expiresAt": past})
     team.send(team.ann, "@bob", task={"expiresAt": past, "state": "Completed"})
     team.send(team.ann, "@bob", task={"expiresAt": future})
-    assert [expire_overdue(team.db, team.now) for _ in range(2)] == [1, 0]
+    assert [expire_overdue(team.db, now) for _ in range(2)] == [1, 0]
     [change] = logged(team)
     assert (change["taskId"], change["newState"], "actor" in change) == (overdue, "Expired", False)
 
 
 def test_a_blocked_seat_cannot_claim_and_a_retracted_task_is_dead(team):
-    task = team.send(team.ann, "AGENT:*", task={"expiresAt": "2020-01-01"})
+    task = team.send(team.ann, "AGENT:*", task={"expiresAt": format_time(team.now + 1)})
+    team.now += 2
     grant(team.ann, "@bob", "BLOCKED_BY")
     with team.refused("has blocked"):
         transition(team.bob, task, "Working")

@@ -118,16 +118,22 @@ def inbox(
     archived: Annotated[bool, typer.Option("--archived", help="Include archived mail.")] = False,
     limit: int = 50,
     offset: int = 0,
+    before: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only mail older than this message.")
+    ] = None,
     actor: Actor = None,
     as_json: AsJson = False,
 ) -> None:
     """List mail, newest first. A * marks what is unread."""
     with acting(actor) as caller:
         asked = Selection(caller.seat, box, status, to, sender, thread, tuple(tags or ()), archived)
-        result = reading.list_messages(caller, asked, limit, offset)
+        result = reading.list_messages(caller, asked, limit, offset, before)
     lines = [line for message in result.messages for line in _heading(message)] or ["No mail."]
     if result.next_offset is not None:
-        lines.append(f"{result.total} in all; go on with --offset {result.next_offset}")
+        onward = f"--offset {result.next_offset}"
+        if result.next_before and not offset:
+            onward = f"--before {result.next_before}"
+        lines.append(f"{result.total} in all; go on with {onward}")
     show(to_json(result), as_json, *lines)
 
 

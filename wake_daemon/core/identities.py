@@ -14,7 +14,7 @@ SEAT_NAME = re.compile(r"@[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 UNSEATED = {"role": "ROLE", "human": "HUMAN"}  # address prefixes, and the labels of their nodes
 
 _PLAIN_NAME = re.compile(r"(?:AGENT:)?@*([^:/*@]+)")
-_FAMILY_ALIAS = re.compile(r"AGENT:([^/]+)/.+")
+_FAMILY_ALIAS = re.compile(r"AGENT:([^/]+)(?:/.+)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +55,7 @@ def validate_mailbox_target(original: str, sender: str, identities: Sequence[Ide
         return target
     if seat := find_seat(target, identities):
         return seat
-    if alias := _FAMILY_ALIAS.fullmatch(target):
+    if alias := _FAMILY_ALIAS.fullmatch(original.strip()):
         of_family = sorted(
             each.id for each in identities if each.is_agent and each.family == alias[1]
         )
@@ -68,7 +68,7 @@ def validate_mailbox_target(original: str, sender: str, identities: Sequence[Ide
     raise Refused(
         f"Unrecognized 'to' format: {original!r} (normalised to {target!r})."
         f"{hint(target, identities)} Accepted: a registered @<seat>, {ME}, {BROADCAST},"
-        " role:<name>, human:<name>, or AGENT:<family>/<model> when exactly one seat is of that"
+        " role:<name>, human:<name>, or AGENT:<family> when exactly one seat is of that"
         " family."
     )
 

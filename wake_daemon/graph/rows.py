@@ -39,6 +39,10 @@ def get_node(db: Graph, node_id: str, label: str) -> Row | None:
     return next(_labelled(found, label), None)
 
 
+def has_node(db: Graph, node_id: str) -> bool:
+    return db.execute("SELECT 1 FROM Nodes WHERE id = ?", [node_id]).fetchone() is not None
+
+
 def nodes_with_prefix(db: Graph, prefix: str, label: str) -> list[Row]:
     found = db.execute(
         "SELECT id, data FROM Nodes WHERE id >= ?1 AND id < ?1 || char(0x10FFFF) ORDER BY id",

@@ -14,7 +14,7 @@ _STEPS_BACK = 20  # from a reply to the task that its exchange began with
 
 
 def completed(caller: Caller, reply: Draft, parent_id: str) -> Draft:
-    """With the recipient, subject and thread that `reply` leaves empty."""
+    """With the recipient and subject that `reply` leaves empty."""
     found = access(caller, parent_id)
     parent = found.node.properties
     other = (tasks.assignee_of(parent) or parent.get("to")) if found.is_sender else None
@@ -23,7 +23,6 @@ def completed(caller: Caller, reply: Draft, parent_id: str) -> Draft:
         reply,
         to=reply.to or str(other or parent.get("from")),
         subject=reply.subject or subject[:SUBJECT_CHARACTERS],
-        thread=reply.thread or clip(parent.get("partOfThread")),
     )
 
 

@@ -112,7 +112,7 @@ def _without_extras(message: Message) -> Message:
     return replace(
         message,
         summary=replace(message.summary, subject=clip(message.summary.subject, _SHORT)),
-        thread=clip(message.thread, _SHORT),
+        thread=clip(message.thread),
         task=task if message.task else None,
         tags=None,
         origin_session=None,

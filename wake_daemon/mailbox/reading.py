@@ -8,31 +8,40 @@ from wake_daemon.errors import Refused
 from wake_daemon.graph import mail, rows, scheduled
 from wake_daemon.graph.mail import Selection
 from wake_daemon.mailbox import limits
-from wake_daemon.mailbox.access import Access, access
+from wake_daemon.mailbox.access import Access, access, require_message
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.results import Message, Page, Summary
 from wake_daemon.mailbox.trust import holds, resolve_address
 from wake_daemon.times import format_time
 
 
-def list_messages(caller: Caller, asked: Selection, limit: int = 50, offset: int = 0) -> Page:
+def list_messages(
+    caller: Caller, asked: Selection, limit: int = 50, offset: int = 0, before: str | None = None
+) -> Page:
+    """Unlike an offset, `before` keeps its place while mail arrives, is read or is archived."""
     limits.at_most("The page", limit, limits.PAGE_ROWS, "rows")
     if limit < 1 or not 0 <= offset < 2**62:
         raise Refused("The limit starts at 1, and the offset at 0")
     with caller.db.transaction(write=False):
         selection = _checked(caller, asked)
+        if before and selection.box == "scheduled":
+            raise Refused("Scheduled mail is paged by offset only")
+        if before:
+            require_message(caller.db, before)
         if selection.box == "scheduled":
             return _scheduled_page(caller, selection, limit, offset)
         total = mail.count_mail(caller.db, selection)
-        page = mail.list_mail(caller.db, selection, limit, offset)
-    end = offset + len(page)
+        # One row more than a page holds tells whether any is left.
+        found = mail.list_mail(caller.db, selection, limit + 1, offset, before)
     summaries = tuple(
         _summary(
             each.message_id, each.fields, each.read_at, each.archived_at, each.fields["task.state"]
         )
-        for each in page
+        for each in found[:limit]
     )
-    return Page(summaries, total, next_offset=end if end < total else None)
+    if len(found) <= limit:
+        return Page(summaries, total, next_offset=None)
+    return Page(summaries, total, offset + limit, next_before=summaries[-1].message_id)
 
 
 def get_message(caller: Caller, message_id: str) -> Message:
@@ -51,7 +60,6 @@ def as_message(found: Access) -> Message:
         thread=stored.get("partOfThread"),
         tags=stored.get("taggedConcepts"),
         task=stored.get("task"),
-        retracted=stored.get("retracted"),
         quiet=stored.get("wakeSuppressed"),
         origin_session=stored.get("originSessionId"),
         related_sessions=stored.get("relatedSessions"),
@@ -88,7 +96,6 @@ def _as_scheduled(node: rows.Row) -> Message:
         thread=draft.get("thread"),
         tags=draft.get("tags"),
         task=None if task is None else mapping(task) | {"state": state},
-        retracted=False,
         quiet=draft.get("quiet"),
         origin_session=draft.get("origin_session"),
         related_sessions=draft.get("related_sessions"),
@@ -103,6 +110,7 @@ def _checked(caller: Caller, asked: Selection) -> Selection:
         asked,
         box=limits.check_choice("box", asked.box, ("inbox", "outbox", "all", "scheduled")),
         status=limits.check_choice("status", asked.status, ("all", "read", "unread")),
+        tags=tuple(tag for tag in asked.tags if tag.strip()),
         to=resolve_address(caller, asked.to) if asked.to else None,
         sender=resolve_address(caller, asked.sender) if asked.sender else None,
     )
@@ -126,4 +134,5 @@ def _summary(
         read_at=read_at,
         archived_at=archived_at,
         task_state=state,
+        retracted=bool(stored.get("retracted")),
     )

@@ -54,7 +54,7 @@ def _message(message: results.Message) -> Json:
             partOfThread=message.thread,
             taggedConcepts=message.tags,
             task=message.task,
-            retracted=message.retracted,
+            retracted=message.summary.retracted,
             wakeSuppressed=message.quiet,
             originSessionId=message.origin_session,
             relatedSessions=message.related_sessions,
@@ -116,7 +116,7 @@ def _marked(marked: results.Marked) -> Json:
 
 @to_json.register
 def _retracted(retracted: results.Retracted) -> Json:
-    return {"messageId": retracted.message_id, "status": "retracted"}
+    return {"messageId": retracted.message_id, "retracted": True, "status": "retracted"}
 
 
 @to_json.register
@@ -205,7 +205,9 @@ def turn_to_json(turn: Json | None) -> Json:
 
 def _summary(summary: results.Summary) -> Json:
     task = {"state": summary.task_state} if summary.task_state else None
-    return _heading(summary) | _if_set(archivedAt=summary.archived_at, task=task)
+    return _heading(summary) | _if_set(
+        archivedAt=summary.archived_at, task=task, retracted=summary.retracted
+    )
 
 
 def _heading(summary: results.Summary) -> Json:

@@ -35,6 +35,7 @@ class Summary:
     read_at: str | None
     archived_at: str | None
     task_state: str | None
+    retracted: bool
     deliver_at: str | None = None  # only while it is scheduled
 
 
@@ -45,6 +46,7 @@ class Page:
     messages: tuple[Summary, ...]
     total: int
     next_offset: int | None  # None on the last page
+    next_before: str | None = None  # the message behind which the next page begins
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +59,6 @@ class Message:
     thread: str | None
     tags: list[str] | None
     task: Json | None  # its sender may add fields of its own
-    retracted: bool | None
     quiet: bool | None
     origin_session: str | None
     related_sessions: list[str] | None

@@ -64,7 +64,7 @@ def _send_or_return(db: Graph, stored: Json, owner: str | None, clock: Clock) ->
         draft = _checked(sender, draft, clock())
     except Refused as refusal:
         subject = f"Not delivered to {draft.to}: {draft.subject}"[: limits.SUBJECT_CHARACTERS]
-        draft = Draft(sender.seat, subject, f"{refusal}.\n\n{draft.body}")
+        draft = Draft(sender.seat, subject, f"{refusal}.\n\n{draft.body}", thread=draft.thread)
         outcome = "returned"
     sending.store(sender, draft, stored["messageId"])
     return outcome

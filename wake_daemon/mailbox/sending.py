@@ -6,21 +6,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from wake_daemon.core.events import BROADCAST, PRIORITIES
-from wake_daemon.core.fields import Json
+from wake_daemon.core.fields import Json, clip
 from wake_daemon.core.identities import is_for_a_person, unseated_label
 from wake_daemon.errors import Refused
 from wake_daemon.graph import rows
 from wake_daemon.graph.connection import Graph
 from wake_daemon.mailbox import limits
+from wake_daemon.mailbox.access import access
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.receipts import add_owner_receipt, add_receipts, audience
 from wake_daemon.mailbox.results import Sent
 from wake_daemon.mailbox.seats import check_takes_mail, require_seat
-from wake_daemon.mailbox.tasks import new_task
+from wake_daemon.mailbox.tasks import expires_by, new_task
 from wake_daemon.mailbox.trust import check_may_send, resolve_address
 
-# A tag is also its concept's node id, so it must not take an id that something else may need.
-_RESERVED_ID = re.compile(r"@|(AGENT|AGENT_TURN_PRESENCE|MESSAGE|WAKE_SUB|MCP_TOKEN|role|human):")
+# A tag or a thread is also a node's id, so it must not take an id that something else may need.
+_RESERVED_ID = re.compile(
+    r"@|(AGENT|AGENT_TURN_PRESENCE|MESSAGE|WAKE_SUB|MCP_TOKEN|SCHEDULED_MAIL|role|human):"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +46,10 @@ class Draft:
 
 def send(caller: Caller, draft: Draft, message_id: str | None = None) -> Sent:
     with caller.db.transaction():
-        return store(caller, checked(caller, draft), message_id or new_message_id())
+        draft = checked(caller, draft)
+        if draft.task is not None and expires_by(draft.task, caller.clock()):
+            raise Refused(f"The task's expiresAt is past: the time is now {caller.stamp()}")
+        return store(caller, draft, message_id or new_message_id())
 
 
 def new_message_id() -> str:
@@ -51,7 +57,7 @@ def new_message_id() -> str:
 
 
 def checked(caller: Caller, draft: Draft) -> Draft:
-    """Refused, or the draft with its address and priority as they are stored."""
+    """Refused, or the draft with its address, priority and thread as they are stored."""
     _check_limits(draft)
     priority = limits.check_choice("priority", draft.priority, PRIORITIES)
     db, to = caller.db, resolve_address(caller, draft.to)
@@ -66,7 +72,9 @@ def checked(caller: Caller, draft: Draft) -> Draft:
         raise Refused(f"Cannot reply to {draft.in_reply_to!r}: there is no such message")
     if draft.task is not None:
         new_task(draft.task, to)  # for its refusals
-    return replace(draft, to=to, priority=priority)
+    return replace(
+        draft, to=to, priority=priority, thread=draft.thread or _parents_thread(caller, draft)
+    )
 
 
 def store(caller: Caller, draft: Draft, message_id: str) -> Sent:
@@ -93,6 +101,15 @@ def unseated_warning(caller: Caller, to: str) -> str | None:
     if unseated_label(to) and not standing_in(caller, to):
         return f"{to} is no seat, so this message wakes nobody"
     return None
+
+
+def _parents_thread(caller: Caller, draft: Draft) -> str | None:
+    if not draft.in_reply_to:
+        return None
+    try:
+        return clip(access(caller, draft.in_reply_to).node.properties.get("partOfThread"))
+    except Refused:  # the thread's name is part of a message that the caller may not read
+        return None
 
 
 def _check_has_audience(caller: Caller) -> None:
@@ -155,6 +172,12 @@ def _link(db: Graph, message_id: str, message: Json) -> None:
         add_receipts(db, message_id, message)
     if message["inReplyTo"]:
         rows.add_edge(db, message_id, "IN_REPLY_TO", message["inReplyTo"], stamp)
+    thread = message["partOfThread"]
+    if thread:
+        if not _RESERVED_ID.match(thread):
+            rows.add_node(db, thread, "THREAD", {"userId": None})
+        if rows.has_node(db, thread):
+            rows.add_edge(db, message_id, "PART_OF_THREAD", thread, stamp)
     for tag in message["taggedConcepts"]:
         if not _RESERVED_ID.match(tag):
             rows.add_node(db, tag, "CONCEPT", {"canonicalConceptId": tag, "userId": None})

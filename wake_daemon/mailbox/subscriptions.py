@@ -103,8 +103,8 @@ def rotate_key(caller: Caller, node_id: str | None) -> SubscriptionChange:
     return SubscriptionChange(named.id, "rotated", key)
 
 
-def list_subscriptions(caller: Caller) -> list[ListedSubscription]:
-    return [_listed(row) for row, _ in _own(caller)]
+def list_subscriptions(caller: Caller, only: str | None = None) -> list[ListedSubscription]:
+    return [_listed(row) for row, _ in _own(caller) if only in (None, row.id)]
 
 
 def check_metadata(metadata: Json) -> None:

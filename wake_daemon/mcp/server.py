@@ -24,7 +24,8 @@ from wake_daemon.mailbox import tokens
 from wake_daemon.mailbox.caller import Caller, acting_as
 from wake_daemon.mailbox.limits import BODY_BYTES
 from wake_daemon.mailbox.replies import NOTICE
-from wake_daemon.mcp.tool_sets import TOOL_SETS, ToolSet
+from wake_daemon.mcp.long_bodies import shorten_text
+from wake_daemon.mcp.tool_sets import TOOL_SETS, ToolSet, annotations_of, without_empty
 from wake_daemon.mcp.tools import Tools
 from wake_daemon.runtime.listening import Address, address_of, listen
 from wake_daemon.runtime.logs import log
@@ -97,7 +98,7 @@ def _server(
     )
     tools = Tools(settings, caller)
     for name in offered.names:
-        server.add_tool(getattr(tools, name))
+        server.add_tool(getattr(tools, name), annotations=annotations_of(name))
     return server
 
 
@@ -114,7 +115,10 @@ class _Server(MCPServer):
 
     async def call_tool(self, name: str, arguments: dict[str, Any], *rest: Any, **more: Any) -> Any:
         """The SDK drops arguments that a tool does not have. An agent should hear of that."""
+        arguments = without_empty(name, arguments)
         result = await super().call_tool(name, arguments, *rest, **more)
+        if isinstance(result, CallToolResult):
+            shorten_text(result)
         known = list(inspect.signature(getattr(Tools, name)).parameters)[1:]
         if isinstance(result, CallToolResult) and (unknown := sorted(arguments.keys() - known)):
             warning = (

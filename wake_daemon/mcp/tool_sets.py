@@ -1,10 +1,23 @@
 """Which tools a server offers. An agent pays for their schemas in every request to its model."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from mcp.types import ToolAnnotations
+
 from wake_daemon.core.fields import Json
 from wake_daemon.mcp.tools import Tools
+
+READING_TOOLS = ("list_messages", "get_message", "list_seats", "list_permissions")
+_DESTRUCTIVE_TOOLS = ("delete_message", "revoke_permission", "manage_wake_subscription")
+_IDEMPOTENT_TOOLS = (
+    "mark_read",
+    "archive_message",
+    "delete_message",
+    "grant_permission",
+    "revoke_permission",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +35,31 @@ class ToolSet:
             if name not in self.hidden.get(tool, ())
         }
         return _untitled(generated) | {"properties": arguments}
+
+
+def annotations_of(tool: str) -> ToolAnnotations:
+    """What a host goes by when it decides whether to ask the person first."""
+    if tool in READING_TOOLS:
+        return ToolAnnotations(read_only_hint=True, open_world_hint=False)
+    return ToolAnnotations(
+        read_only_hint=False,
+        destructive_hint=tool in _DESTRUCTIVE_TOOLS,
+        idempotent_hint=tool in _IDEMPOTENT_TOOLS,
+        open_world_hint=tool == "manage_wake_subscription",  # it names a URL for the daemon to call
+    )
+
+
+def without_empty(tool: str, arguments: Json) -> Json:
+    """Models fill optional arguments with empty values, and mean that they are left out."""
+    if tool not in TOOL_SETS["all"].names:
+        return arguments
+    parameters = inspect.signature(getattr(Tools, tool)).parameters.values()
+    optional = {each.name for each in parameters if each.default is not each.empty}
+    return {
+        name: value
+        for name, value in arguments.items()
+        if name not in optional or value not in (None, "", [], {})
+    }
 
 
 def _untitled(schema: Json) -> Json:

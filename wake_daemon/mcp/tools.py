@@ -27,12 +27,14 @@ from wake_daemon.mailbox import (
 )
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.replies import list_to_json, to_json, turn_to_json
+from wake_daemon.mcp.bookmarks import Bookmarks
+from wake_daemon.mcp.long_bodies import with_part
 from wake_daemon.runtime.settings import Settings
 
 To = Annotated[
     str,
     Field(
-        description="A seat as @<peer-agent>, or AGENT:* for all. AGENT:<family>/<model> works"
+        description="A seat as @<peer-agent>, or AGENT:* for all. AGENT:<family> works"
         " when exactly one seat is of that family."
     ),
 ]
@@ -49,6 +51,7 @@ class Tools:
         self, settings: Settings, caller: Callable[[], AbstractContextManager[Caller]]
     ) -> None:
         self._settings, self._caller = settings, caller
+        self._bookmarks = Bookmarks()
 
     def check_inbox(self) -> Json:
         """Get your unread mail and mark it read, with your moved and open tasks. Repeat if more."""
@@ -85,7 +88,7 @@ class Tools:
             thread=partOfThread,
             tags=taggedConcepts or (),
             quiet=wakeSuppressed,
-            task=task,
+            task=_task(task or {}),
             origin_session=originSessionId,
             related_sessions=relatedSessions or (),
             related_tickets=relatedTickets or (),
@@ -116,14 +119,15 @@ class Tools:
             asked = Selection(
                 caller.seat, box, status, to, fromIdentity, threadId, tags, includeArchived
             )
-            return _with_unread(
-                caller, to_json(reading.list_messages(caller, asked, limit, offset))
-            )
+            return _with_unread(caller, to_json(self._bookmarks.page(caller, asked, limit, offset)))
 
-    def get_message(self, messageId: str) -> Json:
+    def get_message(self, messageId: str, bodyOffset: int = 0) -> Json:
         """Get one message with its body. This does not mark it read."""
         with self._caller() as caller:
-            return _with_unread(caller, to_json(reading.get_message(caller, messageId)))
+            if bodyOffset < 0:
+                raise Refused("The bodyOffset starts at 0")
+            message = to_json(reading.get_message(caller, messageId))
+            return _with_unread(caller, with_part(message, bodyOffset) if bodyOffset else message)
 
     def mark_read(self, messageId: str | list[str]) -> Json:
         """Mark one message or a list as read, so that they no longer wake you."""
@@ -198,7 +202,9 @@ class Tools:
         with self._caller() as caller:
             if harnessTarget != WEBHOOK:
                 raise Refused(f"The only harnessTarget that is served is {WEBHOOK}")
-            metadata = harnessTargetMetadata
+            # Null is kept, because there it removes a field.
+            given = harnessTargetMetadata or {}
+            metadata = {name: value for name, value in given.items() if value != ""}
             match action:
                 case "subscribe":
                     change = subscriptions.subscribe(caller, trigger, filters, metadata)
@@ -213,7 +219,7 @@ class Tools:
                 case "rotate-key":
                     change = subscriptions.rotate_key(caller, subscriptionId)
                 case "list":
-                    found = subscriptions.list_subscriptions(caller)
+                    found = subscriptions.list_subscriptions(caller, subscriptionId)
                     return _with_unread(caller, list_to_json("subscriptions", found))
             return _with_unread(caller, to_json(change))
 
@@ -235,6 +241,14 @@ class Tools:
                 record = turns.start if action == "start" else turns.progress
                 turn = record(db, seat, now, turn_id=turnId, source=source or "mcp", note=note)
             return _with_unread(caller, turn_to_json(turn))
+
+
+def _task(given: Json) -> Json | None:
+    """Without an empty state or deadline. If nothing else is left, no task was meant."""
+    task = {
+        name: value for name, value in given.items() if value or name not in ("state", "expiresAt")
+    }
+    return task or None
 
 
 def _with_unread(caller: Caller, reply: Json) -> Json:
