@@ -1,10 +1,14 @@
+import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
 
 from wake_daemon.errors import ConfigError
+from wake_daemon.runtime.places import find_receiver_dir
 from wake_daemon.runtime.settings import VARIABLES, load_settings
+from wake_daemon.team import units
 
 ROOT = Path(__file__).parents[1]
 
@@ -74,6 +78,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(env_file):
         (b"A=1\nWAKE_LOG_LEVEL\n", "line 2: expected NAME=value"),
         ("WAKE_LOG_LEVEL=debug".encode("utf-16"), "not UTF-8"),
         (b"WAKE_GRAPH_DB=graph.sqlite", "must be absolute"),
+        (b"WAKE_STATE_DIR=$UNSET/x", "must be absolute"),
+        (b"WAKE_STATE_DIR=~no-such-user/x", "must be absolute"),
         (b"WAKE_LOG_LEVEL=loud", "WAKE_LOG_LEVEL='loud' in /"),
     ],
 )
@@ -101,7 +107,63 @@ def test_a_bad_value_is_reported_under_the_name_it_was_given(monkeypatch, name, 
 
 
 def test_the_state_folder_follows_systemd_unless_it_is_set(env_file, monkeypatch, tmp_path):
-    monkeypatch.setenv("STATE_DIRECTORY", "/var/lib/a:/var/lib/b")
-    assert load_settings().graph_path == Path("/var/lib/a/graph.sqlite")
+    monkeypatch.setenv("STATE_DIRECTORY", "/var/lib/a:/var/lib/wake-daemon")
+    assert load_settings().graph_path == Path("/var/lib/wake-daemon/graph.sqlite")
     env_file.write_text("WAKE_STATE_DIR=~/wakes")
     assert load_settings().state_dir == tmp_path / "home/wakes"
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("$HOME/x", "~/x"),
+        ('"$HOME/a b"', "~/a b"),
+        ("'${HOME}/$HOME/${UNSET}'", "~/$HOME/${UNSET}"),
+        ("${UNSET:-/a}/5$/b#c%d/$UNSET", "/a/5$/b#c%d/$UNSET"),
+    ],
+)
+def test_a_path_in_the_file_means_what_was_written(env_file, written, meant):
+    env_file.write_text(f"WAKE_STATE_DIR={written}")
+    assert load_settings().state_dir == find_receiver_dir() == Path(meant).expanduser()
+
+
+def test_another_services_state_folder_is_not_taken(monkeypatch, tmp_path):
+    usual = load_settings().state_dir
+    monkeypatch.setenv("STATE_DIRECTORY", str(tmp_path))
+    monkeypatch.setenv("SYSTEMD_EXEC_PID", str(os.getpid()))
+    monkeypatch.setattr(sys, "argv", ["wake-daemon", "send"])
+    assert load_settings().state_dir == find_receiver_dir() == usual
+    sys.argv[1] = "run"
+    assert load_settings().state_dir == tmp_path
+    monkeypatch.setenv("SYSTEMD_EXEC_PID", "1")
+    assert load_settings().state_dir == usual
+    (tmp_path / "state.sqlite").touch()
+    assert load_settings().state_dir == find_receiver_dir() == tmp_path
+
+
+def test_macos_has_the_documented_places_and_still_reads_the_old_one(env_file, monkeypatch):
+    usual = load_settings().manifest_path, load_settings().state_dir
+    monkeypatch.setattr(sys, "platform", "darwin")
+    assert (load_settings().manifest_path, load_settings().state_dir) == usual
+    assert next(units.user_files()).path.parent == Path.home() / ".config/systemd/user"
+    old = Path.home() / "Library/Application Support/wake-daemon"
+    old.mkdir(parents=True)
+    (old / "manifest.json").touch()
+    (old / "wake-daemon.env").write_text("WAKE_LOG_LEVEL=error")
+    found = load_settings()
+    assert (found.manifest_path.parent, found.state_dir, found.log_level) == (old, old, "error")
+    env_file.write_text("WAKE_LOG_LEVEL=debug")
+    assert load_settings().log_level == "debug"
+
+
+def test_a_unit_spells_odd_paths_as_systemd_reads_them(monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "argv", ["/PROJECT/it's 5%/${x}/wake-daemon"])
+    monkeypatch.setenv("TMUX_TMPDIR", '/a\n"$b"')
+    monkeypatch.setenv("WAKE_GRAPH_DB", "graph")
+    monkeypatch.chdir(tmp_path)
+    assert {
+        'ExecStart=/usr/bin/env "/PROJECT/it\'s 5%%/$${x}/wake-daemon" up',
+        r'Environment="TMUX_TMPDIR=/a\x0a\"$b\""',
+        f"Environment=WAKE_GRAPH_DB={tmp_path}/graph",
+        "WorkingDirectory=/a b/100%%/$c",
+    } <= set(units.team_file(Path("/a b/100%/$c")).text.splitlines())

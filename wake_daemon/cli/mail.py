@@ -209,7 +209,7 @@ def _seconds(delay: str) -> float:
 def _stdin() -> str:
     raw = sys.stdin.buffer.read(limits.BODY_BYTES + 1)
     limits.check_body(raw)
-    return raw.decode("utf-8-sig", errors="surrogateescape")  # `send` names what is not UTF-8
+    return raw.decode("utf-8", errors="surrogateescape")  # `send` names what is not UTF-8
 
 
 def _whole(message: Message) -> list[str]:

@@ -1,5 +1,8 @@
 """Commands for wake subscriptions."""
 
+import sys
+from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,6 +11,7 @@ from wake_daemon.cli.common import (
     Actor,
     AsJson,
     FollowUp,
+    Manifest,
     MaxWakes,
     Pace,
     Window,
@@ -15,10 +19,13 @@ from wake_daemon.cli.common import (
     show,
     tuning,
 )
-from wake_daemon.core.fields import compact
+from wake_daemon.connecting.following import manifest_following
+from wake_daemon.core.fields import compact, printable
 from wake_daemon.mailbox import subscriptions
+from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.replies import list_to_json, to_json
 from wake_daemon.mailbox.results import SubscriptionChange
+from wake_daemon.runtime.settings import load_settings
 
 app = typer.Typer()
 group = typer.Typer(help="Manage the webhooks that wake a seat.", no_args_is_help=True)
@@ -68,24 +75,36 @@ def list_all(actor: Actor = None, as_json: AsJson = False) -> None:
 
 
 @group.command()
-def remove(subscription_id: str, actor: Actor = None, as_json: AsJson = False) -> None:
+def remove(subscription_id: str, actor: Actor = None, manifest: Manifest = None, as_json: AsJson = False) -> None:
     """Remove a subscription."""
-    with acting(actor) as caller:
-        _report(subscriptions.unsubscribe(caller, subscription_id), as_json)
+    _change(subscriptions.unsubscribe, subscription_id, actor, manifest, as_json)
 
 
 @group.command()
-def resume(subscription_id: str, actor: Actor = None, as_json: AsJson = False) -> None:
+def resume(subscription_id: str, actor: Actor = None, manifest: Manifest = None, as_json: AsJson = False) -> None:
     """Serve a subscription again that is inactive, or whose receiver answered 410."""
-    with acting(actor) as caller:
-        _report(subscriptions.resume(caller, subscription_id), as_json)
+    _change(subscriptions.resume, subscription_id, actor, manifest, as_json)
 
 
 @group.command()
-def rotate_key(subscription_id: str, actor: Actor = None, as_json: AsJson = False) -> None:
-    """Give the subscription's whole route a new key, which its receiver will need."""
-    with acting(actor) as caller:
-        _report(subscriptions.rotate_key(caller, subscription_id), as_json)
+def rotate_key(subscription_id: str, actor: Actor = None, manifest: Manifest = None, as_json: AsJson = False) -> None:
+    """Give the subscription's whole route a new key, in the receiver's manifest too."""
+    _change(subscriptions.rotate_key, subscription_id, actor, manifest, as_json)
+
+
+def _change(
+    action: Callable[[Caller, str], SubscriptionChange],
+    subscription_id: str,
+    actor: str | None,
+    manifest: Path | None,
+    as_json: bool,
+) -> None:
+    path = manifest or load_settings().manifest_path
+    with acting(actor) as caller, manifest_following(caller, path) as todo:
+        change = action(caller, subscription_id)
+    _report(change, as_json)
+    for line in todo:
+        print(printable(line), file=sys.stderr)
 
 
 def _report(change: SubscriptionChange, as_json: bool) -> None:

@@ -4,7 +4,7 @@ import errno
 import os
 import re
 import socket
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from wake_daemon.core.answers import Answer, Cause, Failure, Outcome, read_answe
 from wake_daemon.core.fields import Unreadable, load, mapping
 from wake_daemon.core.networks import Network, address_failure
 from wake_daemon.core.wakes import Wake
+from wake_daemon.runtime import tls
 from wake_daemon.runtime.clock import Clock
 
 _MAX_REPLY_BYTES = 4096
@@ -29,13 +30,13 @@ class _AddressRefused(OSError):
 class Dispatcher:
     """Posts wakes over one pool of connections, to the addresses that are allowed."""
 
-    def __init__(self, timeout: float, allowed: Sequence[Network], clock: Clock) -> None:
+    def __init__(self, timeout: float, allowed: Sequence[Network], clock: Clock, certificates: Mapping[str, str] | None = None) -> None:
         self._allowed, self._clock = allowed, clock
         self._session = aiohttp.ClientSession(
             # No limit on the pool, or hung receivers would starve the healthy ones. Idle
             # connections are dropped before the 5 s at which many servers close theirs.
             connector=aiohttp.TCPConnector(
-                limit=0, keepalive_timeout=4, socket_factory=self._guarded_socket
+                limit=0, keepalive_timeout=4, socket_factory=self._guarded_socket, ssl=tls.client_context(certificates or {})
             ),
             # Connecting has the shorter limit, so that failing at it is known to have sent nothing.
             timeout=aiohttp.ClientTimeout(total=timeout, connect=timeout * 0.8, ceil_threshold=1e9),
@@ -94,10 +95,10 @@ async def _error_code(reply: aiohttp.ClientResponse) -> str | None:
 
 
 def _no_connection(error: aiohttp.ClientConnectorError) -> Failure:
-    if isinstance(error.os_error, _AddressRefused):
-        return error.os_error.failure
     if isinstance(error, aiohttp.ClientSSLError):
-        cause = "the TLS handshake or certificate failed"
+        cause = f"the TLS handshake or certificate failed: {tls.cause_of(error.__cause__)}"
+    elif isinstance(error.os_error, _AddressRefused):
+        return error.os_error.failure
     elif isinstance(error, aiohttp.ClientConnectorDNSError):
         cause = "the host name does not resolve"
     else:

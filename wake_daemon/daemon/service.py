@@ -120,7 +120,7 @@ async def running_daemon(settings: Settings) -> AsyncIterator[DaemonService]:
         store, saved = stack.enter_context(open_store(settings.state_dir))
         graph = stack.enter_context(closing(GraphReader(settings.graph_path)))
         daemon = Daemon(graph, store, saved, settings.rules, wall_clock)
-        dispatcher = await enter(Dispatcher(timeout, allowed, wall_clock))
+        dispatcher = await enter(Dispatcher(timeout, allowed, wall_clock, settings.certificates))
         watch = stack.enter_context(CommitWatch(settings.graph_path))
         service = DaemonService(settings, daemon, dispatcher, watch)
         if settings.http_listen:

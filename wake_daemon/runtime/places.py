@@ -5,13 +5,15 @@ load it only when an env file has to be parsed or a team looked for.
 """
 
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 from wake_daemon.runtime.config_files import find_env_file
-from wake_daemon.runtime.folders import user_state
+from wake_daemon.runtime.folders import APP, user_state
 
 GRAPH_NAME = "graph.sqlite"
+_OUR_FILES = (GRAPH_NAME, "state.sqlite", "receiver.sqlite")
 
 
 def user_path(text: str) -> Path:
@@ -20,8 +22,16 @@ def user_path(text: str) -> Path:
 
 
 def default_state_dir() -> Path:
-    from_systemd = os.environ.get("STATE_DIRECTORY", "").partition(":")[0]
-    return Path(from_systemd) if from_systemd else user_state()
+    from_systemd = map(Path, filter(None, os.environ.get("STATE_DIRECTORY", "").split(":")))
+    return next(filter(_is_ours, from_systemd), None) or user_state()
+
+
+def _is_ours(folder: Path) -> bool:
+    """Whatever a service starts inherits its STATE_DIRECTORY, so it may be another service's."""
+    is_main_process = os.environ.get("SYSTEMD_EXEC_PID") == str(os.getpid())
+    if folder.name == APP or (is_main_process and sys.argv[1:2] in (["run"], ["receive"])):
+        return True
+    return any(os.path.exists(folder / name) for name in _OUR_FILES)  # noqa: PTH110
 
 
 def teams_dir() -> Path:

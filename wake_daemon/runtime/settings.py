@@ -21,7 +21,6 @@ from wake_daemon.core.policy import (
 from wake_daemon.errors import ConfigError
 from wake_daemon.runtime.config_files import (
     default_manifest,
-    expand_env_file,
     find_env_file,
     read_env_file,
 )
@@ -34,6 +33,9 @@ if TYPE_CHECKING:
     from wake_daemon.core.rules import Rules
 
 RECEIVER_ADDRESS = "127.0.0.1:8787"
+
+# OpenSSL reads these from the environment by itself, but knows nothing of the env file.
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 
 _MAX_SECONDS = 365 * DAY // SECOND
 
@@ -160,6 +162,7 @@ class Settings:
     )
     log_format: str = _variable(_one_of("auto", "json", "console"), "auto", "WAKE_LOG_FORMAT")
 
+    certificates: Mapping[str, str] = field(default_factory=dict, hash=False)  # the env file's
     team: Team | None = None  # the one that this command runs in or for
 
     @property
@@ -212,20 +215,27 @@ def load_settings(team: Team | None = None) -> Settings:
     """With no `team`, it is found by the working folder, or by the paths in the environment."""
     env_file = find_env_file()
     in_file = read_env_file(env_file) if env_file else {}
-    for name in (*VARIABLES["WAKE_GRAPH_DB"], "WAKE_STATE_DIR"):
-        if in_file.get(name, "").strip()[:1] not in ("", "/", "~", "$"):
+    for name in (*VARIABLES["WAKE_GRAPH_DB"], "WAKE_STATE_DIR", *_CERTIFICATES):
+        path = os.path.expanduser(in_file.get(name, "").strip())  # noqa: PTH111
+        if path and not path.startswith("/"):
             raise ConfigError(
-                f"{name} in {env_file} must be absolute, or commands would disagree on it"
+                f"{name} in {env_file} must be absolute, or commands would disagree on it:"
+                f" it is {path!r}"
             )
     team = team or find_team(*paths_in_environment())
     # Each source stands under the words that name it in an error.
     sources: dict[str, Mapping[str, str]] = {"": os.environ}
     if env_file:
-        sources[f" in {env_file}"] = expand_env_file(env_file)
+        sources[f" in {env_file}"] = in_file
     if team:
         sources[" in the team's defaults"] = team.defaults
     values = {name: _read(sources, e.default, **e.metadata) for name, e in _VARIABLE_FIELDS.items()}
-    settings = Settings(**values)
+    certificates = {
+        name: str(user_path(in_file[name].strip()))
+        for name in _CERTIFICATES
+        if in_file.get(name, "").strip() and not os.environ.get(name)
+    }
+    settings = Settings(**values, certificates=certificates)
     if team is None:
         return settings
     # The env file's paths and seat are those of another graph, which the team does not share.

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
-import platformdirs
-
 from wake_daemon.errors import Refused
 from wake_daemon.runtime.config_files import ENV_FILE_NAME, SYSTEM_CONFIG_DIR
+from wake_daemon.runtime.folders import config_home
+from wake_daemon.runtime.places import user_path
 from wake_daemon.runtime.program import own_command
 from wake_daemon.runtime.teams import folder_for
 
@@ -25,7 +25,10 @@ _SYSTEM = {
 _USER = ("wake-daemon.service", "wake-receiver.service")
 
 # Settings that may be made in a shell's profile, which systemd does not read.
-_INHERITED = ("PATH", "TMUX_TMPDIR", "WAKE_ENV_FILE", "XDG_CONFIG_HOME", "XDG_STATE_HOME")
+_INHERITED = ("PATH", "TMUX_TMPDIR", "WAKE_ENV_FILE", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR")
+
+# A unit has another working folder, so these must not stay relative.
+_PATHS = ("WAKE_ENV_FILE", "WAKE_STATE_DIR", "WAKE_GRAPH_DB", "SSL_CERT_FILE")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +44,7 @@ class UnitFile:
         if target.name == ENV_FILE_NAME and target.exists():
             return f"Kept {target}"
         target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_text(self.text)
+        target.write_text(self.text, encoding="utf-8")
         return f"Wrote {target}"
 
 
@@ -60,7 +63,7 @@ def team_file(project: Path) -> UnitFile:
     folder = str(project).replace("%", "%%")
     if not folder.isprintable() or folder != folder.rstrip("\\ "):
         raise Refused(f"A systemd unit cannot name the folder {folder!r}")
-    text = _render("user/wake-team.service").replace("PROJECT", folder)
+    text = _render("user/wake-team.service", folder)
     name = f"wake-team-{folder_for(project).name}.service"
     return _user_unit(name, text, (*_INHERITED, "WAKE_STATE_DIR", "WAKE_GRAPH_DB"))
 
@@ -83,17 +86,34 @@ def hidden_from_the_service() -> bool:
 
 
 def _user_unit(name: str, text: str, inherited: Sequence[str]) -> UnitFile:
-    settings = [f"{each}={os.environ[each]}" for each in inherited if os.environ.get(each)]
+    values = {each: os.environ[each] for each in inherited if os.environ.get(each, "").strip()}
+    values |= {each: str(user_path(values[each].strip())) for each in _PATHS if each in values}
+    settings = [f"{each}={value}" for each, value in values.items()]
     environment = "".join(f"Environment={_quoted(each)}\n" for each in settings)
-    path = platformdirs.user_config_path("systemd") / "user" / name
+    path = config_home() / "systemd" / "user" / name
     return UnitFile(path, text.replace("\nRestart=", f"\n{environment}Restart=", 1))
 
 
-def _render(name: str) -> str:
-    text = (files(__name__) / "files" / name).read_text()
-    return text.replace("/usr/bin/env wake-daemon", " ".join(map(_quoted, own_command())))
+def _render(name: str, project: str = "") -> str:
+    """In one pass, since either path may hold the other's placeholder."""
+    text = (files(__name__) / "files" / name).read_text(encoding="utf-8")
+    values = {"/usr/bin/env wake-daemon": _command_line(), "PROJECT": project}
+    return re.sub("|".join(values), lambda found: values[found[0]], text)
+
+
+def _command_line() -> str:
+    """systemd refuses a program with a quote in its path, and fills in `$` in all but that path."""
+    words = own_command()
+    if re.search(r"[$'\"\\]", words[0]) or not words[0].isprintable():
+        words = ["/usr/bin/env", *words]
+    return " ".join(_quoted(word.replace("$", "$$")) for word in words)
 
 
 def _quoted(word: str) -> str:
     escaped = word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%")
-    return f'"{escaped}"' if re.search(r"[\s'\"\\]", word) else escaped
+    escaped = "".join(each if each.isprintable() else _as_bytes(each) for each in escaped)
+    return f'"{escaped}"' if re.search(r"[\s'\"\\]", escaped) else escaped
+
+
+def _as_bytes(character: str) -> str:
+    return "".join(f"\\x{byte:02x}" for byte in os.fsencode(character))
