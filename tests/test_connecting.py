@@ -2,18 +2,23 @@
 
 import json
 import tomllib
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
+from typer.testing import CliRunner
 
 from tests.support.team import Team
+from wake_daemon.cli.app import build_app
 from wake_daemon.connecting import connect as connecting
 from wake_daemon.connecting.choices import FIELD
 from wake_daemon.connecting.host_files import update_files
 from wake_daemon.errors import Refused
 from wake_daemon.hosts.edits import JsonEdit, TomlEdit
 from wake_daemon.hosts.site import ConnectOptions
-from wake_daemon.runtime.settings import Settings
+from wake_daemon.mailbox.caller import Caller
+from wake_daemon.mcp.tools import Tools
+from wake_daemon.runtime.settings import Settings, load_settings
 
 OURS = {
     "hooks": {"Stop": [{"hooks": [{"command": "wake-daemon hook @ann"}]}]},
@@ -160,3 +165,45 @@ def test_a_codex_that_we_run_shares_no_folder_with_an_open_one(connect, first_is
         connect("@two", "codex", family="gpt", run=not first_is_run, write=True)
     connect("@one", "gemini", run=first_is_run, write=True)
     assert connect("@two", "gemini", family="gpt", run=not first_is_run, write=True).changed
+
+
+@pytest.fixture
+def run(team, monkeypatch):
+    monkeypatch.setenv("WAKE_GRAPH_DB", str(team.raw.path))
+    monkeypatch.setenv("WAKE_AGENT_IDENTITY", "@ann")
+    return lambda *words, stdin=None: CliRunner().invoke(
+        build_app(words[0]), words, stdin, catch_exceptions=False
+    )
+
+
+def manifest_routes():
+    return json.loads(load_settings().manifest_path.read_text())["routes"]
+
+
+def test_the_manifest_follows_a_new_key_and_a_new_leader(team, run):
+    def served():
+        return {name: entry["signingKey"] for name, entry in manifest_routes().items()}
+
+    run("connect", "ann", "--host", "print")
+    [leader] = served()
+    key = json.loads(run("subscription", "rotate-key", leader, "--json").stdout)["signingKey"]
+    assert served() == {leader: key}
+    tools = Tools(load_settings(), lambda: nullcontext(Caller(team.db, "@ann")))
+    key = tools.manage_wake_subscription("rotate-key", subscriptionId=leader)["signingKey"]
+    run("subscription", "remove", leader)
+    [left] = json.loads(run("subscription", "list", "--json").stdout)["subscriptions"]
+    [successor] = served()
+    assert successor in left.values()
+    assert served() == {successor: key}
+    load_settings().manifest_path.unlink()
+    assert "@ann is not woken until" in run("subscription", "rotate-key", successor).stderr
+
+
+def test_a_command_and_a_body_are_kept_byte_for_byte(team, run):
+    command = ["echo", "", " a ", "--", "--json", "$HOME %s '\"\\", "~", "*", "é\r\n😀"]
+    run("connect", "ann", "--host", "exec", "--", *command)
+    run("connect", "ann")
+    assert [each["adapterConfig"]["command"] for each in manifest_routes().values()] == [command]
+    body = "\ufeff a\r\n\r\nb\r\n"
+    sent = run("send", "@ann", "Hello", "--body", "-", "--json", stdin=body.encode())
+    assert team.raw.properties(json.loads(sent.stdout)["messageId"])["bodyText"] == body

@@ -75,19 +75,25 @@ def list_all(actor: Actor = None, as_json: AsJson = False) -> None:
 
 
 @group.command()
-def remove(subscription_id: str, actor: Actor = None, manifest: Manifest = None, as_json: AsJson = False) -> None:
+def remove(
+    subscription_id: str, actor: Actor = None, manifest: Manifest = None, as_json: AsJson = False
+) -> None:
     """Remove a subscription."""
     _change(subscriptions.unsubscribe, subscription_id, actor, manifest, as_json)
 
 
 @group.command()
-def resume(subscription_id: str, actor: Actor = None, manifest: Manifest = None, as_json: AsJson = False) -> None:
+def resume(
+    subscription_id: str, actor: Actor = None, manifest: Manifest = None, as_json: AsJson = False
+) -> None:
     """Serve a subscription again that is inactive, or whose receiver answered 410."""
     _change(subscriptions.resume, subscription_id, actor, manifest, as_json)
 
 
 @group.command()
-def rotate_key(subscription_id: str, actor: Actor = None, manifest: Manifest = None, as_json: AsJson = False) -> None:
+def rotate_key(
+    subscription_id: str, actor: Actor = None, manifest: Manifest = None, as_json: AsJson = False
+) -> None:
     """Give the subscription's whole route a new key, in the receiver's manifest too."""
     _change(subscriptions.rotate_key, subscription_id, actor, manifest, as_json)
 

@@ -30,13 +30,22 @@ class _AddressRefused(OSError):
 class Dispatcher:
     """Posts wakes over one pool of connections, to the addresses that are allowed."""
 
-    def __init__(self, timeout: float, allowed: Sequence[Network], clock: Clock, certificates: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        timeout: float,
+        allowed: Sequence[Network],
+        clock: Clock,
+        certificates: Mapping[str, str] | None = None,
+    ) -> None:
         self._allowed, self._clock = allowed, clock
         self._session = aiohttp.ClientSession(
             # No limit on the pool, or hung receivers would starve the healthy ones. Idle
             # connections are dropped before the 5 s at which many servers close theirs.
             connector=aiohttp.TCPConnector(
-                limit=0, keepalive_timeout=4, socket_factory=self._guarded_socket, ssl=tls.client_context(certificates or {})
+                limit=0,
+                keepalive_timeout=4,
+                socket_factory=self._guarded_socket,
+                ssl=tls.client_context(certificates or {}),
             ),
             # Connecting has the shorter limit, so that failing at it is known to have sent nothing.
             timeout=aiohttp.ClientTimeout(total=timeout, connect=timeout * 0.8, ceil_threshold=1e9),

@@ -40,7 +40,7 @@ async def try_seat(settings: Settings, name: str) -> Json:
     if paused:
         routes, steps = [], [_step("seat", f"{seat} is paused", paused_remedy(seat))]
     timeout, allowed = settings.attempt_timeout_seconds, settings.allowed_networks
-    async with Dispatcher(timeout, allowed, wall_clock) as dispatcher:
+    async with Dispatcher(timeout, allowed, wall_clock, settings.certificates) as dispatcher:
         for route in routes:
             now = wall_clock()
             pulse = pulse_event(0, f"{PULSE_PREFIX}{seat}:test.{uuid.uuid4()}", now)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from wake_daemon.connecting.following import manifest_following
 from wake_daemon.core.fields import Json
 from wake_daemon.core.routes import WEBHOOK
 from wake_daemon.core.turns import Ending
@@ -199,7 +200,8 @@ class Tools:
         ] = None,
     ) -> Json:
         """Manage the webhooks that wake you."""
-        with self._caller() as caller:
+        manifest = self._settings.manifest_path
+        with self._caller() as caller, manifest_following(caller, manifest) as todo:
             if harnessTarget != WEBHOOK:
                 raise Refused(f"The only harnessTarget that is served is {WEBHOOK}")
             # Null is kept, because there it removes a field.
@@ -221,7 +223,8 @@ class Tools:
                 case "list":
                     found = subscriptions.list_subscriptions(caller, subscriptionId)
                     return _with_unread(caller, list_to_json("subscriptions", found))
-            return _with_unread(caller, to_json(change))
+            reply = _with_unread(caller, to_json(change))
+        return reply | ({"warning": " ".join(todo)} if todo else {})
 
     def record_turn_presence(
         self,

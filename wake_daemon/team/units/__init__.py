@@ -25,7 +25,15 @@ _SYSTEM = {
 _USER = ("wake-daemon.service", "wake-receiver.service")
 
 # Settings that may be made in a shell's profile, which systemd does not read.
-_INHERITED = ("PATH", "TMUX_TMPDIR", "WAKE_ENV_FILE", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR")
+_INHERITED = (
+    "PATH",
+    "TMUX_TMPDIR",
+    "WAKE_ENV_FILE",
+    "XDG_CONFIG_HOME",
+    "XDG_STATE_HOME",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+)
 
 # A unit has another working folder, so these must not stay relative.
 _PATHS = ("WAKE_ENV_FILE", "WAKE_STATE_DIR", "WAKE_GRAPH_DB", "SSL_CERT_FILE")
