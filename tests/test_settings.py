@@ -137,7 +137,7 @@ def test_another_services_state_folder_is_not_taken(monkeypatch, tmp_path):
     assert load_settings().state_dir == tmp_path
     monkeypatch.setenv("SYSTEMD_EXEC_PID", "1")
     assert load_settings().state_dir == usual
-    (tmp_path / "state.sqlite").touch()
+    (tmp_path / "daemon.lock").touch()
     assert load_settings().state_dir == find_receiver_dir() == tmp_path
 
 

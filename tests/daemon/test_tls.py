@@ -1,9 +1,9 @@
 """Wakes over https, to a receiver with a certificate of its own."""
 
 import ssl
-import subprocess
 from types import SimpleNamespace
 
+import anyio
 import pytest
 from aiohttp import test_utils, web
 
@@ -19,7 +19,7 @@ MAKE_CERTIFICATE = (
 
 
 async def test_the_env_file_names_whom_to_trust_and_a_failure_its_cause(tmp_path, monkeypatch):
-    subprocess.run(MAKE_CERTIFICATE.split(), cwd=tmp_path, check=True, capture_output=True)
+    await anyio.run_process(MAKE_CERTIFICATE.split(), cwd=tmp_path)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)

@@ -5,9 +5,9 @@ import subprocess
 import sys
 import tomllib
 from contextlib import ExitStack
+from pathlib import Path
 
 import anyio
-import platformdirs
 import pytest
 
 from tests.support.desk import ACCEPTED, BUSY, TEXT
@@ -139,7 +139,6 @@ def test_with_no_news_it_imports_little(machine, graph):
         "dataclasses",
         "dotenv",
         "hashlib",
-        "platformdirs",
         "socket",
         "typer",
         "uuid",
@@ -157,13 +156,14 @@ def test_it_finds_the_places_that_the_settings_name(tmp_path, monkeypatch, in_fi
     assert places.find_receiver_dir() == settings.receiver_dir
 
 
-@pytest.mark.parametrize("value", [None, "", " ", "/a", "/a/", "/a:/b", "relative"])
-def test_the_quick_folders_are_those_of_platformdirs(monkeypatch, value):
-    monkeypatch.delenv("XDG_CONFIG_DIRS")
-    for name in ("XDG_CONFIG_HOME", "XDG_CONFIG_DIRS", "XDG_STATE_HOME") * (value is not None):
+@pytest.mark.parametrize("value", ["", " ", "relative", "/a", "/a b/"])
+def test_only_an_absolute_xdg_variable_moves_a_folder(monkeypatch, value):
+    for name in ("XDG_CONFIG_HOME", "XDG_CONFIG_DIRS", "XDG_STATE_HOME"):
         monkeypatch.setenv(name, value)
-    for name in ("user_config", "site_config", "user_state"):
-        assert getattr(folders, name)() == getattr(platformdirs, f"{name}_path")("wake-daemon")
+    usual = [Path.home() / ".config", Path("/etc/xdg"), Path.home() / ".local/state"]
+    bases = [Path(value)] * 3 if value.startswith("/") else usual
+    found = [*folders.config_folders(), folders.user_state()]
+    assert found == [base / "wake-daemon" for base in bases]
 
 
 def test_write_replaces_the_released_hooks(machine):

@@ -13,6 +13,7 @@ from wake_daemon.hosts.acp.agents import Agents
 from wake_daemon.hosts.commands import Commands
 from wake_daemon.hosts.handover import Busy, Failed
 from wake_daemon.hosts.waiters import Waiters
+from wake_daemon.runtime import tls
 from wake_daemon.runtime.clock import Clock
 
 
@@ -51,6 +52,9 @@ class Resources:
                 if reply.status != expect:
                     raise Failed(f"the agent's server answered {method} with HTTP {reply.status}")
                 return await reply.read()
+        except aiohttp.ClientSSLError as error:
+            cause = tls.cause_of(error.__cause__)
+            raise Failed(f"TLS with the agent's server failed: {cause}") from None
         except (aiohttp.ClientError, ValueError) as error:
             # Only the error's type is named, since its text may hold the URL.
             raise Failed(f"cannot reach the agent's server: {type(error).__name__}") from None

@@ -1,7 +1,7 @@
 """`wake-daemon receive`: start-up, serving, and a prompt stop."""
 
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from wake_daemon.receiver.followers import Followers
 from wake_daemon.receiver.record import open_record
 from wake_daemon.receiver.routes import Routes
 from wake_daemon.receiver.server import WakeHandler
+from wake_daemon.runtime import tls
 from wake_daemon.runtime.clock import Clock, wall_clock
 from wake_daemon.runtime.lifecycle import background_tasks, in_background
 from wake_daemon.runtime.listening import Address, address_of, listen
@@ -76,6 +77,7 @@ async def running_receiver(
                 settings.owner,
                 team=settings.team,
                 team_mail=team_mail,
+                certificates=settings.certificates,
             ),
             in_background(lambda: _follow_manifest(routes)),
         ):
@@ -103,16 +105,20 @@ async def receiving(
     *,
     team: Team | None = None,
     team_mail: TeamMail | None = None,
+    certificates: Mapping[str, str] | None = None,
 ) -> AsyncIterator[None]:
     """Answer on `listener` during the block. The caller holds the folder's lock."""
     # A team's folder holds its graph, with every key, and the record of where its commands go.
     own_files = (routes.path, folder / FOLDER, *([team.folder] if team else []))
+    trusted = tls.client_context(certificates or {})
     around = Surroundings(folder, clock, owner, own_files, team, team_mail)
     async with (
         AsyncExitStack() as files,
         running_agents(around, lambda: _launches(routes)) as agents,
         serve_waiters(folder, lambda seat: _has_wait_route(routes, seat)) as waiters,
-        aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0, force_close=True)) as http,
+        aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, force_close=True, ssl=trusted)
+        ) as http,
         background_tasks() as tasks,
     ):
         record = files.enter_context(open_record(folder, clock))

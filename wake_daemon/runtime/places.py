@@ -13,7 +13,7 @@ from wake_daemon.runtime.config_files import find_env_file
 from wake_daemon.runtime.folders import APP, user_state
 
 GRAPH_NAME = "graph.sqlite"
-_OUR_FILES = (GRAPH_NAME, "state.sqlite", "receiver.sqlite")
+_OUR_FILES = (GRAPH_NAME, "daemon.lock", "receiver.lock")
 
 
 def user_path(text: str) -> Path:
