@@ -67,14 +67,14 @@ def mcp(
 ) -> None:
     """Serve the mailbox to agents as MCP tools."""
     settings = _start_service()
-    from wake_daemon.mcp import server
+    from wake_daemon.mcp import server, service
 
     if not (http or listen):
         server.serve_stdio(settings, actor, tools)
     elif actor:
         raise Refused("Over HTTP each token names its own seat, so --as does not apply")
     else:
-        server.serve_http(settings, listen_option(listen or _MCP_ADDRESS), tools)
+        service.serve_http(settings, listen_option(listen or _MCP_ADDRESS), tools)
 
 
 @app.command()

@@ -5,12 +5,14 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from prometheus_client import generate_latest
 
 from wake_daemon.daemon.health import Health
 from wake_daemon.daemon.metrics import Metrics
 from wake_daemon.daemon.step import Daemon
 from wake_daemon.runtime.clock import wall_clock
+from wake_daemon.runtime.connections import Gate, peer_of
 
 
 @asynccontextmanager
@@ -34,12 +36,20 @@ async def serve_endpoints(
         problem = health.problem
         return web.Response(text=f"{problem or 'ok'}\n", status=503 if problem else 200)
 
-    app = web.Application()
+    gate = Gate("metrics")
+
+    @web.middleware
+    async def serve(request: web.Request, handler: Handler) -> web.StreamResponse:
+        with gate.serving(peer_of(request.transport)):
+            return await handler(request)
+
+    app = web.Application(middlewares=[serve])
     app.add_routes([web.get("/metrics", show_metrics), web.get("/healthz", show_health)])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
     await runner.setup()
+    assert runner.server
     try:
-        await web.SockSite(runner, listener).start()
-        yield
+        async with gate.admitting(listener, runner.server):
+            yield
     finally:
         await runner.cleanup()

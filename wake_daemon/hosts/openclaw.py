@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from functools import partial
 from typing import Literal
 
 from pydantic import Field
@@ -56,10 +57,13 @@ class OpenClawAdapter(Adapter):
         if self.agent_id:
             body["agentId"] = self.agent_id
         headers = {"Authorization": f"Bearer {self.token}"}
-        busy = _NOT_ADMITTED if self.hook == "agent" else ()
-        await resources.request(
-            "POST", self._url(), expect=200, busy=busy, headers=headers, json=body
+        post = partial(
+            resources.request, "POST", self._url(), expect=200, headers=headers, json=body
         )
+        if self.hook == "agent":
+            await post(busy=_NOT_ADMITTED)
+        else:
+            await resources.last_steps.take(wake, post)
 
     def _url(self) -> str:
         return f"{self.base_url}/hooks/{self.hook}"

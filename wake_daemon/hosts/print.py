@@ -1,14 +1,16 @@
 """`print`: the text on the receiver's stdout."""
 
+import os
 import sys
 
 import anyio
 
 from wake_daemon.hosts.base import Adapter, Host
-from wake_daemon.hosts.handover import Handover
+from wake_daemon.hosts.handover import Failed, Handover
 from wake_daemon.hosts.resources import Resources
+from wake_daemon.runtime.output import takes_output
 
-_STDOUT = anyio.CapacityLimiter(1)  # one writer at a time, so that lines never mix
+_LOOK_AGAIN_SECONDS = 0.05
 
 
 class PrintAdapter(Adapter):
@@ -17,12 +19,12 @@ class PrintAdapter(Adapter):
     name = "print"
 
     async def hand_over(self, wake: Handover, resources: Resources) -> None:
-        def write() -> None:
-            sys.stdout.buffer.write(f"{wake.text}\n".encode())
-            sys.stdout.buffer.flush()
-
-        # On a thread, because a pipe that nobody drains must not hold up the other seats.
-        await anyio.to_thread.run_sync(write, abandon_on_cancel=True, limiter=_STDOUT)
+        if sys.stdout is None:
+            raise Failed("the receiver's stdout is closed")
+        # A write that waited for a full pipe could not be called off, and its retry would follow.
+        while not takes_output(sys.stdout.fileno()):  # noqa: ASYNC110
+            await anyio.sleep(_LOOK_AGAIN_SECONDS)
+        os.write(sys.stdout.fileno(), f"{wake.text}\n".encode())
 
 
 HOST = Host(PrintAdapter)

@@ -12,9 +12,12 @@ from wake_daemon.core.fields import Json
 from wake_daemon.hosts.acp.agents import Agents
 from wake_daemon.hosts.commands import Commands
 from wake_daemon.hosts.handover import Busy, Failed
+from wake_daemon.hosts.last_steps import LastSteps
 from wake_daemon.hosts.waiters import Waiters
 from wake_daemon.runtime import tls
 from wake_daemon.runtime.clock import Clock
+
+_MAX_REPLY_BYTES = 16 * 1024 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +25,7 @@ class Resources:
     """What all adapters share. It lasts as long as the receiver, across edits of the manifest."""
 
     commands: Commands
+    last_steps: LastSteps
     waiters: Waiters
     http: aiohttp.ClientSession
     clock: Clock
@@ -51,7 +55,12 @@ class Resources:
                     raise Busy(f"the agent's server answered with HTTP {reply.status}")
                 if reply.status != expect:
                     raise Failed(f"the agent's server answered {method} with HTTP {reply.status}")
-                return await reply.read()
+                body = bytearray()
+                async for chunk in reply.content.iter_any():
+                    body += chunk
+                    if len(body) > _MAX_REPLY_BYTES:
+                        raise Failed("the agent's server sent too long an answer")
+                return bytes(body)
         except aiohttp.ClientSSLError as error:
             cause = tls.cause_of(error.__cause__)
             raise Failed(f"TLS with the agent's server failed: {cause}") from None

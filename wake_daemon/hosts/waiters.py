@@ -6,19 +6,19 @@ and confirms a text with a line once it has printed it. A newer connection for t
 
 import json
 import socket
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
-from anyio.abc import SocketStream
+from anyio.abc import SocketStream, TaskGroup
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from wake_daemon.hosts.waiting import bind_socket
-from wake_daemon.runtime.lifecycle import in_background
+from wake_daemon.hosts.waiting import SOCKET, bind_socket
+from wake_daemon.runtime.connections import Gate
+from wake_daemon.runtime.logs import log
 
 _MAX_LINE_BYTES = 64 * 1024
-_ACCEPT_AGAIN_SECONDS = 1
 
 # A peer that leaves or sends nonsense loses its own connection, and disturbs no other.
 _PEER_ERRORS = (
@@ -78,48 +78,51 @@ class Waiter:
 Waiters = dict[str, Waiter]  # by seat
 
 
-@asynccontextmanager
-async def serve_waiters(folder: Path, has_route: Callable[[str], bool]) -> AsyncIterator[Waiters]:
-    """Accept waiters during the block, and keep the newest of each seat in what is yielded."""
-    waiters: Waiters = {}
+class WaiterSocket:
+    """Accepts waiters, and keeps the newest of each seat in `waiters`."""
 
-    async def register(waiter: Waiter) -> None:
-        seat = await waiter.read_seat()
-        if seat in waiters:
-            waiters.pop(seat).hang_up()
+    def __init__(self, folder: Path, has_route: Callable[[str], bool], tasks: TaskGroup) -> None:
+        self._folder, self._has_route, self._tasks = folder, has_route, tasks
+        self.waiters: Waiters = {}
+        self._gate = Gate("waiters")
+        self._accepting = self._listen()
+
+    def keep(self) -> None:
+        """Listen anew if the socket was removed. Waiters are hung up on, and connect again."""
+        if not (self._folder / SOCKET).exists():
+            self._accepting.cancel()
+            self._accepting = self._listen()
+            log.warning("file.restored", path=str(self._folder / SOCKET))
+
+    def _listen(self) -> anyio.CancelScope:
+        listener, scope = bind_socket(self._folder), anyio.CancelScope()
+        listener.listen()
+
+        async def accept_all() -> None:
+            with listener, scope:
+                await self._gate.accept_all(listener, self._serve)
+
+        self._tasks.start_soon(accept_all)
+        return scope
+
+    async def _serve(self, connection: socket.socket) -> None:
+        with connection, suppress(*_PEER_ERRORS):
+            async with await SocketStream.from_socket(connection) as stream:
+                waiter = Waiter(stream)
+                seat = await waiter.read_seat()
+                with self._gate.serving(connection):
+                    await self._register(seat, waiter)
+
+    async def _register(self, seat: str, waiter: Waiter) -> None:
+        if seat in self.waiters:
+            self.waiters.pop(seat).hang_up()
         name = seat.partition("\n")[0]  # see `waiter_name`
-        if not has_route(name):
+        if not self._has_route(name):
             await waiter.send(error=f"the receiver has no route with the wait adapter for {name}")
             return
-        waiters[seat] = waiter
+        self.waiters[seat] = waiter
         try:
             await waiter.listen()
         finally:
-            if waiters.get(seat) is waiter:
-                del waiters[seat]
-
-    async def serve(connection: socket.socket) -> None:
-        with connection, suppress(*_PEER_ERRORS):
-            async with await SocketStream.from_socket(connection) as stream:
-                await register(Waiter(stream))
-
-    async def accept_all() -> None:
-        async with anyio.create_task_group() as connections:
-            while True:
-                connections.start_soon(serve, await _accept(listener))
-
-    with bind_socket(folder) as listener:
-        listener.setblocking(False)
-        listener.listen()
-        async with in_background(accept_all):
-            yield waiters
-
-
-async def _accept(listener: socket.socket) -> socket.socket:
-    """anyio's own listener gives up at its first error, which would end the whole receiver."""
-    while True:
-        await anyio.wait_readable(listener)
-        try:
-            return listener.accept()[0]
-        except OSError:  # such as a passing shortage of file descriptors
-            await anyio.sleep(_ACCEPT_AGAIN_SECONDS)
+            if self.waiters.get(seat) is waiter:
+                del self.waiters[seat]

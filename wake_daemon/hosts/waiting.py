@@ -21,7 +21,7 @@ from wake_daemon.errors import Refused
 from wake_daemon.runtime.storage import make_private_folder
 
 # A socket's path may hold only about 100 bytes, so both ends name it from within its folder.
-_SOCKET = "receiver.sock"
+SOCKET = "receiver.sock"
 _RECONNECT_SECONDS = 0.5
 
 
@@ -29,9 +29,9 @@ def bind_socket(folder: Path) -> socket.socket:
     """The receiver's socket. The caller holds the folder's lock, so an old one is a leftover."""
     listener = socket.socket(socket.AF_UNIX)
     with chdir(folder):
-        Path(_SOCKET).unlink(missing_ok=True)
-        listener.bind(_SOCKET)
-        Path(_SOCKET).chmod(0o600)
+        Path(SOCKET).unlink(missing_ok=True)
+        listener.bind(SOCKET)
+        Path(SOCKET).chmod(0o600)
     return listener
 
 
@@ -87,7 +87,7 @@ def cancel_waiter(folder: Path, seat: str) -> None:
 
 def _introduce(connection: socket.socket, folder: Path, seat: str) -> None:
     os.chdir(folder)  # for good: the folder that we started in may be deleted while we wait
-    connection.connect(_SOCKET)
+    connection.connect(SOCKET)
     connection.sendall(json.dumps(seat).encode() + b"\n")
 
 
@@ -98,4 +98,11 @@ def _take_ticket(folder: Path, seat: str) -> Callable[[], bool]:
     ticket = secrets.token_hex(8)
     path.touch(mode=0o600)
     path.write_text(ticket)
-    return lambda: path.read_text() == ticket
+
+    def is_newest() -> bool:
+        try:
+            return path.read_text() == ticket
+        except FileNotFoundError:  # a newer waiter would have written it again
+            return True
+
+    return is_newest

@@ -2,18 +2,19 @@
 
 import inspect
 import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
 from typing import Any
 
 import anyio
-import uvicorn
 from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.auth.provider import AccessToken
 from mcp.server.auth.settings import AuthSettings
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.server.transport_security import TransportSecuritySettings
 from mcp.types import CallToolResult, TextContent, Tool
+from starlette.types import ASGIApp
 
 from wake_daemon import __version__
 from wake_daemon.errors import Refused, WakeDaemonError
@@ -25,10 +26,9 @@ from wake_daemon.mailbox.caller import Caller, acting_as
 from wake_daemon.mailbox.limits import BODY_BYTES
 from wake_daemon.mailbox.replies import NOTICE
 from wake_daemon.mcp.long_bodies import shorten_text
-from wake_daemon.mcp.tool_sets import TOOL_SETS, ToolSet, annotations_of, without_empty
+from wake_daemon.mcp.tool_sets import READING_TOOLS, TOOL_SETS, ToolSet, annotations_of, without_empty
 from wake_daemon.mcp.tools import Tools
-from wake_daemon.runtime.listening import Address, address_of, listen
-from wake_daemon.runtime.logs import log
+from wake_daemon.runtime.listening import Address
 from wake_daemon.runtime.settings import Settings
 
 _INSTRUCTIONS = (
@@ -36,6 +36,14 @@ _INSTRUCTIONS = (
     " check_inbox: it gives your mail and tasks, and marks the mail read. Call it again while"
     f" `more` is true. Send thanks and notices with priority low. {NOTICE}"
 )
+
+# A server on loopback answers only to these names, so that no web page can reach it by its own.
+_LOOPBACK = [host + port for host in ("127.0.0.1", "localhost", "[::1]") for port in ("", ":*")]
+
+# A call that waits for the graph's write lock holds a thread. Only a few may, so that threads are
+# left for the calls that only read, and for the other services of the process.
+_WRITERS = 4
+_WRITER_WAITS_SECONDS = 30
 
 
 def serve_stdio(settings: Settings, seat: str | None, tools: str = "all") -> None:
@@ -46,17 +54,7 @@ def serve_stdio(settings: Settings, seat: str | None, tools: str = "all") -> Non
     _server(settings, lambda: known, TOOL_SETS[tools], instructions).run("stdio")
 
 
-def serve_http(settings: Settings, address: Address, tools: str = "all") -> None:
-    open_graph(settings.graph_path).close()
-    with listen(address) as listener:
-        config = http_config(settings, address._replace(port=address_of(listener).port), tools)
-        log.info("mcp.ready", url=f"http://{address_of(listener)}/mcp")
-        uvicorn.Server(config).run([listener])
-
-
-def http_config(
-    settings: Settings, address: Address, tools: str, team_mail: TeamMail | None = None
-) -> uvicorn.Config:
+def http_app(settings: Settings, address: Address, tools: str, team_mail: TeamMail) -> ASGIApp:
     """A server that takes the graph's tokens, and those of `team_mail`."""
     # Tokens are minted by a command, so no OAuth endpoint is advertised.
     auth = AuthSettings.model_validate(
@@ -66,14 +64,15 @@ def http_config(
     server = _server(
         settings, _bearer_seat, TOOL_SETS[tools], _INSTRUCTIONS, auth=auth, token_verifier=verifier
     )
-    app = server.streamable_http_app(
+    on_loopback = TransportSecuritySettings(
+        allowed_hosts=_LOOPBACK, allowed_origins=[f"http://{host}" for host in _LOOPBACK]
+    )
+    return server.streamable_http_app(
+        transport_security=on_loopback if address.host in ("127.0.0.1", "::1") else None,
         host=address.host,
         stateless_http=True,
         json_response=True,
         max_request_body_size=8 * BODY_BYTES,  # JSON may spend six bytes on one
-    )
-    return uvicorn.Config(
-        app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=1
     )
 
 
@@ -106,6 +105,7 @@ class _Server(MCPServer):
     def __init__(self, offered: ToolSet, **options: Any) -> None:
         super().__init__(**options)
         self._offered = offered
+        self._writers = anyio.Semaphore(_WRITERS)
 
     async def list_tools(self) -> list[Tool]:
         tools = await super().list_tools()
@@ -116,7 +116,8 @@ class _Server(MCPServer):
     async def call_tool(self, name: str, arguments: dict[str, Any], *rest: Any, **more: Any) -> Any:
         """The SDK drops arguments that a tool does not have. An agent should hear of that."""
         arguments = without_empty(name, arguments)
-        result = await super().call_tool(name, arguments, *rest, **more)
+        async with self._turn_for(name):
+            result = await super().call_tool(name, arguments, *rest, **more)
         if isinstance(result, CallToolResult):
             shorten_text(result)
         known = list(inspect.signature(getattr(Tools, name)).parameters)[1:]
@@ -127,6 +128,20 @@ class _Server(MCPServer):
             result.content.append(TextContent(type="text", text=warning))
             result.structured_content = {**(result.structured_content or {}), "ignored": warning}
         return result
+
+    @asynccontextmanager
+    async def _turn_for(self, tool: str) -> AsyncIterator[None]:
+        if tool in READING_TOOLS:
+            yield
+            return
+        with anyio.move_on_after(_WRITER_WAITS_SECONDS) as waiting:
+            await self._writers.acquire()
+        if waiting.cancelled_caught:
+            raise ToolError("The graph is locked, and nothing was written; try again")
+        try:
+            yield
+        finally:
+            self._writers.release()
 
 
 def _bearer_seat() -> str:
@@ -139,11 +154,11 @@ def _bearer_seat() -> str:
 class _Tokens:
     """Looks in the graph on every request, so that a revoked token stops working at once."""
 
-    def __init__(self, settings: Settings, team_mail: TeamMail | None) -> None:
+    def __init__(self, settings: Settings, team_mail: TeamMail) -> None:
         self._path, self._team_mail = settings.graph_path, team_mail
 
     async def verify_token(self, token: str) -> AccessToken | None:
-        seat = self._team_mail.seat_of(token) if self._team_mail else None
+        seat = self._team_mail.seat_of(token)
         seat = seat or await anyio.to_thread.run_sync(self._seat_of, token)
         return AccessToken(token=token, client_id=seat, scopes=[]) if seat else None
 

@@ -1,21 +1,21 @@
 """The mail tools over HTTP, as one service among others in a process."""
 
 import socket
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
-import anyio
-import uvicorn
-
+from wake_daemon.graph.connection import open_graph
 from wake_daemon.hosts.team_mail import TeamMail
-from wake_daemon.mcp.server import http_config
-from wake_daemon.runtime.lifecycle import in_background
-from wake_daemon.runtime.listening import address_of
+from wake_daemon.mcp.http import HttpServer
+from wake_daemon.mcp.server import http_app
+from wake_daemon.runtime.lifecycle import in_background, run_until_signalled
+from wake_daemon.runtime.listening import Address, address_of, listen
+from wake_daemon.runtime.logs import log
 from wake_daemon.runtime.settings import Settings
 
 
 class MailService:
-    """A team's running mail server, as its process sees it."""
+    """A running mail server, as its process sees it."""
 
     is_stalled = False  # it has no loop of its own that could stall while the process answers
 
@@ -30,27 +30,20 @@ class MailService:
         return f"Mail tools: {self.mail.url}"
 
 
+def serve_http(settings: Settings, address: Address, tools: str = "all") -> None:
+    open_graph(settings.graph_path).close()
+    with listen(address) as listener:
+        log.info("mcp.ready", url=f"http://{address_of(listener)}/mcp")
+        run_until_signalled(running_mail(settings, listener, tools))
+
+
 @asynccontextmanager
-async def running_mail(settings: Settings, listener: socket.socket) -> AsyncIterator[MailService]:
-    """Serve the core tools during the block."""
+async def running_mail(
+    settings: Settings, listener: socket.socket, tools: str = "core"
+) -> AsyncIterator[MailService]:
+    """Serve the tools during the block."""
     address = address_of(listener)
     mail = TeamMail(f"http://{address}/mcp")
-    server = _GuestServer(http_config(settings, address, "core", mail))
-    async with in_background(lambda: server.serve([listener]), stop=server.stopping.set):
+    server = HttpServer(http_app(settings, address, tools, mail), listener)
+    async with in_background(server.serve_until_stopped, stop=server.stopping.set):
         yield MailService(mail)
-
-
-class _GuestServer(uvicorn.Server):
-    """A uvicorn that leaves signals to the owner of the process, and costs nothing while idle."""
-
-    def __init__(self, config: uvicorn.Config) -> None:
-        super().__init__(config)
-        self.stopping = anyio.Event()
-
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield
-
-    async def main_loop(self) -> None:
-        """uvicorn's own wakes ten times a second, to look for a stop and to renew `Date`."""
-        await self.stopping.wait()

@@ -15,6 +15,7 @@ class Routes:
         self.path = path
         self._loaded_stamp = self._stamp()
         self._routes = self._load() if required or self._loaded_stamp else {}
+        self._rejected: tuple[object, str] | None = None
         self._on_change: Callable[[dict[str, ManifestRoute]], None] = lambda routes: None
 
     def watch(self, on_change: Callable[[dict[str, ManifestRoute]], None]) -> None:
@@ -29,11 +30,19 @@ class Routes:
             self._loaded_stamp = stamp
             try:
                 self._routes = self._load()
+                self._rejected = None
                 self._on_change(self._routes)
                 log.info("manifest.reloaded", routes=len(self._routes))
             except (ConfigError, OSError) as error:
-                log.error("manifest.rejected", error=str(error), still_serving=len(self._routes))
+                self._reject(stamp, error)
         return self._routes
+
+    def _reject(self, stamp: object, error: Exception) -> None:
+        if stamp and isinstance(error.__context__ or error, OSError):
+            self._loaded_stamp = object()  # like no stamp: the file may be fine, and is read again
+        if self._rejected != (stamp, str(error)):
+            self._rejected = (stamp, str(error))
+            log.error("manifest.rejected", error=str(error), still_serving=len(self._routes))
 
     def _load(self) -> dict[str, ManifestRoute]:
         routes = load_manifest(self.path)[1]

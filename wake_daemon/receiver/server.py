@@ -15,6 +15,7 @@ from wake_daemon.receiver.record import Record
 from wake_daemon.receiver.routes import Routes
 from wake_daemon.receiver.text import wake_text
 from wake_daemon.runtime.clock import Clock
+from wake_daemon.runtime.connections import Gate, peer_of
 from wake_daemon.runtime.logs import log
 from wake_daemon.runtime.teams import OWNER
 from wake_daemon.times import SECOND
@@ -27,11 +28,13 @@ READ_DEADLINE_SECONDS = 3.0
 class WakeHandler:
     """Answers each request: verifies the wake, hands it to its agent once, and records that."""
 
-    def __init__(self, routes: Routes, record: Record, resources: Resources, clock: Clock) -> None:
+    def __init__(
+        self, routes: Routes, record: Record, resources: Resources, clock: Clock, gate: Gate
+    ) -> None:
         self._routes, self._record, self._resources = routes, record, resources
-        self._clock = clock
+        self._clock, self._gate = clock, gate
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
-        self._last_refusals: dict[str | None, tuple[str, str]] = {}
+        self._refusals: defaultdict[str | None, set[tuple[str, str]]] = defaultdict(set)
 
     async def __call__(self, request: web.BaseRequest) -> web.Response:
         if (request.method, request.path) != ("POST", "/wake"):
@@ -47,8 +50,9 @@ class WakeHandler:
             )
             # Looking in the record, handing over and recording happen under one lock. Otherwise a
             # retry could be told `seat-busy` while its first attempt was being handed over.
-            async with self._locks[route.seat]:
-                return await self._hand_over(request, route, digest, body)
+            with self._gate.serving(peer_of(request.transport)):
+                async with self._locks[route.seat]:
+                    return await self._hand_over(request, route, digest, body)
         except InvalidWake as refusal:
             return self._refuse(route.seat, refusal.status, refusal.code)
         except Busy as reason:
@@ -67,6 +71,7 @@ class WakeHandler:
         if self._record.holds_all(route.seat, source_ids):
             log.info("wake.duplicate", seat=route.seat)
             return web.json_response({"status": "duplicate"})
+        self._resources.last_steps.check_none_for(route.seat)
         if request.transport is None:
             # Its sender tries again, and may already have been told `seat-busy` for these events.
             raise Failed("its sender stopped waiting before the hand-over began")
@@ -83,14 +88,14 @@ class WakeHandler:
         except OSError as error:
             raise Failed(str(error)) from None
         self._record.add(route.seat, source_ids)
-        self._last_refusals.pop(route.seat, None)
+        self._refusals.pop(route.seat, None)
         log.info("wake.handed_over", seat=route.seat, count=len(source_ids))
         return web.json_response({"status": "accepted"}, status=202)
 
     def _refuse(self, seat: str | None, status: int, code: str, why: str = "") -> web.Response:
-        """Senders retry, so a refusal is logged only when it differs from the seat's last."""
-        if self._last_refusals.get(seat) != (code, why):
-            self._last_refusals[seat] = (code, why)
+        """Senders retry, so each kind of refusal is logged once until the seat's next wake."""
+        if (code, why) not in self._refusals[seat]:
+            self._refusals[seat].add((code, why))
             write = log.info if code == "seat-busy" else log.warning
             write("wake.refused", seat=seat, error=code, **({"why": why} if why else {}))
         return _refusal(status, code)

@@ -15,16 +15,18 @@ from wake_daemon.hosts.acp.agents import running_agents
 from wake_daemon.hosts.acp.launch import Launch
 from wake_daemon.hosts.acp.seat_files import FOLDER
 from wake_daemon.hosts.commands import Commands
+from wake_daemon.hosts.last_steps import LastSteps
 from wake_daemon.hosts.resources import Resources
 from wake_daemon.hosts.team_mail import TeamMail
 from wake_daemon.hosts.wait import WaitAdapter
-from wake_daemon.hosts.waiters import serve_waiters
+from wake_daemon.hosts.waiters import WaiterSocket
 from wake_daemon.receiver.followers import Followers
 from wake_daemon.receiver.record import open_record
 from wake_daemon.receiver.routes import Routes
 from wake_daemon.receiver.server import WakeHandler
 from wake_daemon.runtime import tls
 from wake_daemon.runtime.clock import Clock, wall_clock
+from wake_daemon.runtime.connections import Gate
 from wake_daemon.runtime.lifecycle import background_tasks, in_background
 from wake_daemon.runtime.listening import Address, address_of, listen
 from wake_daemon.runtime.locks import holding_lock
@@ -115,26 +117,34 @@ async def receiving(
     async with (
         AsyncExitStack() as files,
         running_agents(around, lambda: _launches(routes)) as agents,
-        serve_waiters(folder, lambda seat: _has_wait_route(routes, seat)) as waiters,
         aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, force_close=True, ssl=trusted)
         ) as http,
         background_tasks() as tasks,
     ):
         record = files.enter_context(open_record(folder, clock))
+        door = WaiterSocket(folder, lambda seat: _has_wait_route(routes, seat), tasks)
         commands = Commands(record, folder, tasks, clock)
         commands.resume()
         resources = Resources(
-            commands, waiters, http, clock, agents, folder, team.folder if team else None
+            commands,
+            LastSteps(record, tasks),
+            door.waiters,
+            http,
+            clock,
+            agents,
+            folder,
+            team.folder if team else None,
         )
         routes.watch(Followers(tasks, resources).update)
-        handler = WakeHandler(routes, record, resources, clock)
+        gate = Gate("receiver")
+        handler = WakeHandler(routes, record, resources, clock, gate)
         server = web.Server(handler, access_log=None, auto_decompress=False, keepalive_timeout=5)
         runner = web.ServerRunner(server, shutdown_timeout=_GRACE_SECONDS)
         await runner.setup()
         try:
-            await web.SockSite(runner, listener, backlog=1024).start()
-            yield
+            async with gate.admitting(listener, server):
+                yield
         finally:
             agents.stop()  # first, since the grace below may use most of the time for a stop
             await runner.cleanup()

@@ -1,34 +1,51 @@
 """Log set-up. No line ever holds a subject, a body, a tag, a key or a URL."""
 
 import logging
+import os
 import sys
-from contextlib import suppress
+import time
+from collections.abc import Callable, Hashable
 
 import structlog
 from structlog.typing import FilteringBoundLogger, Processor
 
+from wake_daemon.runtime.output import PatientStderr
+
 log: FilteringBoundLogger = structlog.get_logger()
 
 
-class _Stderr:
-    """Losing a line to a full disk or a closed pipe must not stop the wakes."""
+class Seldom:
+    """Lets a line that a peer can cause at will be logged once a minute."""
 
-    def write(self, line: str) -> None:
-        with suppress(OSError):
-            sys.stderr.write(line + "\n")
+    def __init__(self, monotonic: Callable[[], float]) -> None:
+        self._monotonic = monotonic
+        self._quiet_until: dict[Hashable, float] = {}
 
-    debug = info = warning = error = critical = write
+    def allows(self, kind: Hashable) -> bool:
+        now = self._monotonic()
+        if now < self._quiet_until.get(kind, now):
+            return False
+        self._quiet_until[kind] = now + 60
+        return True
 
 
 class _Libraries(logging.Handler):
     """Libraries quote requests in their messages, so only who complained is passed on."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._seldom = Seldom(time.monotonic)
+
     def emit(self, record: logging.LogRecord) -> None:
         kind = record.exc_info[0] if record.exc_info else None
-        log.warning("library.warning", library=record.name, error=kind and kind.__name__)
+        if self._seldom.allows(f"{record.name} {kind}"):
+            log.warning("library.warning", library=record.name, error=kind and kind.__name__)
 
 
 def configure_logs(level: str, form: str) -> None:
+    if sys.stderr is None:  # the process was started with it closed
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115, PTH123
+    stderr = PatientStderr(lambda count: log.warning("logs.dropped", count=count))
     terminal = sys.stderr.isatty()
     renderer: Processor = structlog.processors.JSONRenderer()
     if form == "console" or (form == "auto" and terminal):
@@ -41,7 +58,7 @@ def configure_logs(level: str, form: str) -> None:
             renderer,
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level.upper()),
-        logger_factory=lambda *_: _Stderr(),
+        logger_factory=lambda *_: stderr,
         cache_logger_on_first_use=True,
     )
     logging.basicConfig(level=logging.WARNING, handlers=[_Libraries()], force=True)

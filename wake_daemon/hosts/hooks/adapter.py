@@ -62,7 +62,9 @@ class HookedAdapter(Adapter):
             def note_wake(seat: Seat) -> None:
                 seat.holder = seat.holder._replace(woken_at=now)
 
-            await _change(file, holder, now, note_wake)
+            # The agent has the wake, so the attempt's timeout must not fail the hand-over now.
+            with anyio.CancelScope(shield=True):
+                await _change(file, holder, now, note_wake)
 
     async def _end_silent_turn(self, seat: str, resources: Resources) -> None:
         """End the seat's turn if it is over and no hook has said so."""
