@@ -49,6 +49,9 @@ class Alerts:
     def unsent(self) -> list[Alert]:
         return sorted((self._latest[key] for key in self._unsent), key=lambda alert: alert.at)
 
+    def save_all(self) -> None:
+        self.changed = list(self._latest.values())
+
     def add(self, alert: Alert) -> bool:
         """False if it is left out. An alert about the owner's own route could only cause more."""
         self._latest = {

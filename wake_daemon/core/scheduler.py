@@ -149,6 +149,14 @@ class Scheduler:
         changes.alerts, self._alerts.changed = self._alerts.changed, []
         return changes
 
+    def save_everything(self) -> None:
+        """Have the next changes hold all that an empty state file lacks."""
+        for queue in self._queues:
+            self._queues.changes.added |= {entry.id: entry for entry in queue.entries.values()}
+            self._queues.save_route(queue)
+        self._tasks.changed |= self._tasks.tasks
+        self._alerts.save_all()
+
     def take_notices(self) -> list[Notice]:
         notices, self._queues.notices = self._queues.notices, []
         return notices

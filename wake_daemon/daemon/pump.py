@@ -48,6 +48,10 @@ class Pump:
     def gap(self) -> Gap:
         return Gap(self.place.read_to_end_at if self.place else self._clock(), self._head_at_start)
 
+    def whole_progress(self) -> list[Progress]:
+        """All that an empty state file must be told."""
+        return [Progress(self.place, self._grants)] if self.place else []
+
     def read(self) -> Reading | None:
         """The next page, or the roster if the cursor must be checked. None if nothing is new."""
         self._graph.refresh(busy=self.lag > 0)

@@ -24,6 +24,7 @@ from wake_daemon.runtime.locks import holding_lock
 from wake_daemon.runtime.logs import log
 from wake_daemon.runtime.settings import Settings
 from wake_daemon.runtime.storage import make_private_folder
+from wake_daemon.runtime.upkeep import keeping
 from wake_daemon.state.schema import LOCK_FILE
 from wake_daemon.state.store import open_store
 from wake_daemon.times import SECOND
@@ -116,8 +117,9 @@ async def running_daemon(settings: Settings) -> AsyncIterator[DaemonService]:
     timeout, allowed = settings.attempt_timeout_seconds, settings.allowed_networks
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
-        stack.enter_context(holding_lock(settings.state_dir / LOCK_FILE, "daemon"))
+        lock = stack.enter_context(holding_lock(settings.state_dir / LOCK_FILE, "daemon"))
         store, saved = stack.enter_context(open_store(settings.state_dir))
+        await enter(keeping(lock.keep, store.file.keep))
         graph = stack.enter_context(closing(GraphReader(settings.graph_path)))
         daemon = Daemon(graph, store, saved, settings.rules, wall_clock)
         dispatcher = await enter(Dispatcher(timeout, allowed, wall_clock, settings.certificates))

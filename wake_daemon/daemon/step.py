@@ -53,7 +53,8 @@ class Daemon:
         self.scheduler = Scheduler(saved.queues, rules)
         self.pump = Pump(graph, saved.place, saved.grants, self._now)
         self._answers: list[tuple[Attempt, Answer]] = []
-        self._unsaved: list[Change] = [Start(graph.path, rules)]
+        self._start = Start(graph.path, rules)
+        self._unsaved: list[Change] = [self._start]
         self._alerts = AlertSender(graph.path, rules.owner, clock) if rules.owner else None
         self._courier = Courier(graph, rules.owner, clock)
         self._latest_time = saved.queues.latest_time
@@ -205,6 +206,10 @@ class Daemon:
 
     def _commit(self) -> None:
         """If this fails, the changes stay in `_unsaved` and go with the next commit."""
+        if self._store.file.was_emptied:
+            self._store.file.was_emptied = False
+            self._unsaved = [self._start, *self.pump.whole_progress()]
+            self.scheduler.save_everything()
         changes = self.scheduler.take_changes()
         if changes:
             self._unsaved.append(changes)

@@ -18,15 +18,19 @@ from wake_daemon.core.identities import find_seat
 from wake_daemon.diagnosis.advice import RECONNECT, RESTART_UP, start_remedy
 from wake_daemon.diagnosis.expiries import unread_expiries
 from wake_daemon.diagnosis.snapshot import Snapshot
+from wake_daemon.diagnosis.verdicts import full_disk
 from wake_daemon.diagnosis.words import held_because, missing_route, route_trouble
 from wake_daemon.errors import ConfigError
 from wake_daemon.graph import inbox, surveys
 from wake_daemon.hosts.hooks.failures import read_failures
 from wake_daemon.receiver.manifest import load_manifest
+from wake_daemon.receiver.record import RECORD_FILE
 from wake_daemon.runtime.config_files import find_env_file, read_env_file
+from wake_daemon.runtime.damage import is_damaged
 from wake_daemon.runtime.settings import VARIABLES
 from wake_daemon.state import history
 from wake_daemon.state.saved import read_place
+from wake_daemon.state.schema import STATE_FILE
 from wake_daemon.times import DAY, format_time
 
 FAULT, NOTE = "fault", "note"
@@ -44,6 +48,7 @@ class _Finding(NamedTuple):
 
 def doctor(snapshot: Snapshot) -> Json:
     checks = (
+        _files,
         _daemon,
         _routes,
         _tasks,
@@ -61,6 +66,20 @@ def doctor(snapshot: Snapshot) -> Json:
         "ok": all(finding.level == NOTE for finding in findings),
         "findings": [each._asdict() for each in sorted(findings, key=lambda each: each.level)],
     }
+
+
+def _files(snapshot: Snapshot) -> Iterator[_Finding]:
+    settings = snapshot.settings
+    remedies = {
+        settings.state_dir / STATE_FILE: "Restart the daemon, which builds a new one.",
+        settings.receiver_dir / RECORD_FILE: "Restart the receiver, which builds a new one.",
+    }
+    for path, remedy in remedies.items():
+        if is_damaged(path):
+            yield _Finding(FAULT, f"{path} is damaged.", remedy)
+    blocked = full_disk(snapshot)
+    if blocked:
+        yield _Finding(FAULT, blocked.text, blocked.advice)
 
 
 def _daemon(snapshot: Snapshot) -> Iterator[_Finding]:

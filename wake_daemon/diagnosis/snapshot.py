@@ -22,10 +22,12 @@ from wake_daemon.errors import WakeDaemonError
 from wake_daemon.graph import lookups, rows, surveys
 from wake_daemon.graph.connection import Graph, open_graph
 from wake_daemon.graph.facts import as_facts, facts_query
+from wake_daemon.runtime.damage import Damaged, is_on_full_disk, naming_faults
 from wake_daemon.runtime.settings import Settings
 from wake_daemon.runtime.teams import OWNER
 from wake_daemon.state import history
 from wake_daemon.state.saved import read_place, read_queues
+from wake_daemon.state.schema import STATE_FILE
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +110,10 @@ class Snapshot:
     def running(self) -> bool:
         return history.daemon_is_running(self.settings.state_dir)
 
+    @cached_property
+    def disk_is_full(self) -> bool:
+        return is_on_full_disk(self.settings.state_dir)
+
     @property
     def lag(self) -> int | None:
         return None if self.cursor is None else max(0, self.head - self.cursor)
@@ -163,7 +169,7 @@ class Snapshot:
 
 @contextmanager
 def take_snapshot(settings: Settings, now: int) -> Iterator[Snapshot]:
-    with ExitStack() as stack:
+    with naming_faults(settings.graph_path, settings.state_dir / STATE_FILE), ExitStack() as stack:
         past = history.open_history(settings.state_dir)
         if past:
             stack.callback(past.close)
@@ -182,4 +188,8 @@ def snapshot_beside(
             past = history.open_history(settings.state_dir)
         if past:
             stack.callback(past.close)
-        yield Snapshot(settings, db, past, now, only)
+        try:
+            snapshot = Snapshot(settings, db, past, now, only)
+        except (Damaged, sqlite3.DatabaseError):  # if it is the graph's fault, it comes again
+            snapshot = Snapshot(settings, db, None, now, only)
+        yield snapshot

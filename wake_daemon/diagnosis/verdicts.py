@@ -22,6 +22,7 @@ from wake_daemon.diagnosis.words import (
     soon,
 )
 from wake_daemon.state.history import Past
+from wake_daemon.times import SECOND
 
 NOTHING = "Nothing."
 _SEND_AGAIN = "It is still in the inbox. To wake the seat, send a new message."
@@ -95,7 +96,25 @@ def unrecorded(snapshot: Snapshot, events: list[MailEvent], facts: Facts) -> Ver
         return _unwanted(snapshot, event.seat)
     if is_never_fresh(event, snapshot.now):
         return _stale(event, snapshot.now)
-    return _dropped(reason_in_graph(event, facts)) or _waiting(snapshot, views[0], event)
+    dropped = _dropped(reason_in_graph(event, facts))
+    return dropped or _unseen(snapshot, event) or _waiting(snapshot, views[0], event)
+
+
+def full_disk(snapshot: Snapshot) -> Verdict | None:
+    if not snapshot.disk_is_full:
+        return None
+    text = f"The disk that holds {snapshot.settings.state_dir} is full, so no wake is sent."
+    return Verdict("queued", text, "Free some space; the daemon goes on by itself.")
+
+
+def _unseen(snapshot: Snapshot, event: Event) -> Verdict | None:
+    """A working daemon records mail within moments."""
+    age = snapshot.now - (event.at or 0)
+    if not (snapshot.running and snapshot.lag and age > SECOND) or is_stale(event, snapshot.now):
+        return None
+    text = "Waiting: the daemon runs, but has not recorded it. Its state file may be unwritable."
+    advice = "Look in its log for a full disk or a locked graph; else restart it."
+    return full_disk(snapshot) or Verdict("queued", text, advice)
 
 
 def class_of(snapshot: Snapshot, event: Event) -> str | None:
@@ -149,6 +168,9 @@ def _stale(event: Event, now: int) -> Verdict:
 def _waiting(snapshot: Snapshot, view: RouteView, event: Event) -> Verdict:
     if is_stale(event, snapshot.now) and is_stale(event, max(snapshot.now, view.hold.until or 0)):
         return _stale(event, snapshot.now)
+    blocked = full_disk(snapshot)
+    if blocked:
+        return blocked
     outcome = _WAITING.get(state_of(view.hold), "retrying" if view.pacing.failures else "queued")
     trouble = hold_trouble(view, snapshot.now)
     text = f"Waiting: {trouble.cause}." if trouble else "Waiting."

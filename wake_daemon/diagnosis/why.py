@@ -112,6 +112,9 @@ def _present(snapshot: Snapshot, seat: str) -> Iterator[tuple[str, str | None]]:
     """What holds now, each with its remedy if it needs one."""
     if not snapshot.running:
         yield "The daemon is stopped.", start_remedy(snapshot.settings.team)
+    blocked = verdicts.full_disk(snapshot)
+    if blocked:
+        yield blocked.text, blocked.advice
     for view in snapshot.routes[seat]:
         trouble = route_trouble(view, snapshot.now)
         if trouble:

@@ -13,6 +13,7 @@ from pathlib import Path
 from wake_daemon.core.fields import compact
 from wake_daemon.errors import ConfigError
 from wake_daemon.graph import schema
+from wake_daemon.runtime.damage import is_on_full_disk
 from wake_daemon.runtime.storage import Format, make_private_folder
 
 _REQUIRED = {
@@ -168,10 +169,14 @@ def _prepare(db: Graph, path: Path, write: bool) -> None:
 
 def _explained(error: sqlite3.DatabaseError, path: Path) -> Exception:
     match error.sqlite_errorcode & 0xFF:
-        case sqlite3.SQLITE_NOTADB | sqlite3.SQLITE_CORRUPT:
+        case sqlite3.SQLITE_CORRUPT:
+            return ConfigError(f"the graph {path} is damaged; restore it from a backup")
+        case sqlite3.SQLITE_NOTADB:
             return ConfigError(f"{path} is not a graph: {error}")
         case _ if path.is_dir():
             return ConfigError(f"{path} is a folder, not a graph; WAKE_GRAPH_DB names the file")
+        case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_IOERR if is_on_full_disk(path):
+            return sqlite3.OperationalError(f"the disk that holds {path} is full")
         case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY:
             return ConfigError(
                 f"cannot open the graph {path}: {error}; even a reader needs its -wal and -shm"

@@ -8,6 +8,7 @@ from typing import Any
 
 from wake_daemon.errors import ConfigError
 from wake_daemon.graph.connection import Graph, open_graph
+from wake_daemon.runtime.damage import is_damage
 
 # All that reading a graph can raise. Any of it may pass, so the daemon keeps trying.
 GRAPH_ERRORS = (sqlite3.Error, ConfigError, OSError)
@@ -50,8 +51,10 @@ class GraphReader:
             raise sqlite3.OperationalError("the graph is not open")
         try:
             return self._db.execute(sql, parameters or {}).fetchall()
-        except sqlite3.Error:
+        except sqlite3.Error as error:
             self._opened = (-1,)  # its tables may have changed, so the next refresh starts anew
+            if is_damage(error):
+                raise sqlite3.DatabaseError(f"the graph {self.path} is damaged") from error
             raise
 
     @contextmanager

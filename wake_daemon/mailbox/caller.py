@@ -9,6 +9,7 @@ from wake_daemon.graph.connection import Graph, open_graph
 from wake_daemon.mailbox.receipts import collect_human_mail
 from wake_daemon.mailbox.seats import require_seat
 from wake_daemon.runtime.clock import Clock, wall_clock
+from wake_daemon.runtime.damage import naming_faults
 from wake_daemon.runtime.settings import Settings
 from wake_daemon.times import format_time
 
@@ -37,7 +38,10 @@ def acting_as(settings: Settings, seat: str | None) -> Iterator[Caller]:
     name = seat or settings.acting_seat
     if not name:
         raise Refused("Say which seat is acting: pass --as @<seat>, or set WAKE_AGENT_IDENTITY")
-    with closing(open_graph(settings.graph_path, write=True)) as db:
+    with (
+        naming_faults(settings.graph_path),
+        closing(open_graph(settings.graph_path, write=True)) as db,
+    ):
         known = require_seat(db, name, even_removed=True)  # it may still read its mail
         if known == settings.owner:
             collect_human_mail(db, known)

@@ -9,7 +9,9 @@ from pathlib import Path
 from wake_daemon.core.fields import compact
 from wake_daemon.hosts.processes import Command, ProcessIdentity
 from wake_daemon.runtime.clock import Clock
+from wake_daemon.runtime.damage import decoding
 from wake_daemon.runtime.logs import Trouble
+from wake_daemon.runtime.own_file import OwnFile
 from wake_daemon.runtime.storage import Format, Rows, write_all
 from wake_daemon.times import DAY
 
@@ -59,14 +61,15 @@ class Record:
     It is also the adapters' `CommandRecord`.
     """
 
-    def __init__(self, db: sqlite3.Connection, clock: Clock) -> None:
-        self._db, self._clock = db, clock
+    def __init__(self, file: OwnFile, clock: Clock) -> None:
+        self.file, self._clock = file, clock
         self._unsaved: dict[tuple[str, str], int] = {}
         self._trouble = Trouble("record")
 
     def holds_all(self, seat: str, source_ids: Collection[str]) -> bool:
         wanted = {each for each in source_ids if (seat, each) not in self._unsaved}
-        found = self._db.execute(_FIND_HANDED, (seat, compact(list(wanted))))
+        asked = (seat, compact(list(wanted)))
+        found = self.file.run(lambda db: db.execute(_FIND_HANDED, asked).fetchall())
         return wanted <= {source_id for (source_id,) in found}
 
     def add(self, seat: str, source_ids: Collection[str]) -> None:
@@ -77,19 +80,7 @@ class Record:
             self._unsaved.clear()
 
     def unfinished_commands(self) -> list[Command]:
-        rows = self._db.execute("SELECT * FROM commands")
-        return [
-            Command(
-                seat,
-                turn_id,
-                json.loads(source_ids),
-                started_at,
-                grace_ms,
-                Path(graph) if graph else None,
-                ProcessIdentity(pid, birth),
-            )
-            for seat, pid, birth, turn_id, source_ids, started_at, grace_ms, graph in rows
-        ]
+        return self.file.run(_read_commands)
 
     def note_command(self, command: Command) -> None:
         seat, turn_id, source_ids, started_at, grace_ms, graph, process = command
@@ -103,7 +94,7 @@ class Record:
 
     def _write(self, *writes: tuple[str, Rows]) -> bool:
         try:
-            write_all(self._db, writes)
+            self.file.run(lambda db: write_all(db, writes))
         except sqlite3.Error as error:
             self._trouble.seen(error)
             return False
@@ -113,5 +104,22 @@ class Record:
 
 @contextmanager
 def open_record(folder: Path, clock: Clock) -> Iterator[Record]:
-    with closing(RECORD.open(folder / RECORD_FILE)) as db:
-        yield Record(db, clock)
+    with closing(OwnFile(RECORD, folder / RECORD_FILE)) as file:
+        yield Record(file, clock)
+
+
+@decoding()
+def _read_commands(db: sqlite3.Connection) -> list[Command]:
+    rows = db.execute("SELECT * FROM commands")
+    return [
+        Command(
+            seat,
+            turn_id,
+            json.loads(source_ids),
+            started_at,
+            grace_ms,
+            Path(graph) if graph else None,
+            ProcessIdentity(pid, birth),
+        )
+        for seat, pid, birth, turn_id, source_ids, started_at, grace_ms, graph in rows
+    ]

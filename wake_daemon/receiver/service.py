@@ -1,12 +1,11 @@
 """`wake-daemon receive`: start-up, serving, and a prompt stop."""
 
 import socket
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 import aiohttp
-import anyio
 from aiohttp import web
 
 from wake_daemon.hosts.acp.adapter import AcpAdapter
@@ -27,13 +26,14 @@ from wake_daemon.receiver.server import WakeHandler
 from wake_daemon.runtime import tls
 from wake_daemon.runtime.clock import Clock, wall_clock
 from wake_daemon.runtime.connections import Gate
-from wake_daemon.runtime.lifecycle import background_tasks, in_background
+from wake_daemon.runtime.lifecycle import background_tasks
 from wake_daemon.runtime.listening import Address, address_of, listen
 from wake_daemon.runtime.locks import holding_lock
 from wake_daemon.runtime.logs import log
 from wake_daemon.runtime.settings import Settings
 from wake_daemon.runtime.storage import make_private_folder
 from wake_daemon.runtime.teams import Team
+from wake_daemon.runtime.upkeep import keeping
 
 # Hand-overs under way at a stop get this long to be recorded: a command's default grace, and a bit.
 _GRACE_SECONDS = 1.1
@@ -67,7 +67,7 @@ async def running_receiver(
     routes = Routes(path, required=manifest is not None)
     make_private_folder(folder)
     with (
-        holding_lock(folder / "receiver.lock", "receiver"),
+        holding_lock(folder / "receiver.lock", "receiver") as lock,
         listen(address) if isinstance(address, Address) else address as listener,
     ):
         async with (
@@ -80,21 +80,14 @@ async def running_receiver(
                 team=settings.team,
                 team_mail=team_mail,
                 certificates=settings.certificates,
+                keep_lock=lock.keep,
             ),
-            in_background(lambda: _follow_manifest(routes)),
         ):
             receiver = Receiver(routes, address_of(listener))
             where = {"listen": str(receiver.address), "manifest": str(path)}
             log.info("receiver.ready", **where, routes=len(routes.current()))
             yield receiver
     log.info("receiver.stopped")
-
-
-async def _follow_manifest(routes: Routes) -> None:
-    """A request looks at the manifest too. This reports a bad edit when it is made."""
-    while True:
-        await anyio.sleep(1)
-        routes.current()
 
 
 @asynccontextmanager
@@ -108,6 +101,7 @@ async def receiving(
     team: Team | None = None,
     team_mail: TeamMail | None = None,
     certificates: Mapping[str, str] | None = None,
+    keep_lock: Callable[[], None] = lambda: None,
 ) -> AsyncIterator[None]:
     """Answer on `listener` during the block. The caller holds the folder's lock."""
     # A team's folder holds its graph, with every key, and the record of where its commands go.
@@ -143,7 +137,9 @@ async def receiving(
         runner = web.ServerRunner(server, shutdown_timeout=_GRACE_SECONDS)
         await runner.setup()
         try:
-            async with gate.admitting(listener, server):
+            # A request looks at the manifest too. This reports a bad edit when it is made.
+            upkeep = keeping(keep_lock, routes.current, record.file.keep, door.keep)
+            async with upkeep, gate.admitting(listener, server):
                 yield
         finally:
             agents.stop()  # first, since the grace below may use most of the time for a stop

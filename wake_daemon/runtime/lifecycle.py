@@ -14,6 +14,7 @@ from typing import Any, Protocol
 import anyio
 from anyio.abc import TaskGroup
 
+from wake_daemon.errors import WakeDaemonError
 from wake_daemon.runtime.systemd import Notifier
 
 # Stored state is safe at any instant, so a stop that something holds up is simply cut short.
@@ -45,7 +46,16 @@ def run_until_signalled(
     # Queues are many long-lived objects in no cycle. Searching them often stalls wakes for nothing.
     gc.freeze()
     gc.set_threshold(20_000)
-    anyio.run(_run, services, stop_within or _STOP_WITHIN_SECONDS)
+    try:
+        anyio.run(_run, services, stop_within or _STOP_WITHIN_SECONDS)
+    except ExceptionGroup as group:
+        # A background task that ends the process on purpose is shown as one line, like any error.
+        cause: Exception = group
+        while isinstance(cause, ExceptionGroup) and len(cause.exceptions) == 1:
+            cause = cause.exceptions[0]
+        if isinstance(cause, WakeDaemonError):
+            raise cause from None
+        raise
 
 
 @asynccontextmanager

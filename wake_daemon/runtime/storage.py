@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wake_daemon.errors import ConfigError
+from wake_daemon.runtime.damage import Damaged, is_damage
 
 Rows = Iterable[tuple[object, ...]]
-
-_NO_DATABASE = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
 
 # A service waits for a lock on its event loop, and tries again later if it does not get it.
 _PATIENCE_SECONDS = 0.25
@@ -24,24 +23,26 @@ class Format(NamedTuple):
 
     def version_of(self, db: sqlite3.Connection, path: Path) -> int:
         """The file's version, 0 for an empty one. Refuses what this release cannot read."""
-        foreign = ConfigError(f"{path} is damaged or is no {self.name}; move it away to start anew")
         try:
             owner, version, tables = db.execute(
                 "SELECT *, (SELECT count(*) FROM sqlite_master)"
                 " FROM pragma_application_id, pragma_user_version"
             ).fetchone()
         except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode in _NO_DATABASE:
-                raise foreign from None
+            if is_damage(error):
+                raise Damaged(f"{path} is damaged or is no {self.name}") from error
             raise
+        self.refuse_others(path, owner if tables else self.application_id, version)
+        return int(version)
+
+    def refuse_others(self, path: Path, owner: int, version: int) -> None:
         if version > len(self.migrations):
             raise ConfigError(
                 f"{path} has format version {version}, newer than this release's"
                 f" {len(self.migrations)}; upgrade wake-daemon"
             )
-        if tables and owner != self.application_id:
-            raise foreign
-        return int(version)
+        if owner != self.application_id:
+            raise ConfigError(f"{path} is damaged or is no {self.name}; move it away to start anew")
 
     def open(self, path: Path) -> sqlite3.Connection:
         """Open for writing, creating or migrating the file as needed."""

@@ -12,6 +12,7 @@ from wake_daemon.core.events import Bucket
 from wake_daemon.core.follow_ups import Source
 from wake_daemon.core.rules import Rules
 from wake_daemon.errors import Refused
+from wake_daemon.runtime.damage import decoding
 from wake_daemon.runtime.locks import is_locked
 from wake_daemon.runtime.program import own_command
 from wake_daemon.state.codec import decode_follow_ups, decode_rules
@@ -86,6 +87,7 @@ def open_history(state_dir: Path) -> sqlite3.Connection | None:
     return copy
 
 
+@decoding()
 def was_stuck(db: sqlite3.Connection, seat: str) -> bool:
     """Whether one of the seat's routes was, when the daemon last looked."""
     found = db.execute("SELECT follow_ups FROM routes WHERE seat = ?", [seat])
@@ -104,6 +106,7 @@ def daemon_is_running(state_dir: Path) -> bool:
     return is_locked(state_dir / LOCK_FILE)
 
 
+@decoding()
 def read_started(db: sqlite3.Connection) -> Started | None:
     row = db.execute("SELECT graph, timers, forgotten_until FROM daemon").fetchone()
     return row and Started(row[0], decode_rules(row[1]), row[2])

@@ -8,6 +8,7 @@ from wake_daemon.core.changes import SavedQueues, SavedRoute
 from wake_daemon.core.cursor import Cursor, Place
 from wake_daemon.core.queue import Entry
 from wake_daemon.core.task_watch import Stage, WatchedTask
+from wake_daemon.runtime.damage import decoding
 from wake_daemon.state.codec import (
     decode_event,
     decode_follow_ups,
@@ -34,11 +35,13 @@ class Saved:
     queues: SavedQueues
 
 
+@decoding()
 def read_saved(db: sqlite3.Connection) -> Saved:
     grants = frozenset(edge_id for (edge_id,) in db.execute("SELECT edge_id FROM grants"))
     return Saved(read_place(db), grants, read_queues(db))
 
 
+@decoding()
 def read_queues(db: sqlite3.Connection, only: str | None = None) -> SavedQueues:
     """With `only`, the queues of all other seats are left empty."""
     routes = [

@@ -12,6 +12,8 @@ from wake_daemon.core.cursor import Progress
 from wake_daemon.core.events import BROADCAST, Event
 from wake_daemon.core.fields import clip, compact
 from wake_daemon.core.rules import Rules
+from wake_daemon.runtime.damage import decoding
+from wake_daemon.runtime.own_file import OwnFile
 from wake_daemon.runtime.storage import write_all
 from wake_daemon.state import codec
 from wake_daemon.state.saved import Saved, read_saved
@@ -107,14 +109,17 @@ class StateUnavailable(Exception):
 class StateStore:
     """Reads memories from the state file, and commits changes to it."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+    def __init__(self, file: OwnFile) -> None:
+        self.file = file
 
     def commit(self, changes: Sequence[Change]) -> None:
         """Write all of these, in order and in one transaction, or else none of them."""
         statements = [each for change in changes for each in _statements(change) if each[1]]
         try:
-            write_all(self._db, statements)
+            with self.file.using() as db:
+                if self.file.was_emptied:
+                    raise sqlite3.OperationalError("it is empty, and must be filled first")
+                write_all(db, statements)
         except sqlite3.Error as error:
             raise StateUnavailable(error) from error
 
@@ -129,23 +134,23 @@ class StateStore:
             "any_seat": BROADCAST in seats,
             "now": now,
         }
+        memories: dict[tuple[str, str], list[Memory]] = {}
         try:
-            found = self._db.execute(_RECALL, asked).fetchall()
+            with self.file.using() as db, decoding():
+                for seat, source_id, key, ids, queued in db.execute(_RECALL, asked).fetchall():
+                    memory = Memory(codec.decode_ref(key, ids), queued)
+                    memories.setdefault((seat, source_id), []).append(memory)
         except sqlite3.Error as error:
             raise StateUnavailable(error) from error
-        memories: dict[tuple[str, str], list[Memory]] = {}
-        for seat, source_id, key, ids, queued in found:
-            memory = Memory(codec.decode_ref(key, ids), queued)
-            memories.setdefault((seat, source_id), []).append(memory)
         return memories
 
 
 @contextmanager
 def open_store(state_dir: Path) -> Iterator[tuple[StateStore, Saved]]:
-    with closing(STATE.open(state_dir / STATE_FILE)) as db:
-        # A settled event must leave no subject behind. FAST would skip the pages that become free.
-        db.execute("PRAGMA secure_delete = ON")
-        yield StateStore(db), read_saved(db)
+    with closing(OwnFile(STATE, state_dir / STATE_FILE)) as file:
+        saved = file.run(read_saved)
+        file.was_emptied = False  # the daemon knows nothing yet that the file does not
+        yield StateStore(file), saved
 
 
 def _statements(change: Change) -> Iterator[_Statement]:
