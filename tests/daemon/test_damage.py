@@ -125,6 +125,14 @@ async def test_why_names_a_full_disk(rig, monkeypatch):
     assert "is full, so no wake is sent" in command(rig, "why", "@builder")
 
 
+async def test_a_connection_that_cannot_write_is_replaced(rig):
+    with rig.store.file.using() as db:
+        db.execute("PRAGMA query_only = ON")
+    sent = rig.graph.send("@builder", priority="high")
+    await rig.run(10)
+    assert rig.sent == [[sent]]
+
+
 @pytest.mark.skipif(os.geteuid() == 0, reason="root may write to any file")
 async def test_a_state_file_that_was_read_only_is_opened_again(rig):
     await rig.crash()

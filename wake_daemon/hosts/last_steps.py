@@ -5,10 +5,12 @@ from collections.abc import Awaitable, Callable
 import anyio
 from anyio.abc import TaskGroup
 
-from wake_daemon.hosts.handover import Busy, Failed, Handover
+from wake_daemon.hosts.handover import Handover
 from wake_daemon.hosts.processes import CommandRecord
+from wake_daemon.times import SECOND
 
-_GIVE_UP_SECONDS = 60
+# A step that has no answer after this many of its route's attempt timeouts is taken to have failed.
+_GIVE_UP_AFTER_ATTEMPTS = 10
 
 
 class LastSteps:
@@ -16,31 +18,30 @@ class LastSteps:
 
     def __init__(self, record: CommandRecord, tasks: TaskGroup) -> None:
         self._record, self._tasks = record, tasks
-        self._under_way: set[str] = set()  # seats
+        self._latest: dict[str, anyio.Event] = {}  # by seat; set once the step has ended
 
-    def check_none_for(self, seat: str) -> None:
-        if seat in self._under_way:
-            raise Busy("its agent has yet to answer an earlier wake")
+    async def settle(self, seat: str) -> None:
+        """Wait until the record says how the seat's last step went."""
+        if seat in self._latest:
+            await self._latest[seat].wait()
 
-    async def take(self, wake: Handover, step: Callable[[], Awaitable[object]]) -> None:
-        finished = anyio.Event()
+    async def take(
+        self, wake: Handover, attempt_timeout_ms: int, step: Callable[[], Awaitable[object]]
+    ) -> None:
+        finished = self._latest[wake.seat] = anyio.Event()
         failure: Exception | None = None
 
         async def run() -> None:
             nonlocal failure
             try:
-                with anyio.fail_after(_GIVE_UP_SECONDS):
+                with anyio.fail_after(_GIVE_UP_AFTER_ATTEMPTS * attempt_timeout_ms / SECOND):
                     await step()
                 self._record.add(wake.seat, wake.source_ids)
-            except TimeoutError:
-                failure = Failed(f"its agent did not answer within {_GIVE_UP_SECONDS} s")
             except Exception as error:
                 failure = error
             finally:
-                self._under_way.remove(wake.seat)
-            finished.set()
+                finished.set()
 
-        self._under_way.add(wake.seat)
         self._tasks.start_soon(run)
         await finished.wait()
         if failure:

@@ -63,7 +63,7 @@ class OpenClawAdapter(Adapter):
         if self.hook == "agent":
             await post(busy=_NOT_ADMITTED)
         else:
-            await resources.last_steps.take(wake, post)
+            await resources.last_steps.take(wake, self.attempt_timeout_ms, post)
 
     def _url(self) -> str:
         return f"{self.base_url}/hooks/{self.hook}"

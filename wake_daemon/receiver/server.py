@@ -68,10 +68,10 @@ class WakeHandler:
         # A digest that lists no source ids is known by its own id, which its retries share.
         source_ids = digest.payload.source_event_ids or (digest.event_id,)
         await self._resources.commands.settle(route.seat)
+        await self._resources.last_steps.settle(route.seat)
         if self._record.holds_all(route.seat, source_ids):
             log.info("wake.duplicate", seat=route.seat)
             return web.json_response({"status": "duplicate"})
-        self._resources.last_steps.check_none_for(route.seat)
         if request.transport is None:
             # Its sender tries again, and may already have been told `seat-busy` for these events.
             raise Failed("its sender stopped waiting before the hand-over began")

@@ -73,7 +73,9 @@ class CodexAdapter(HookedAdapter):
             if resources.commands.runs_one_for(wake.seat):
                 raise Busy("the turn that its last wake resumed still runs")
             if _is_open(thread):
-                await resources.last_steps.take(wake, lambda: self._queue(thread, wake.text))
+                await resources.last_steps.take(
+                    wake, self.attempt_timeout_ms, lambda: self._queue(thread, wake.text)
+                )
             else:
                 await self._resuming(thread).hand_over(wake, resources)
 

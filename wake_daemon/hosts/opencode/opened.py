@@ -66,7 +66,9 @@ class OpencodeAdapter(Adapter):
         may_join = activity == "busy" and wake.is_urgent and self.graph
         if activity != "idle" and not may_join:
             raise Busy("its session is at work")
-        await resources.last_steps.take(wake, lambda: session.prompt(wake.text))
+        await resources.last_steps.take(
+            wake, self.attempt_timeout_ms, lambda: session.prompt(wake.text)
+        )
 
     def _session(self, resources: Resources) -> Session:
         return Session(resources, self.base_url, self._headers(), self.session_id)
