@@ -154,7 +154,8 @@ async def test_a_state_file_that_cannot_be_read_is_not_blamed_on_the_graph(rig):
     intruder.execute("ALTER TABLE events RENAME TO hidden")
     message = rig.graph.send()
     await rig.run(1)
-    assert rig.logged("state.unavailable", "error") == [("no such table: events",)]
+    cause = f"{rig.store.file.path}: no such table: events"
+    assert rig.logged("state.unavailable", "error") == [(cause,)]
     intruder.execute("ALTER TABLE hidden RENAME TO events")
     intruder.close()
     await rig.run(1)
