@@ -26,7 +26,13 @@ from wake_daemon.mailbox.caller import Caller, acting_as
 from wake_daemon.mailbox.limits import BODY_BYTES
 from wake_daemon.mailbox.replies import NOTICE
 from wake_daemon.mcp.long_bodies import shorten_text
-from wake_daemon.mcp.tool_sets import READING_TOOLS, TOOL_SETS, ToolSet, annotations_of, without_empty
+from wake_daemon.mcp.tool_sets import (
+    READING_TOOLS,
+    TOOL_SETS,
+    ToolSet,
+    annotations_of,
+    without_empty,
+)
 from wake_daemon.mcp.tools import Tools
 from wake_daemon.runtime.listening import Address
 from wake_daemon.runtime.settings import Settings
