@@ -62,7 +62,8 @@ def test_the_watchdog_is_fed_between_the_pages_of_a_backlog(machine):
         # The last status is not waited for: a datagram is dropped if we are slow to read it.
         while_behind = iter(lambda: systemd.recv(999), b"STATUS=Routes: none. Log lag: 0")
         feeds = (each for each in while_behind if each == b"WATCHDOG=1")
-        assert len(list(islice(feeds, 10))) == 10
+        # The backlog is ten pages, and the loop may read several between two feeds.
+        assert len(list(islice(feeds, 3))) == 3
 
 
 def test_the_units_verify_and_the_system_one_is_hardened(machine, tmp_path):
