@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from wake_daemon.core.admission import suppression_reason
 from wake_daemon.core.aftermath import spending_after_wake
-from wake_daemon.core.deadlines import due_at
+from wake_daemon.core.deadlines import awaits_receipts, due_at
 from wake_daemon.core.events import is_urgent
 from wake_daemon.core.pacing import after_delivery
 from wake_daemon.core.policy import Pace, Policy
@@ -35,11 +35,13 @@ def replay(
                 break
             next_look = due_at(route, queue, timers, now)
             if next_look <= now:
-                yield PredictedWake(now, queue)
-                events = [each.event for each in queue]
+                sent = [each for each in queue if not awaits_receipts(each, now)]
+                yield PredictedWake(now, sent)
+                events = [each.event for each in sent]
                 urgent = any(map(is_urgent, events))
                 route.spending = spending_after_wake(route, events, owner, now)
-                route.pacing, queue = after_delivery(route.pacing, now, urgent=urgent), []
+                route.pacing = after_delivery(route.pacing, now, urgent=urgent)
+                queue, next_look = [each for each in queue if awaits_receipts(each, now)], now
         if entry:
             due_alone = due_at(route, [entry], timers, entry.arrived)
             next_look = min(next_look, due_alone) if queue else due_alone

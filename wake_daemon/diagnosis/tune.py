@@ -74,7 +74,7 @@ def tune(db: Graph, current: Rules, days: float, now: int, track: Track = iter) 
     for seat in track(sorted(seats)):
         events = list(_mail(db, seat, since, last))
         messages += len(events)
-        first = min([first, *(event.at for event in events[:1] if event.at)])
+        first = min([first, *(event.at for event, _ in events[:1] if event.at)])
         routes: list[Route | None] = [*group_routes(subscriptions.get(seat, []))]
         for route in routes or [None]:
             for rules, score in scores.items():
@@ -87,22 +87,28 @@ def tune(db: Graph, current: Rules, days: float, now: int, track: Track = iter) 
     return {"messages": messages, "hours": round(hours, 1), "rows": table, "leftOut": LEFT_OUT}
 
 
-def _mail(db: Graph, seat: str, since: int, until: int) -> Iterator[Event]:
+def _mail(db: Graph, seat: str, since: int, until: int) -> Iterator[tuple[Event, bool]]:
+    """Each message, and whether it is a broadcast without receipts."""
     span = (format_time(since), format_time(until))
     for message_id, target, message in surveys.mail_between(db, (seat, BROADCAST), *span):
         with suppress(Unreadable):
             for event in mail_events(0, message_id, target, read_message(message) or {}):
-                yield from fan_out(event, [seat])
+                yield from ((each, target == BROADCAST) for each in fan_out(event, [seat]))
 
 
-def _arrivals(events: list[Event], route: Route | None, timers: Timers) -> Iterator[Entry]:
-    for event in events:
+def _arrivals(
+    events: list[tuple[Event, bool]], route: Route | None, timers: Timers
+) -> Iterator[Entry]:
+    for event, is_bare in events:
         if event.at is None:
             continue
         if route is None:
-            yield Entry(0, event, event.at, _NOBODY, min(timers.window, timers.hard_cap))
+            window = min(timers.window, timers.hard_cap)
         elif wanting := route.wanting(event):
-            yield Entry(0, event, event.at, _NOBODY, window_for(wanting, timers))
+            window = window_for(wanting, timers)
+        else:
+            continue
+        yield Entry(0, event, event.at, _NOBODY, window, awaits_receipts=is_bare)
 
 
 def variables(row: Rules, current: Rules) -> dict[str, float | str]:
