@@ -65,3 +65,18 @@ async def test_without_room_for_a_sieve_a_backlog_is_read_all_the_same(rig, monk
     rig.reader.rows("PRAGMA temp.max_page_count = 2")
     await rig.run(1000)
     assert (rig.sent, rig.reader.sieved_until) == ([ids], 0)
+
+
+async def test_an_edge_that_a_sifted_backlog_logs_again_is_read_once(rig, monkeypatch):
+    monkeypatch.setattr("wake_daemon.graph.sieve.SIFT_FROM", 10)
+    monkeypatch.setattr("wake_daemon.graph.log.PAGE_SPAN", 7)
+    await rig.run(1)
+    rig.graph.send()
+    again = "INSERT INTO GraphLog (entity_id, entity_type) SELECT id, 'edges' FROM Edges"
+    for _ in range(30):
+        rig.graph.db.execute(again)
+    rig.graph.pulse("@planner")
+    await rig.restart(down=7200)
+    await rig.run(1000)
+    [(_, count)] = rig.logged("wake.suppressed", "reason", "count")
+    assert count == 5  # of 31: those on the pages that were read before it was struck

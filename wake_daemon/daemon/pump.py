@@ -1,12 +1,13 @@
 """Following the graph's log, one bounded page at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from wake_daemon.core.cursor import Cursor, Gap, Loss, Place, Progress, relocate
 from wake_daemon.core.events import GrantEvent
 from wake_daemon.graph import lookups
 from wake_daemon.graph.contents import Contents, sort_rows
-from wake_daemon.graph.log import Page, holds, log_bounds, read_page
+from wake_daemon.graph.log import LogRow, Page, holds, log_bounds, read_page
 from wake_daemon.graph.moves import InferredMoves
 from wake_daemon.graph.reader import GraphReader
 from wake_daemon.graph.sieve import Sieve
@@ -23,6 +24,7 @@ class Reading:
     read_at: int
     grants: frozenset[str]
     loss: Loss | None = None  # why the cursor was placed anew, if it was
+    rows: Sequence[LogRow] = ()
 
 
 class Pump:
@@ -81,6 +83,7 @@ class Pump:
             reading.cursor, self._graph.identity, reading.read_at if at_end else before
         )
         self.head = reading.head
+        self._sieve.strike(reading.rows)
         if reading.contents.roster.complete:
             self.is_placed, self._head_at_start = True, reading.head
             self._sieve = Sieve(self._graph)
@@ -99,7 +102,7 @@ class Pump:
         new = {event.source_id for event in contents.events if isinstance(event, GrantEvent)}
         if new or contents.deleted_edges:
             grants = (grants | new) - contents.deleted_edges
-        return Reading(contents, page.end, page.head, read_at, grants)
+        return Reading(contents, page.end, page.head, read_at, grants, rows=page.rows)
 
     def _find_place(self) -> Reading:
         """Read the whole roster, and place the cursor anew if the log does not go on from it."""

@@ -64,7 +64,8 @@ def facts_query(questions: Questions, now: int) -> tuple[str, dict[str, str]]:
         "seats": questions.turns_of,
         "nudged": questions.nudged,
     }
-    parameters = {name: compact(list(ids)) for name, ids in asked.items()}
+    # Sorted ids walk each index from one end to the other, so no page is read twice.
+    parameters = {name: compact(sorted(ids)) for name, ids in asked.items()}
     query = _FACTS + _DEAD_TURNS * bool(questions.turns_of) + _LAST_ACTIVE * bool(questions.nudged)
     return query, parameters | {"now": format_time(now)}
 

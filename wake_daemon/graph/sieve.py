@@ -6,10 +6,12 @@ a temporary file, and without room for one the backlog is only slower.
 """
 
 import sqlite3
+from collections.abc import Iterable
 
 from wake_daemon.core.fields import compact
 from wake_daemon.core.freshness import MESSAGE_WAKE_MAX_AGE_MS
 from wake_daemon.core.matching import GRANT_EDGES, MAIL_EDGES
+from wake_daemon.graph.log import LogRow
 from wake_daemon.graph.reader import GraphReader
 from wake_daemon.graph.schema import prop
 from wake_daemon.times import format_time
@@ -27,6 +29,7 @@ WHERE rowid BETWEEN :first AND :last AND +type IN {MAIL_EDGES + GRANT_EDGES}
         SELECT 1 FROM Nodes m WHERE m.id = e.source AND {prop("m", "sentAt")} BETWEEN '0' AND :old
     ))
 """
+_STRIKE = "DELETE FROM sieve WHERE id IN (SELECT value FROM json_each(:ids))"
 
 
 class Sieve:
@@ -36,6 +39,14 @@ class Sieve:
         self._graph = graph
         self._until = 0  # the head of the backlog that was last considered
         self._unsifted = range(0)
+        self._taken_in: list[str] = []
+
+    def strike(self, rows: Iterable[LogRow]) -> None:
+        """Leave out the later log rows of these mail edges, which could only repeat them.
+
+        A row is read beside the present state of its edge, and Neo logs an edge again and again.
+        """
+        self._taken_in += [row.entity_id for row in rows if row.edge_type in MAIL_EDGES]
 
     def step(self, log_id: int, head: int, grants: frozenset[str], read_to_end_at: int) -> bool:
         """Do a bounded part of the work, and return whether the log can be read now.
@@ -43,7 +54,10 @@ class Sieve:
         Mail that was already stale at `read_to_end_at`, before the backlog began, lost nothing by
         it, and is left out. Mail that went stale since is let through, to be counted.
         """
+        taken_in, self._taken_in = self._taken_in, []
         try:
+            if taken_in and log_id < self._graph.sieved_until:
+                self._graph.rows(_STRIKE, {"ids": compact(taken_in)})
             if log_id >= self._until and head - log_id >= SIFT_FROM:
                 self._until = head
                 self._begin(head - log_id, grants)
