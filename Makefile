@@ -1,13 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-hosts bench chaos lint format
+.PHONY: demo test test-matrix test-newest test-lowest test-hosts bench chaos lint format
 
 demo: .venv/.installed
 	@$(BIN)/wake-daemon demo
 
 test: .venv/.dev
 	$(BIN)/pytest -n 3
+
+# The newest Python with the newest libraries, and the oldest with the lowest that we allow.
+test-matrix: test-newest test-lowest
+
+test-newest: PYTHON_VERSION = python
+test-newest: RESOLUTION = highest
+test-lowest: PYTHON_VERSION = python=3.11
+test-lowest: RESOLUTION = lowest-direct
+test-newest test-lowest:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.matrix/$@ --channel conda-forge $(PYTHON_VERSION) uv
+	cd .matrix/$@ && bin/uv pip install --quiet --python bin/python --resolution $(RESOLUTION) -e ../..
+	cd .matrix/$@ && bin/uv pip install --quiet --python bin/python -e '../..[dev]'
+	.matrix/$@/bin/pytest -n 3 $(ARGS)
 
 # Real agents from npm, in a network namespace that has only loopback. The process namespace ends
 # whatever they leave running. ARGS go to pytest, as in ARGS='-k codex'.

@@ -3,7 +3,7 @@
 Every command runs this file first, so each name is imported only when it is asked for.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 TYPE_CHECKING = False  # type checkers take this as true, and `typing` is slow to import
 if TYPE_CHECKING:
