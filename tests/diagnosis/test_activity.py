@@ -200,6 +200,6 @@ def test_up_keeps_a_roster_under_its_log(machine, tmux):
     whole = re.compile(r"(?s).*Which colour\?.*Ctrl-C stops.*")
     screen = eventually(lambda: whole.match(tmux.screen("up:")))[0]
     assert screen.index("team.seat_cannot_work") < screen.index("Which colour?")
-    assert screen.count("WAKES/H") == 1
+    assert screen.count("WAKES/H") == 1, screen
     tmux("send-keys", "-t", "up:", "C-c")
     eventually(lambda: not machine.json("status")["running"])

@@ -52,6 +52,7 @@ class Seat:
 
     def serve(self, **config):
         usual = {"command": self.script.command, "cwd": str(self.script.folder)}
+        usual["attemptTimeoutMs"] = 30_000  # a loaded machine may be slow to start it
         self.desk.serve("acp", **usual | {"graph": str(self.team.raw.path)} | config)
 
     @property

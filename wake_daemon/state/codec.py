@@ -3,7 +3,6 @@ renaming a Python field cannot break a file.
 """
 
 import json
-from functools import lru_cache
 from typing import assert_never
 
 from wake_daemon.core.answers import Cause, Failure
@@ -25,7 +24,6 @@ from wake_daemon.core.rules import Rules, Timers
 from wake_daemon.core.spending import Spending
 
 
-@lru_cache(maxsize=256)  # the entries of one queue are written together
 def encode_ref(ref: RouteRef) -> tuple[str, str]:
     return ref.route_key, compact(ref.subscription_ids)
 
