@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-matrix test-newest test-lowest test-hosts bench chaos lint format
+.PHONY: demo test test-matrix test-newest test-lowest test-hosts bench night chaos lint format
 
 demo: .venv/.installed
 	@$(BIN)/wake-daemon demo
@@ -30,6 +30,9 @@ test-hosts: .venv/.dev .hosts/.installed
 
 bench: .venv/.dev
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+night: .venv/.dev
+	$(BIN)/python -m tests.night $(ARGS)
 
 chaos: .venv/.dev
 	$(BIN)/python -m tests.reliability.chaos $(ARGS)
