@@ -17,6 +17,7 @@ NAMES = [
     "team",
     "seeing",
     "up",
+    "prompt",
 ]
 
 

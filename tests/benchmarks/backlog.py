@@ -8,7 +8,7 @@ from collections import deque
 from contextlib import closing
 from datetime import datetime
 
-from tests.benchmarks.contenders import subscribed_graph
+from tests.benchmarks.contenders import FOLLOW_UP, subscribed_graph
 from tests.benchmarks.gauges import peak_mb
 from tests.benchmarks.sink import sink
 from tests.support.processes import Machine
@@ -52,9 +52,10 @@ def seconds(machine, *arguments):
     return time.monotonic() - started
 
 
-def measure(scratch, rows, edges, age):
+def measure(scratch, rows, edges, age, follow_up=0):
     with scratch() as folder, sink(folder) as arrivals, Machine(folder) as machine:
         graph = subscribed_graph(machine, SEATS, arrivals.url, "neo-3")
+        machine.env["WAKE_FOLLOW_UP_SECONDS"] = str(follow_up)
         machine.daemon().stop()
         fill(graph, rows, edges, age)
         message = graph.send(SEATS[0])
@@ -62,7 +63,9 @@ def measure(scratch, rows, edges, age):
         daemon = machine.daemon()
         ready = datetime.fromisoformat(daemon.expect("daemon.ready")["timestamp"]).timestamp()
         taken = arrivals.until(1) + time.time() - time.monotonic() - ready
-        print(f"  {rows:,} rows on {edges:,} edges, mail {age // 3600} h old")
+        print(
+            f"  {rows:,} rows on {edges:,} edges, mail {age // 3600} h old, follow-up {follow_up}"
+        )
         print(
             f"    {taken:.2f} s, bare scan {scan:.2f} s, ratio {taken / scan:.2f},"
             f" peak {peak_mb(daemon.pid):.0f} MB"
@@ -79,4 +82,6 @@ def run(scratch):
     measure(scratch, 1_000_000, 85_000, DAY_OLD)
     measure(scratch, 1_000_000, 1_000_000, DAY_OLD)
     measure(scratch, 1_000_000, 85_000, JUST_EXPIRED)
+    measure(scratch, 1_000_000, 85_000, JUST_EXPIRED, FOLLOW_UP)
+    measure(scratch, 1_000_000, 1_000_000, JUST_EXPIRED)
     measure(scratch, 10_000_000, 850_000, DAY_OLD)

@@ -16,7 +16,8 @@ def measure(scratch, routes, batch, contender):
         for write in writes:
             write()
         written = time.monotonic() - started
-        return running.arrivals.until(len(events)) - started, written, peak_mb(running.pid)
+        taken = running.arrivals.until(len(events)) - started
+        return taken, written, taken - written - 1, peak_mb(running.pid)
 
 
 def run(scratch):
@@ -26,5 +27,5 @@ def run(scratch):
         side_by_side(
             label,
             partial(measure, scratch, routes, batch),
-            "{:.2f} s (writing {:.2f} s), peak {:.0f} MB".format,
+            "{:.2f} s (writing {:.2f} s, beyond the window {:.2f} s), peak {:.0f} MB".format,
         )

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import uuid
 from contextlib import contextmanager, suppress
+from functools import partial
 from http.client import HTTPConnection
 from types import SimpleNamespace
 
@@ -14,6 +15,7 @@ from tests.support.processes import Machine, eventually, free_port
 from wake_daemon.runtime.clock import wall_clock
 from wake_daemon.times import format_time
 
+FOLLOW_UP = 300  # seconds, as in a team
 PEER = shutil.which("prometheus-alertmanager")
 
 
@@ -28,12 +30,14 @@ def subscribed_graph(machine, seats, url, shape="neo-5"):
 
 
 @contextmanager
-def ours(scratch, seats, window):
+def ours(scratch, seats, window, follow_up=0):
     with scratch() as folder, sink(folder) as arrivals, Machine(folder) as machine:
         graph = subscribed_graph(machine, seats, arrivals.url)
         graph.db.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -200000")
         daemon = machine.daemon(
-            WAKE_COALESCE_WINDOW_SECONDS=window, WAKE_FLUSH_REFRACTORY_SECONDS=window
+            WAKE_COALESCE_WINDOW_SECONDS=window,
+            WAKE_FLUSH_REFRACTORY_SECONDS=window,
+            WAKE_FOLLOW_UP_SECONDS=follow_up,
         )
 
         def prepare(recipients):
@@ -108,6 +112,7 @@ def side_by_side(label, measure, describe):
     """`measure(contender)` returns figures, of which the first is compared."""
     mine = measure(ours)
     print(f"  {label}\n    ours  {describe(*mine)}")
+    print(f"    with follow-ups  {describe(*measure(partial(ours, follow_up=FOLLOW_UP)))}")
     if PEER:
         theirs = measure(peer)
         print(f"    peer  {describe(*theirs)}\n    ratio {mine[0] / theirs[0]:.2f}")

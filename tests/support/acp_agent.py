@@ -44,7 +44,7 @@ def events(name):
 
 def note(event, **details):
     with (FOLDER / "events.jsonl").open("a") as file:
-        file.write(json.dumps({"event": event, **details}) + "\n")
+        file.write(json.dumps({"event": event, "at": time.monotonic(), **details}) + "\n")
 
 
 def write(text):
