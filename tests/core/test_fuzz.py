@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from wake_daemon.core.identities import Identity, normalise, validate_mailbox_target
@@ -48,6 +48,7 @@ def test_an_address_leads_somewhere_or_is_refused(text):
 
 
 @given(text_from("127.0.0.1", "[", "]", "::1", ":", "80", "65536", "-", "²"))
+@example("[]:80")
 def test_a_listening_address_has_a_host_and_a_port(text):
     with suppress(ValueError):
         host, port = parse_address(text)

@@ -49,10 +49,13 @@ async def test_an_empty_optional_argument_is_left_out(team, bob, empty):
     urgent = {"priority": "high"}
     added = await loosely(manage, action="subscribe", harnessTargetMetadata=url, filters=urgent)
     only = {"subscriptionId": added["subscriptionId"]}
-    await loosely(manage, action="update", **only)
+    await loosely(manage, action="update", harnessTargetMetadata={"coalesceWindow": 5}, **only)
     assert len((await loosely(manage, action="list"))["subscriptions"]) == 2
     [listed] = (await loosely(manage, action="list", **only))["subscriptions"]
     assert listed["filters"] == urgent
+    await loosely(manage, action="update", filters={}, **only)
+    [listed] = (await loosely(manage, action="list", **only))["subscriptions"]
+    assert listed["filters"] == {}
 
 
 @pytest.mark.parametrize("shape", ["ours", "neo-5"])

@@ -49,17 +49,25 @@ def annotations_of(tool: str) -> ToolAnnotations:
     )
 
 
+_NO_CHANGE = {"action", "subscriptionId", "harnessTarget"}
+
+
 def without_empty(tool: str, arguments: Json) -> Json:
     """Models fill optional arguments with empty values, and mean that they are left out."""
     if tool not in TOOL_SETS["all"].names:
         return arguments
     parameters = inspect.signature(getattr(Tools, tool)).parameters.values()
     optional = {each.name for each in parameters if each.default is not each.empty}
-    return {
+    given = {
         name: value
         for name, value in arguments.items()
         if name not in optional or value not in (None, "", [], {})
     }
+    # An update that asks for nothing else can only mean to clear the subscription's filters.
+    is_bare_update = given.get("action") == "update" and given.keys() <= _NO_CHANGE
+    if is_bare_update and arguments.get("filters") == {}:
+        given["filters"] = {}
+    return given
 
 
 def _untitled(schema: Json) -> Json:

@@ -16,9 +16,10 @@ class Address(NamedTuple):
 
 def parse_address(text: str) -> Address:
     host, _, port = text.rpartition(":")
+    host = host.removeprefix("[").removesuffix("]")
     if not (host and port.isascii() and port.isdigit() and len(port) < 6 and int(port) < 65536):
         raise ValueError("expected HOST:PORT, such as 127.0.0.1:8787")
-    return Address(host.removeprefix("[").removesuffix("]"), int(port))
+    return Address(host, int(port))
 
 
 def listen_option(text: str) -> Address:

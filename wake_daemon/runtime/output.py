@@ -12,6 +12,10 @@ MAX_WAITING_LINES = 10_000
 
 _LAST_WORDS_SECONDS = 0.3
 
+# Whoever redraws a terminal holds this. A line that another thread logged meanwhile would move the
+# cursor, and the next redraw would erase that line in place of the old drawing.
+stderr_lock = threading.Lock()
+
 
 def takes_output(descriptor: int, within: float | None = 0) -> bool:
     """Whether writing up to `select.PIPE_BUF` bytes would end at once, be it with an error."""
@@ -71,6 +75,6 @@ class PatientStderr:
 
 def _write(text: str) -> None:
     """Losing a line to a full disk or a closed pipe must not stop the wakes."""
-    with suppress(OSError):
+    with stderr_lock, suppress(OSError):
         sys.stderr.write(text)
         sys.stderr.flush()

@@ -17,7 +17,7 @@ from wake_daemon.diagnosis.seats import seat_views
 from wake_daemon.diagnosis.snapshot import take_snapshot
 from wake_daemon.errors import WakeDaemonError
 from wake_daemon.runtime.clock import wall_clock
-from wake_daemon.runtime.output import takes_output
+from wake_daemon.runtime.output import stderr_lock, takes_output
 from wake_daemon.runtime.settings import Settings
 
 _LOOK_EVERY_SECONDS = 1.0
@@ -42,7 +42,11 @@ async def show_roster(settings: Settings) -> None:
             if changes.is_worth_a_look(wall_clock()) or console.width != width:
                 width = console.width
                 drawn = await anyio.to_thread.run_sync(roster, settings, width)
-                live.update(drawn, refresh=takes_output(2))  # Ctrl-S must not stop the team
+                if takes_output(2):  # Ctrl-S must not stop the team
+                    with stderr_lock:
+                        live.update(drawn, refresh=True)
+                else:
+                    live.update(drawn)
             rest = (time.monotonic() - began) * _REST_PER_SECOND_DRAWN
             await anyio.sleep(max(_LOOK_EVERY_SECONDS, rest))
 
