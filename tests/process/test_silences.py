@@ -14,7 +14,8 @@ def test_each_silence_is_explained(machine):
             "connect", graph.seat(seat), "--host", "print", "--url", urls.get(seat, receiver.url)
         )
     [first, *_] = machine.json("subscription", "list", "--as", "@wrong-key")["subscriptions"]
-    machine.ok("subscription", "rotate-key", first["subscriptionId"], "--as", "@wrong-key")
+    elsewhere = ("--as", "@wrong-key", "--manifest", "not-the-receivers.json")
+    machine.ok("subscription", "rotate-key", first["subscriptionId"], *elsewhere)
     machine.ok("seat", "pause", "@paused")
     daemon = machine.daemon(WAKE_RETRY_MAX_SECONDS=0.05)
     expected = {
