@@ -69,7 +69,7 @@ def test_a_bom_and_crlf_read_like_a_clean_file(read):
             r"planner.host cannot be 'claude'. Did you mean claude-code\?",
         ),
         ('host = "exec"', "", "seats.tests.host is missing"),
-        ("= 30", '= "30"', "builder.max-wakes must be a whole number"),
+        ("= 30", '= "30"', "builder.max-wakes must be a whole number .* no quotes"),
         ("= 60", "= nan", "follow-up must be a number of seconds"),
         ("= 60", '= 60\npace = "promt"', r"Did you mean prompt\?"),
         ('["./run-tests.sh", "{text}"]', '"./run-tests.sh"', "tests.command must be a list"),

@@ -66,11 +66,13 @@ def project(machine):
 
 
 def test_a_job_goes_to_a_seat_and_its_answer_to_the_person(machine, project):
-    assert machine.run("send", "@worker", "Early").returncode == 1
+    early = machine.run("send", "@worker", "Early")
+    assert (early.returncode, "run `wake-daemon up` first" in early.stderr) == (1, True)
     up = project.up()
     assert "already up" in machine.run("up").stderr
     machine.cwd = project.path / "below"
-    machine.ok("send", "@worker", "Add a dark theme", "--task")
+    assert "Warning" not in machine.ok("send", "@worker", "Add a dark theme", "--task")
+    assert "at its first wake" in machine.run("transcript", "@spare").stderr
     notified = project.path / "notified"
     eventually(lambda: notified.exists() and "from @worker, subject 'Done'" in notified.read_text())
     assert "Use wake-daemon check." in notified.read_text()
@@ -92,7 +94,7 @@ def test_the_file_is_the_whole_truth_and_a_second_start_changes_nothing(machine,
     assert (refusal.returncode, "Did you mean window?" in refusal.stderr) == (78, True)
     assert project.stored() == before
 
-    machine.ok("send", "@spare", "Kept")
+    assert "nobody is woken until `wake-daemon up`" in machine.ok("send", "@spare", "Kept")
     old = project.routes()["@worker"]
     project.write("[seats.worker]\nhost = 'print'\n[seats.lost]\nhost = 'print'\ncwd = 'nowhere'")
     with socket.create_server(("127.0.0.1", int(old["url"].split(":")[2].split("/")[0]))):

@@ -146,7 +146,11 @@ def _write_team_file(path: Path) -> None:
     else:
         hosts = agents_on_path()
         path.write_text(first_team_file(hosts))
-        print(f"Wrote {path}, for {', '.join(hosts) or 'no agent, as none is on PATH'}")
+        if hosts:
+            print(f"Wrote {path}, for {', '.join(hosts)}")
+        else:
+            print(f"Wrote {path}. No agent is on PATH, so its one seat only prints its wakes.")
+            print("Once you have installed an agent, delete the file and run this again.")
     print("Start the team with: wake-daemon up")
 
 

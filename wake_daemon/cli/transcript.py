@@ -25,6 +25,8 @@ def transcript(
     found = [path for path in paths if transcripts.exists(path)]
     if not found:
         absence = f"{name} has no transcript yet. One begins when the receiver runs its agent"
+        if not follow and settings.team:
+            raise Refused(f"{absence}, at its first wake. An agent that you open has none")
         if not follow:
             raise Refused(f"{absence}, after `connect --run` or `connect --host acp`")
         typer.echo(f"{absence}; waiting for that.", err=True)

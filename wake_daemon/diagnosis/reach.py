@@ -36,6 +36,8 @@ def _warning(settings: Settings, caller: Caller, seat: str) -> str | None:
     subscriptions = (read_subscription(row.id, row.properties) for row in found)
     if not any(each.served and each.trigger == "SENT_TO_ME" for each in subscriptions):
         return f"{seat} has no route, so nothing wakes it. The mail waits until it checks"
+    if settings.team and not history.daemon_is_running(settings.state_dir):
+        return "The team is not up, so nobody is woken until `wake-daemon up` runs. The mail waits"
     if _is_stuck(settings, caller, seat):
         return f"{seat} is stuck: it has not acted on its last wakes. The mail waits in its inbox"
     return None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from wake_daemon.errors import Refused
 from wake_daemon.graph.connection import Graph, open_graph
@@ -11,6 +12,7 @@ from wake_daemon.mailbox.seats import require_seat
 from wake_daemon.runtime.clock import Clock, wall_clock
 from wake_daemon.runtime.damage import naming_faults
 from wake_daemon.runtime.settings import Settings
+from wake_daemon.runtime.teams import TEAM_FILE
 from wake_daemon.times import format_time
 
 
@@ -36,6 +38,11 @@ class Caller:
 @contextmanager
 def acting_as(settings: Settings, seat: str | None) -> Iterator[Caller]:
     name = seat or settings.acting_seat
+    if not name and Path(TEAM_FILE).exists():
+        raise Refused(
+            f"No team has been started from this {TEAM_FILE}: run `wake-daemon up` first."
+            " To act outside the team, pass --as @<seat>"
+        )
     if not name:
         raise Refused("Say which seat is acting: pass --as @<seat>, or set WAKE_AGENT_IDENTITY")
     with (

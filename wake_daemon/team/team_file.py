@@ -132,7 +132,9 @@ class _Table:
         wakes = self.values.get("max-wakes")
         if wakes is not None and not policy.is_budget(wakes):
             limit = policy.MAX_WAKES_PER_HOUR
-            raise self.mistake("max-wakes", f"must be a whole number from 0 to {limit}")
+            raise self.mistake(
+                "max-wakes", f"must be a whole number from 0 to {limit}, with no quotes"
+            )
         pace = self.choice("pace", [each.value for each in policy.Pace])
         return {"pace": pace, "follow-up": self.seconds("follow-up"), "max-wakes": wakes}
 
