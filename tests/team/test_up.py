@@ -68,6 +68,7 @@ def project(machine):
 def test_a_job_goes_to_a_seat_and_its_answer_to_the_person(machine, project):
     early = machine.run("send", "@worker", "Early")
     assert (early.returncode, "run `wake-daemon up` first" in early.stderr) == (1, True)
+    assert "its first `wake-daemon up`" in machine.run("status").stderr
     up = project.up()
     assert "already up" in machine.run("up").stderr
     machine.cwd = project.path / "below"

@@ -50,7 +50,8 @@ def open_graph(path: Path, *, write: bool = False, patience: float = 30) -> Grap
         path.stat()
     except (FileNotFoundError, NotADirectoryError):
         raise ConfigError(
-            f"no graph at {path}; check WAKE_GRAPH_DB, or create one with `wake-daemon init`"
+            f"no graph at {path}; check WAKE_GRAPH_DB, or create one with `wake-daemon init`."
+            " A team gets its own from its first `wake-daemon up`"
         ) from None
     except PermissionError:
         raise ConfigError(
