@@ -22,8 +22,8 @@ from wake_daemon.runtime.lifecycle import in_background
 from wake_daemon.runtime.listening import address_of, listen
 from wake_daemon.runtime.locks import holding_lock
 from wake_daemon.runtime.logs import log
+from wake_daemon.runtime.private_files import make_private_folder
 from wake_daemon.runtime.settings import Settings
-from wake_daemon.runtime.storage import make_private_folder
 from wake_daemon.runtime.upkeep import keeping
 from wake_daemon.state.schema import LOCK_FILE
 from wake_daemon.state.store import open_store

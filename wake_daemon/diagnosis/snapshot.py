@@ -19,9 +19,10 @@ from wake_daemon.core.routes import Route, Subscription
 from wake_daemon.core.scheduler import Scheduler
 from wake_daemon.core.task_watch import WatchedTask
 from wake_daemon.errors import WakeDaemonError
-from wake_daemon.graph import lookups, rows, surveys
+from wake_daemon.graph import lookups, rows
 from wake_daemon.graph.connection import Graph, open_graph
 from wake_daemon.graph.facts import as_facts, facts_query
+from wake_daemon.graph.unread import log_head
 from wake_daemon.runtime.damage import Damaged, is_on_full_disk, naming_faults
 from wake_daemon.runtime.settings import Settings
 from wake_daemon.runtime.teams import OWNER
@@ -90,7 +91,7 @@ class Snapshot:
         self.rules = self.started.rules if self.started else settings.rules
         place = read_place(past) if past else None
         self.cursor = place.cursor.log_id if place else None
-        self.head = surveys.log_head(db)
+        self.head = log_head(db)
         self.seats = rows.identities(db)
         roster = lookups.as_roster(db.execute(lookups.ROSTER)).roster
         roster.written = False

@@ -14,7 +14,8 @@ from wake_daemon.core.fields import compact
 from wake_daemon.errors import ConfigError
 from wake_daemon.graph import schema
 from wake_daemon.runtime.damage import is_on_full_disk
-from wake_daemon.runtime.storage import Format, make_private_folder
+from wake_daemon.runtime.private_files import make_private_folder
+from wake_daemon.runtime.storage import Format
 
 _REQUIRED = {
     "Nodes": {"id", "data"},

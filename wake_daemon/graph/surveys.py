@@ -7,10 +7,6 @@ from wake_daemon.graph.connection import Graph
 from wake_daemon.graph.log import MESSAGE_JSON
 
 
-def log_head(db: Graph) -> int:
-    return int(db.execute("SELECT coalesce(max(log_id), 0) FROM GraphLog").fetchone()[0])
-
-
 def count_orphans(db: Graph) -> int:
     """Messages without a SENT_TO edge."""
     query = """

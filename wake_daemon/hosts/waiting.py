@@ -18,7 +18,7 @@ from contextlib import chdir, suppress
 from pathlib import Path
 
 from wake_daemon.errors import Refused
-from wake_daemon.runtime.storage import make_private_folder
+from wake_daemon.runtime.private_files import make_private_folder
 
 # A socket's path may hold only about 100 bytes, so both ends name it from within its folder.
 SOCKET = "receiver.sock"

@@ -1,7 +1,6 @@
 """Recording a seat's turns. Each function that records one returns the turn's properties.
 
 A hook calls this after every tool call, so it takes an open graph and imports nothing heavy.
-`details` are further properties of the turn, such as the tokens that it used.
 
 What a turn read is found by the times of the marks. So the turns of a seat never share a
 millisecond, and a mark is dated within the turn that made it, whatever the clock does.
@@ -29,10 +28,9 @@ def start(
     turn_id: str | None = None,
     source: str | None = None,
     note: str | None = None,
-    details: Json | None = None,
 ) -> Json:
     """An older turn that is still active ends as stale. Starting one again is progress."""
-    extra = _checked(turn_id, source, note, details)
+    extra = _checked(turn_id, source, note)
     with db.transaction():
         turn = _find(db, seat, turn_id) if turn_id else None
         if turn is None:
@@ -51,10 +49,9 @@ def progress(
     turn_id: str | None = None,
     source: str | None = None,
     note: str | None = None,
-    details: Json | None = None,
 ) -> Json:
     """Keep the active turn fresh, or start one. A late word on an ended turn changes nothing."""
-    extra = _checked(turn_id, source, note, details)
+    extra = _checked(turn_id, source, note)
     with db.transaction():
         turn = _find(db, seat, turn_id)
         if turn and _is_active(turn):
@@ -76,7 +73,7 @@ def end(
     note: str | None = None,
     details: Json | None = None,
 ) -> Json | None:
-    """None if there was no active turn to end."""
+    """None if no turn was active. `details` are further properties, such as the tokens used."""
     extra = _checked(turn_id, source, note, details)
     with db.transaction():
         turn = _find(db, seat, turn_id)
@@ -169,7 +166,7 @@ def _progress_at(now: int) -> Json:
 
 
 def _checked(
-    turn_id: str | None, source: str | None, note: str | None, details: Json | None
+    turn_id: str | None, source: str | None, note: str | None, details: Json | None = None
 ) -> Json:
     limits.check_text("The turnId", turn_id, limits.TURN_ID_CHARACTERS)
     limits.check_text("The source", source)

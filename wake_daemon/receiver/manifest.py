@@ -18,7 +18,7 @@ from wake_daemon.errors import ConfigError
 from wake_daemon.hosts.base import Adapter
 from wake_daemon.hosts.registry import adapters
 from wake_daemon.runtime.config_files import read_text
-from wake_daemon.runtime.storage import make_private_folder
+from wake_daemon.runtime.private_files import make_private_folder
 
 VERSION = 1
 

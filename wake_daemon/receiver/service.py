@@ -30,8 +30,8 @@ from wake_daemon.runtime.lifecycle import background_tasks
 from wake_daemon.runtime.listening import Address, address_of, listen
 from wake_daemon.runtime.locks import holding_lock
 from wake_daemon.runtime.logs import log
+from wake_daemon.runtime.private_files import make_private_folder
 from wake_daemon.runtime.settings import Settings
-from wake_daemon.runtime.storage import make_private_folder
 from wake_daemon.runtime.teams import Team
 from wake_daemon.runtime.upkeep import keeping
 

@@ -7,6 +7,8 @@ from wake_daemon.errors import ConfigError, WakeDaemonError
 
 
 class Address(NamedTuple):
+    """Where a server listens. As text it is `HOST:PORT`, with an IPv6 host in brackets."""
+
     host: str
     port: int
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from wake_daemon.errors import ConfigError, WakeDaemonError
-from wake_daemon.runtime.storage import make_private_folder
+from wake_daemon.runtime.private_files import make_private_folder
 
 # A POSIX lock belongs to the whole process, and closing any descriptor of its file releases it.
 # So the files that this process has locked are listed here, and are never opened a second time.

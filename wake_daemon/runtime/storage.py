@@ -87,10 +87,3 @@ def write_all(db: sqlite3.Connection, writes: Iterable[tuple[str, Rows]]) -> Non
     with db:
         for sql, rows in writes:
             db.executemany(sql, rows)
-
-
-def make_private_folder(path: Path) -> None:
-    try:
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise ConfigError(f"cannot create the folder {path}: {error.strerror}") from None

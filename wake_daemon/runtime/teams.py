@@ -13,6 +13,7 @@ from pathlib import Path
 from wake_daemon.errors import ConfigError
 from wake_daemon.runtime.config_files import read_text
 from wake_daemon.runtime.places import teams_dir
+from wake_daemon.runtime.private_files import replace_private_file
 
 OWNER = "@owner"
 TEAM_FILE = "wake.toml"
@@ -48,10 +49,7 @@ class Team:
             "defaults": self.defaults,
             "ports": self.ports,
         }
-        draft = self.folder / f".{_RECORD}"
-        draft.touch(mode=0o600)
-        draft.write_text(json.dumps(stored, indent=2) + "\n")
-        draft.replace(self.folder / _RECORD)
+        replace_private_file(self.folder / _RECORD, json.dumps(stored, indent=2) + "\n")
 
 
 def folder_for(project: Path) -> Path:

@@ -20,9 +20,9 @@ from wake_daemon.runtime.lifecycle import Service, in_background, run_until_sign
 from wake_daemon.runtime.listening import Address, address_of, listen
 from wake_daemon.runtime.locks import holding_lock, is_locked
 from wake_daemon.runtime.logs import configure_logs, log
+from wake_daemon.runtime.private_files import make_private_folder
 from wake_daemon.runtime.program import own_command
 from wake_daemon.runtime.settings import Settings, load_settings, paths_in_environment
-from wake_daemon.runtime.storage import make_private_folder
 from wake_daemon.runtime.teams import TEAM_FILE, Team
 from wake_daemon.state.schema import LOCK_FILE
 from wake_daemon.team.live_roster import show_roster

@@ -28,7 +28,7 @@ from wake_daemon.hosts.acp.turn import RunningTurn
 from wake_daemon.hosts.briefing import briefing
 from wake_daemon.hosts.handover import Busy, Failed, Handover
 from wake_daemon.hosts.team_mail import TeamMail
-from wake_daemon.hosts.turn_recorder import RecordedTurn
+from wake_daemon.hosts.turn_recorder import PROGRESS_EVERY_SECONDS, RecordedTurn
 from wake_daemon.runtime.clock import Clock
 from wake_daemon.runtime.logs import log
 from wake_daemon.runtime.teams import Team
@@ -42,7 +42,6 @@ TURN_SOURCE = "acp"
 IDLE_LIMIT = 10 * MINUTE
 SILENCE_LIMIT = 30 * MINUTE
 _CANCEL_GRACE = 30 * SECOND
-_PROGRESS_EVERY = MINUTE
 
 # The updates that show the model at work. Others, such as a new title, also come between turns.
 _WORK = ("agent_message_chunk", "agent_thought_chunk", "tool_call", "plan")
@@ -318,7 +317,7 @@ class Agent:
             self._tasks.start_soon(self._conversation.cancel)
         elif awaits_nothing and turn.silent_for >= (self.launch.quirks.own_turn_silence or 0):
             self._tasks.start_soon(self._record_end, self._leave_turn(turn))
-        elif turn.has_progressed and turn.unrecorded_for >= _PROGRESS_EVERY:
+        elif turn.has_progressed and turn.unrecorded_for >= PROGRESS_EVERY_SECONDS * SECOND:
             turn.has_progressed, turn.unrecorded_for = False, 0
             self._tasks.start_soon(turn.record.progress)
 

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from wake_daemon.hosts.acp.process_tree import ProcessTree
 from wake_daemon.runtime.logs import log
+from wake_daemon.runtime.private_files import replace_private_file
 
 FOLDER = "agents"  # in the receiver's folder
 
@@ -29,12 +30,9 @@ class Saved:
 
     def write(self, path: Path) -> None:
         """A failure is only logged: the agent can work without this file."""
-        draft = path.with_suffix(".draft")
         try:
             path.parent.mkdir(mode=0o700, exist_ok=True)
-            draft.touch(mode=0o600)
-            draft.write_text(json.dumps(asdict(self)))
-            draft.replace(path)
+            replace_private_file(path, json.dumps(asdict(self)))
         except OSError as error:
             log.warning("agent.not_saved", seat=self.seat, error=str(error))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wake_daemon.core.fields import printable
-from wake_daemon.runtime.storage import make_private_folder
+from wake_daemon.runtime.private_files import make_private_folder
 
 _MOST_CHARACTERS = 500
 _STANDING, _PAST = "hook-failure", "past-hook-failure"

@@ -14,7 +14,7 @@ from wake_daemon.core.turns import FRESH_FOR, Ending
 from wake_daemon.errors import Refused
 from wake_daemon.hosts.hooks.agents import Agent
 from wake_daemon.hosts.processes import ProcessIdentity
-from wake_daemon.runtime.storage import make_private_folder
+from wake_daemon.runtime.private_files import make_private_folder, replace_private_file
 
 PATIENCE_SECONDS = 2  # for a lock, on this file or on the graph: an agent may be waiting
 
@@ -81,10 +81,7 @@ class HolderFile:
     def write(self, holder: Holder) -> None:
         """The caller holds the lock."""
         parts = {"agent": holder.agent._asdict(), "turn": holder.turn and holder.turn._asdict()}
-        draft = self._path.with_suffix(".new")
-        draft.touch(mode=0o600)
-        draft.write_text(json.dumps(holder._asdict() | parts))
-        draft.replace(self._path)
+        replace_private_file(self._path, json.dumps(holder._asdict() | parts))
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -1,0 +1,20 @@
+"""Folders and small files that only their user may read."""
+
+from pathlib import Path
+
+from wake_daemon.errors import ConfigError
+
+
+def make_private_folder(path: Path) -> None:
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ConfigError(f"cannot create the folder {path}: {error.strerror}") from None
+
+
+def replace_private_file(path: Path, text: str) -> None:
+    """A reader sees the old text or the new, never a part. Only one process may write at a time."""
+    draft = path.with_suffix(".new")
+    draft.touch(mode=0o600)
+    draft.write_text(text)
+    draft.replace(path)
