@@ -42,6 +42,7 @@ class Night:
         self.faults = Counter()
         self._slept = 0
         (self.folder / "memory").mkdir()
+        (self.folder / "journal").touch()
         agent = json.dumps([sys.executable, "-S", "-m", "tests.night.agent", str(self.folder)])
         seats = "".join(f'[seats.{seat[1:]}]\nhost = "acp"\ncommand = {agent}\n' for seat in SEATS)
         top = f"follow-up = {plan.follow_up}\nmax-wakes = {plan.budget}\n"
