@@ -164,6 +164,32 @@ def test_what_an_aborted_turn_read_is_given_again(team, step):
     assert turn(Ending.COMPLETED) == []
 
 
+@pytest.mark.parametrize(
+    ("ending", "reads", "later", "is_given"),
+    [
+        (Ending.COMPLETED, False, 0, True),
+        (Ending.COMPLETED, False, 8 * DAY, False),
+        (Ending.COMPLETED, True, 0, False),
+        (Ending.BLOCKED, False, 0, False),
+    ],
+)
+def test_an_aborted_turns_mail_outlasts_a_turn_that_ignores_its_wake(
+    team, ending, reads, later, is_given
+):
+    message, task = team.send(team.ann, "@bob"), team.send(team.bob, "@ann", task={})
+    transition(team.ann, task, "Working")
+    turns.start(team.db, "@bob", team.now)
+    team.check(team.bob)
+    turns.end(team.db, "@bob", team.now, Ending.ABORTED)
+    turns.start(team.db, "@bob", team.now)
+    if reads:
+        mark_read(team.bob, [team.send(team.ann, "@bob")])
+    turns.end(team.db, "@bob", team.now, ending)
+    team.now += later
+    reply = team.check(team.bob)
+    assert (ids(reply), ids(reply, "tasks")) == (([message], [task]) if is_given else ([], []))
+
+
 def test_a_stale_turns_mail_is_given_again_only_once(team):
     message = team.send(team.ann, "@bob")
     turns.start(team.db, "@bob", team.now)

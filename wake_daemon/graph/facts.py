@@ -8,7 +8,7 @@ from wake_daemon.core.admission import Facts, MailState, Marks, Questions
 from wake_daemon.core.fields import Unreadable, compact, load
 from wake_daemon.core.tasks import TASK_FIELDS, TaskState, read_task
 from wake_daemon.graph.schema import is_set, json_of, prop
-from wake_daemon.graph.turns import CUT_TURNS
+from wake_daemon.graph.turns import FOLLOWED_TURNS
 from wake_daemon.times import format_time, parse_time
 
 _TASK_PATHS = ", ".join(f"'$.properties.{name}'" for name in TASK_FIELDS)
@@ -38,7 +38,7 @@ FROM json_each(:tasks) j CROSS JOIN Nodes m ON m.id = j.value
 # On Neo's graph these two read every turn, so each is added only when it is asked for.
 _DEAD_TURNS = f"""
 UNION ALL
-SELECT 'dead turn', seat, max(ended_at), NULL, NULL, NULL, NULL FROM ({CUT_TURNS})
+SELECT 'dead turn', seat, max(ended_at), NULL, NULL, NULL, NULL FROM ({FOLLOWED_TURNS})
 WHERE read_mail GROUP BY seat
 """
 

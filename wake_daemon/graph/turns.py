@@ -9,22 +9,34 @@ from wake_daemon.graph.connection import Graph
 
 NEWEST_TURN_IDS = "SELECT id FROM (SELECT id, max(started_at) FROM Turns GROUP BY seat)"
 
-# For each of :seats, the turns that were aborted or had gone stale by :now, after the last turn
-# that completed or that a person interrupted. `readMailAt` is stamped by our own mailbox. An agent
-# that marks mail through Neo's tools leaves only the times of its marks.
-CUT_TURNS = """
-SELECT t.seat, t.id, t.started_at, t.ended_at, t.read_mail_at IS NOT NULL OR EXISTS (
-    SELECT 1 FROM Mail WHERE seat = t.seat AND listed
-        AND read_at BETWEEN t.started_at AND t.ended_at
-) AS read_mail
-FROM json_each(:seats) j CROSS JOIN Turns t ON t.seat = j.value
-WHERE t.started_at > coalesce((
-        SELECT max(started_at) FROM Turns
-        WHERE seat = j.value AND ending NOT IN ('aborted', 'stale')
-    ), '')
-    AND (t.ending IS NOT NULL OR t.ended_at <= :now)
-ORDER BY t.started_at
-"""
+
+def _cut_turns(last_good_turn: str) -> str:
+    """For each of :seats, the turns after that one which were aborted or had gone stale by :now.
+
+    `readMailAt` is stamped by our own mailbox. An agent that marks mail through Neo's tools leaves
+    only the times of its marks.
+    """
+    return f"""
+    SELECT t.seat, t.id, t.started_at, t.ended_at, t.read_mail_at IS NOT NULL OR EXISTS (
+        SELECT 1 FROM Mail WHERE seat = t.seat AND listed
+            AND read_at BETWEEN t.started_at AND t.ended_at
+    ) AS read_mail
+    FROM json_each(:seats) j CROSS JOIN Turns t ON t.seat = j.value
+    WHERE t.started_at > coalesce((
+            SELECT max(started_at) FROM Turns WHERE seat = j.value AND ({last_good_turn})
+        ), '')
+        AND (t.ending IN ('aborted', 'stale') OR t.ending IS NULL AND t.ended_at <= :now)
+    ORDER BY t.started_at
+    """
+
+
+# Follow-ups end at any turn that completes, or that a person interrupts.
+FOLLOWED_TURNS = _cut_turns("ending NOT IN ('aborted', 'stale')")
+
+# A turn that completes without reading anything has not taken up what the cut turns had read.
+_UNFINISHED_TURNS = _cut_turns(
+    "ending = 'blocked' OR ending NOT IN ('aborted', 'stale') AND read_mail_at IS NOT NULL"
+)
 
 
 class CutTurn(NamedTuple):
@@ -44,7 +56,9 @@ def newest_turn(db: Graph, seat: str) -> rows.Row | None:
 
 
 def cut_turns(db: Graph, seat: str, now: str) -> list[CutTurn]:
-    return list(map(CutTurn._make, db.execute(CUT_TURNS, {"seats": compact([seat]), "now": now})))
+    """Those whose mail the next check gives again."""
+    found = db.execute(_UNFINISHED_TURNS, {"seats": compact([seat]), "now": now})
+    return list(map(CutTurn._make, found))
 
 
 def count_turns_after(db: Graph, seat: str, after: str) -> int:

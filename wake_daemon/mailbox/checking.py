@@ -20,7 +20,7 @@ from wake_daemon.mailbox.replies import to_json
 from wake_daemon.mailbox.results import Checked, Given, Message, Permission, TaskLine
 from wake_daemon.times import DAY, format_time
 
-NEWS_KEPT_FOR = 7 * DAY  # an older move or grant is no longer news
+NEWS_KEPT_FOR = 7 * DAY  # an older move, grant or cut turn is no longer news
 
 _LIST_BYTES = CHECK_BYTES // 6  # for each list other than the messages, which get what is left
 _SHORT = 200  # characters of a subject or a name, where space is scarce
@@ -33,7 +33,8 @@ def check(caller: Caller) -> Checked:
     with db.transaction():
         now = caller.clock()
         since = format_time(now - NEWS_KEPT_FOR)
-        spans = [(turn.started_at, turn.ended_at) for turn in cut_turns(db, seat, format_time(now))]
+        cut = cut_turns(db, seat, format_time(now))
+        spans = [(turn.started_at, turn.ended_at) for turn in cut if turn.ended_at >= since]
         # One row more than a reply holds tells whether any is left.
         mail = inbox.waiting_mail(db, seat, spans, CHECK_ROWS + 1)
         moves = inbox.waiting_moves(db, seat, since, spans, CHECK_ROWS + 1)
