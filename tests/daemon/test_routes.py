@@ -206,3 +206,12 @@ async def test_a_key_changed_during_downtime_is_tried_at_once(rig):
     await rig.restart()
     await rig.run(0)
     assert rig.times == [150, 200]
+
+
+async def test_every_answer_of_a_rush_is_taken(rig):
+    seats = [rig.graph.seat(f"@seat-{n}") for n in range(128)]
+    for seat in seats:
+        rig.graph.subscribe(seat)
+        rig.graph.send(seat)
+    await rig.run(151)
+    assert len(rig.logged("wake.delivered")) == 128

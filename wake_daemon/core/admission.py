@@ -43,7 +43,7 @@ class Reason(StrEnum):
         return self not in (Reason.NO_RECEIPT, Reason.UNSUBSCRIBED, Reason.DUPLICATE, Reason.STALE)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Marks:
     """What a seat has done with its copy of a message."""
 
@@ -51,13 +51,13 @@ class Marks:
     archived: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class MailState:
     """A message as the graph has it now."""
 
-    marks: Marks = Marks()
-    retracted: bool = False
-    has_receipts: bool = False
+    marks: Marks
+    retracted: bool
+    has_receipts: bool
     receipts: dict[str, Marks] = field(default_factory=dict)  # of the seats that were asked about
 
 
@@ -116,7 +116,7 @@ def suppression_reason(entry: Entry, facts: Facts | None, now: int) -> Reason | 
 def reason_in_graph(event: Event, facts: Facts) -> Reason | None:
     """Why an event is not worth a wake, whatever its age."""
     reason = _reason_in_own_row(event, facts)
-    if reason is None and (sender_of(event), event.seat) in facts.blocks:
+    if reason is None and facts.blocks and (sender_of(event), event.seat) in facts.blocks:
         return Reason.BLOCKED
     return reason
 

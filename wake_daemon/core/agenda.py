@@ -9,7 +9,7 @@ from wake_daemon.core.routes import RouteRef
 from wake_daemon.core.rules import Rules
 
 # Queues looked at in one step. Between steps answers come in, and their connections are used again.
-_QUEUES_A_STEP = 64
+QUEUES_A_STEP = 64
 
 
 class Agenda:
@@ -26,7 +26,7 @@ class Agenda:
 
     def due(self, now: int) -> list[Queue]:
         due = (queue for queue, at in self._look_at.items() if at <= now)
-        return list(islice(due, _QUEUES_A_STEP))
+        return list(islice(due, QUEUES_A_STEP))
 
     def plan(self, queue: Queue, now: int, *, not_before: int = 0) -> None:
         """Look at a queue when its entries or its follow-ups next need it."""

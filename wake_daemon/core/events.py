@@ -127,4 +127,4 @@ def is_urgent(event: Event) -> bool:
 
 def sender_of(event: Event) -> str | None:
     """The seat behind a message or a grant, whom the recipient may have blocked."""
-    return event.sender if isinstance(event, MailEvent | GrantEvent) else None
+    return event.sender if isinstance(event, (MailEvent, GrantEvent)) else None

@@ -31,11 +31,10 @@ class Look:
         """Drop what is no longer worth a wake. Mail that is dated ahead may wait for its time."""
         queue, now = self._queue, self._now
         for entry in self._checked:
-            if turns_fresh_at(entry, self._rules.timers, now):
-                continue
             reason = suppression_reason(entry, facts, now)
-            if reason:
-                self._queues.settle(queue, entry, reason, now)
+            if reason is None or turns_fresh_at(entry, self._rules.timers, now):
+                continue
+            self._queues.settle(queue, entry, reason, now)
             if reason is Reason.STALE:
                 self._queues.set_follow_ups(queue, concerns.after_expiry(queue, entry.event, now))
 

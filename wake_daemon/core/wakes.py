@@ -80,7 +80,7 @@ def _digest(
         subscription_id=leader.id,
         payload=wire.Payload(
             total_events=len(events),
-            breakdown=_breakdown(events, vanished),
+            breakdown=wire.Breakdown(**_breakdown(events, vanished)),
             source_event_ids=source_ids,
             window_ms=max(0, now - entries[0].arrived),
         ),
@@ -88,8 +88,10 @@ def _digest(
     )
 
 
-def _breakdown(events: Sequence[Event], vanished: Set[str]) -> wire.Breakdown:
+def _breakdown(events: Sequence[Event], vanished: Set[str]) -> Json:
     def summary(own: Sequence[_Kind], describe: Callable[[_Kind], object]) -> Json:
+        if not own:
+            return {}
         # Reversed, so that of two events with the same time the later arrival is the latest.
         shown = (event for event in reversed(own) if event.source_id not in vanished)
         latest = max(shown, key=lambda event: event.at or 0, default=None)
@@ -103,12 +105,12 @@ def _breakdown(events: Sequence[Event], vanished: Set[str]) -> wire.Breakdown:
     pulses = [event for event in events if isinstance(event, PulseEvent)]
     highest = max((event.priority for event in mail), key=PRIORITIES.index, default="normal")
     sources = Counter(event.source for event in pulses)
-    return wire.Breakdown(
-        sent_to_me=wire.MailSummary(**summary(mail, _message), highest_priority=highest),
-        task_state_changed=wire.JsonSummary(**summary(tasks, lambda event: event.change)),
-        permission_granted=wire.JsonSummary(**summary(grants, _grant)),
-        heartbeat_pulse=wire.PulseSummary(**summary(pulses, _pulse), sources=sources),
-    )
+    return {
+        "sent_to_me": summary(mail, _message) | {"highest_priority": highest},
+        "task_state_changed": summary(tasks, lambda event: event.change),
+        "permission_granted": summary(grants, _grant),
+        "heartbeat_pulse": summary(pulses, _pulse) | {"sources": sources},
+    }
 
 
 def _own_time(event: Event) -> int | None:

@@ -35,6 +35,10 @@ _GRACE_SECONDS = 0.5
 # The loop turns at least this often, so that `Health` can tell a rest from a stall.
 _LONGEST_REST_SECONDS = 1.0
 
+# A POST that opens its connection needs this many turns of the event loop to be answered. In a rush
+# it gets them before the next step, whose POSTs can then use its connection and open no more.
+_LOOP_TURNS_FOR_A_POST = 10
+
 
 class DaemonService:
     """Repeats the daemon's step, posts the wakes that it returns, and runs the heartbeat."""
@@ -77,8 +81,12 @@ class DaemonService:
         self._watch.interrupt()
 
     async def _step_and_rest(self, posts: TaskGroup) -> None:
-        for attempt in await self._daemon.step():
+        attempts = await self._daemon.step()
+        for attempt in attempts:
             posts.start_soon(self._send, attempt)
+        if self._daemon.in_a_rush:
+            for _ in range(_LOOP_TURNS_FOR_A_POST):
+                await anyio.lowlevel.checkpoint()
         self.health.expect("main")
         self._announce_readiness()
         rest = self._daemon.rest()

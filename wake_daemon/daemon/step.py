@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 
 import anyio
 
+from wake_daemon.core.agenda import QUEUES_A_STEP
 from wake_daemon.core.answers import Answer
 from wake_daemon.core.cursor import Loss, Progress
 from wake_daemon.core.events import Event
@@ -54,6 +55,9 @@ class Daemon:
         self.pump = Pump(graph, saved.place, saved.grants, self._now)
         self._answers: list[tuple[Attempt, Answer]] = []
         self._start = Start(graph.path, rules)
+        # While more wakes are due than one step sends, they go ahead of the answers' bookkeeping.
+        # That ends by itself, since a route sends nothing more until its answer has been taken.
+        self.in_a_rush = False
         self._unsaved: list[Change] = [self._start]
         self._alerts = AlertSender(graph.path, rules.owner, clock) if rules.owner else None
         self._courier = Courier(graph, rules.owner, clock)
@@ -78,8 +82,10 @@ class Daemon:
             await self._read_log()
             # For the same reason answers come after arrivals: a delivery also takes off the queues
             # any copy of its events that has just arrived.
-            self._take_answers()
+            if not self.in_a_rush:
+                self._take_answers()
             attempts = self._look_at_due_queues()
+            self.in_a_rush = len(attempts) == QUEUES_A_STEP
             self._prune_now_and_then()
             self._commit()
             self.report.state.over()
@@ -95,6 +101,8 @@ class Daemon:
         """How long nothing but a commit or an answer calls for a step. None is for ever."""
         if self.report.state.error:
             return _RETRY_STORAGE
+        if self._answers:
+            return 0
         now = self._now()
         times = [at for at in (self.scheduler.next_look, self.report.due) if at is not None]
         if self._alerts and self.scheduler.unsent_alerts:

@@ -15,15 +15,20 @@ _TASK_PATHS = ", ".join(f"'$.properties.{name}'" for name in TASK_FIELDS)
 
 # A `+` keeps the planner off the target index, which holds all of a seat's mail.
 _FACTS = f"""
-SELECT 'message', m.id, NULL, {is_set(prop("m", "readAt"))}, {is_set(prop("m", "archivedAt"))},
-    {is_set(prop("m", "retracted"))},
-    EXISTS (SELECT 1 FROM Edges WHERE source = m.id AND type = 'DELIVERED_TO')
-FROM json_each(:mail) j CROSS JOIN Nodes m ON m.id = j.value
+WITH asked AS (
+    SELECT m.id, {is_set(prop("m", "readAt"))} AS read,
+        {is_set(prop("m", "archivedAt"))} AS archived,
+        {is_set(prop("m", "retracted"))} AS retracted,
+        EXISTS (SELECT 1 FROM Edges WHERE source = m.id AND type = 'DELIVERED_TO') AS has_receipts
+    FROM json_each(:mail) j CROSS JOIN Nodes m ON m.id = j.value
+)
+SELECT 'message', id, NULL, read, archived, retracted, has_receipts FROM asked
 UNION ALL
 SELECT 'receipt', e.source, e.target, {is_set(prop("e", "readAt"))},
     {is_set(prop("e", "archivedAt"))}, NULL, NULL
-FROM json_each(:mail) j CROSS JOIN Edges e ON e.source = j.value
-WHERE e.type = 'DELIVERED_TO' AND +e.target IN (SELECT value FROM json_each(:readers))
+FROM asked CROSS JOIN Edges e ON e.source = asked.id
+WHERE has_receipts AND e.type = 'DELIVERED_TO'
+    AND +e.target IN (SELECT value FROM json_each(:readers))
 UNION ALL
 SELECT 'grant', e.id, NULL, {is_set(prop("e", "seenAt"))}, NULL, NULL, NULL
 FROM json_each(:grants) j CROSS JOIN Edges e ON e.id = j.value

@@ -15,6 +15,9 @@ GRAPH_ERRORS = (sqlite3.Error, ConfigError, OSError)
 
 _PATIENCE_SECONDS = 0.2
 
+# Ids are random, so the mail of a burst lies on more index pages than the default 2 MB holds.
+_CACHE_KIB = 8000
+
 
 class GraphReader:
     """Runs the daemon's queries against whichever file is at the graph's path."""
@@ -37,6 +40,7 @@ class GraphReader:
             return
         self.close()
         graph = self._db = open_graph(self.path, patience=_PATIENCE_SECONDS)
+        graph.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         self.typed_log, self.identity = graph.typed_log, graph.identity
         self.schema_cookie, self.sieved_until = graph.schema_cookie, 0
         self._opened = found
