@@ -81,6 +81,7 @@ def test_a_job_goes_to_a_seat_and_its_answer_to_the_person(machine, project):
     assert [each["subject"] for each in machine.json("check")["messages"]] == ["Done"]
     up.send_signal(signal.SIGINT)
     assert up.finish() == 0
+    assert up.logged("heartbeat.targets") == []
     assert {path.name for path in project.path.iterdir()} == {"wake.toml", "below", "notified"}
     assert project.folder.stat().st_mode & 0o777 == 0o700
 

@@ -48,7 +48,9 @@ class Heartbeat:
         if resolved != self._resolved:
             self._resolved = resolved
             write = log.warning if resolved.warning else log.info
-            write("heartbeat.targets", targets=resolved.targets, reason=resolved.reason)
+            # A team has follow-ups, so it needs no advice on how to start a heartbeat.
+            if resolved.targets or resolved.warning or not self._settings.team:
+                write("heartbeat.targets", targets=resolved.targets, reason=resolved.reason)
             if resolved.targets and not db.ours:
                 log.warning("heartbeat.writes_to_graph", targets=resolved.targets, hint=_NEO_HINT)
         if not resolved.targets:
