@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 
 from wake_daemon.errors import ConfigError
+from wake_daemon.runtime.sqlite_uri import sqlite_uri
 from wake_daemon.runtime.storage import Format
 
 FIRST = "CREATE TABLE t (a); INSERT INTO t VALUES (1)"
@@ -30,3 +31,11 @@ def test_a_foreign_or_damaged_file_is_refused(tmp_path):
     for name in ("foreign", "damaged"):
         with pytest.raises(ConfigError, match="is damaged or is no test file"):
             Format("test file", 7, [FIRST]).open(tmp_path / name)
+
+
+def test_a_file_name_is_never_taken_for_uri_syntax(tmp_path):
+    path = tmp_path / "a b?mode=rwc#%41é.sqlite"
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("PRAGMA user_version = 7")
+    with closing(sqlite3.connect(sqlite_uri(path, "ro"), uri=True)) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (7,)

@@ -15,6 +15,7 @@ from wake_daemon.errors import ConfigError
 from wake_daemon.graph import schema
 from wake_daemon.runtime.damage import is_on_full_disk
 from wake_daemon.runtime.private_files import make_private_folder
+from wake_daemon.runtime.sqlite_uri import sqlite_uri
 from wake_daemon.runtime.storage import Format
 
 _REQUIRED = {
@@ -60,7 +61,7 @@ def open_graph(path: Path, *, write: bool = False, patience: float = 30) -> Grap
         ) from None
     try:
         db = sqlite3.connect(
-            f"{path.absolute().as_uri()}?mode={'rw' if write else 'ro'}",
+            sqlite_uri(path, "rw" if write else "ro"),
             uri=True,
             timeout=patience,
             isolation_level=None,

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from wake_daemon.errors import ConfigError, WakeDaemonError
+from wake_daemon.runtime.sqlite_uri import sqlite_uri
 
 # With less than this, SQLite cannot make a file's -shm, or commit a few pages.
 _FULL_BELOW_BYTES = 64 * 1024
@@ -36,7 +37,7 @@ def check_pages(db: sqlite3.Connection, path: Path) -> None:
 def is_damaged(path: Path) -> bool:
     """False too if it is missing or cannot be read now. The file is only read."""
     try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
+        with closing(sqlite3.connect(sqlite_uri(path, "ro"), uri=True)) as db:
             check_pages(db, path)
     except (Damaged, sqlite3.Error) as error:
         return is_damage(error)

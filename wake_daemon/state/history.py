@@ -15,6 +15,7 @@ from wake_daemon.errors import Refused
 from wake_daemon.runtime.damage import decoding
 from wake_daemon.runtime.locks import is_locked
 from wake_daemon.runtime.program import own_command
+from wake_daemon.runtime.sqlite_uri import sqlite_uri
 from wake_daemon.state.codec import decode_follow_ups, decode_rules
 from wake_daemon.state.schema import LOCK_FILE, STATE, STATE_FILE
 
@@ -73,7 +74,7 @@ def open_history(state_dir: Path) -> sqlite3.Connection | None:
         raise Refused(
             f"you may not read the state in {state_dir}; run: {_as_owner(state_dir)}"
         ) from None
-    db = sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, isolation_level=None)
+    db = sqlite3.connect(sqlite_uri(path, "ro"), uri=True, isolation_level=None)
     try:
         db.execute("BEGIN")
         version = STATE.version_of(db, path)
