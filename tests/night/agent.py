@@ -51,6 +51,7 @@ class Agent:
                 threading.Thread(target=self._take_turn, args=[request]).start()
 
     def call(self, tool, **arguments):
+        self._report(tool)
         body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call"}
         body["params"] = {"name": tool, "arguments": arguments}
         headers = {each["name"]: each["value"] for each in self.server["headers"]}
@@ -116,8 +117,17 @@ class Agent:
     def _die(self):
         os.kill(os.getpid(), signal.SIGKILL)
 
+    def _report(self, tool):
+        """Real agents report each call. A long turn without any would be cancelled as silent."""
+        call = {"toolCallId": os.urandom(8).hex(), "title": tool, "status": "completed"}
+        params = {"sessionId": self.seat, "update": {"sessionUpdate": "tool_call", **call}}
+        self._write(method="session/update", params=params)
+
     def _reply(self, request, **answer):
-        os.write(1, json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}).encode() + b"\n")
+        self._write(id=request["id"], **answer)
+
+    def _write(self, **message):
+        os.write(1, json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
 
 
 if __name__ == "__main__":
