@@ -151,6 +151,22 @@ async def test_mail_that_expired_unannounced_is_followed_up_at_the_first_chance(
     assert (post.sources, message in str(post.digest)) == ({"unread": 1}, False)
 
 
+@pytest.mark.parametrize("committed", ["before the sleep", "after the sleep"])
+async def test_mail_that_was_being_written_as_the_machine_fell_asleep_is_followed_up(
+    rig, committed
+):
+    await rig.run(0)  # the daemon reads all of the log between the mail's date and its commit
+    if committed == "before the sleep":
+        rig.graph.send(age=1, task={"state": "Submitted"})
+    rig.sleep(2 * HOUR)
+    await rig.run(1)
+    if committed == "after the sleep":
+        rig.graph.send(age=2 * HOUR + 2, task={"state": "Submitted"})
+    await rig.run(HOUR)
+    sources = [source for _, *sources in follow_ups(rig) for source in sources]
+    assert (sources[:1], "task" in sources) == (["unread"], True)
+
+
 async def test_old_mail_on_a_new_edge_or_with_a_time_that_proves_nothing_is_not_followed(rig):
     await rig.run(DAY)
     await rig.run(0)

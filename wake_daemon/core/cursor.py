@@ -6,6 +6,10 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from wake_daemon.core.events import Event
+from wake_daemon.times import MINUTE
+
+# A writer dates a row before it commits it, and may wait for the write lock in between.
+COMMIT_DELAY = MINUTE
 
 
 class Cursor(NamedTuple):
@@ -42,7 +46,7 @@ class Progress:
 class Gap:
     """The time in which nobody was reading the log, and the rows that were written in it."""
 
-    since: int  # when the daemon had last read all of the log
+    since: int  # the earliest date of a new row that the daemon has not read
     last_row: int  # of those written while the daemon was stopped
 
     def delayed(self, event: Event) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from wake_daemon.core.cursor import Cursor, Gap, Loss, Place, Progress, relocate
+from wake_daemon.core.cursor import COMMIT_DELAY, Cursor, Gap, Loss, Place, Progress, relocate
 from wake_daemon.core.events import GrantEvent
 from wake_daemon.graph import lookups
 from wake_daemon.graph.contents import Contents, sort_rows
@@ -38,6 +38,7 @@ class Pump:
         self.head = 0
         self.is_placed = False  # the cursor has been checked against the graph
         self._head_at_start = 0
+        self._last_sleep = (0, 0)  # from when to when the log last went unread for long
         self._grants = grants  # a grant wakes only at first sight, so those seen are listed
         self._sieve = Sieve(graph)
         self._moves = InferredMoves(graph)
@@ -48,7 +49,14 @@ class Pump:
 
     @property
     def gap(self) -> Gap:
-        return Gap(self.place.read_to_end_at if self.place else self._clock(), self._head_at_start)
+        now = self._clock()
+        since = min(self.place.read_to_end_at, now) if self.place else now
+        # A writer may have slept with us between its date and its commit. We can be the first to
+        # wake and find nothing new, so the gap stays open until that writer has had time to finish.
+        slept_at, woke_at = self._last_sleep
+        if woke_at <= now < woke_at + COMMIT_DELAY:
+            since = slept_at
+        return Gap(since - COMMIT_DELAY, self._head_at_start)
 
     def whole_progress(self) -> list[Progress]:
         """All that an empty state file must be told."""
@@ -71,7 +79,8 @@ class Pump:
             return self._find_place()
         self.head = page.head
         if page.rows:
-            return self._reading_of(page, read_at, read_to_end_at)
+            return self._reading_of(page, read_at)
+        self._note_sleep(place.read_to_end_at, read_at)
         self.place = replace(place, read_to_end_at=read_at)  # not worth a commit of its own
         return None
 
@@ -79,6 +88,8 @@ class Pump:
         """Move past a reading that has been taken in, and return that move for the state file."""
         at_end = reading.cursor.log_id >= reading.head
         before = self.place.read_to_end_at if self.place else 0
+        if at_end and not reading.loss:
+            self._note_sleep(before, reading.read_at)
         self.place = Place(
             reading.cursor, self._graph.identity, reading.read_at if at_end else before
         )
@@ -92,11 +103,15 @@ class Pump:
         known, self._grants = self._grants, reading.grants
         return Progress(self.place, reading.grants - known, known - reading.grants)
 
-    def _reading_of(self, page: Page, read_at: int, read_to_end_at: int) -> Reading:
+    def _note_sleep(self, last_read: int, read_at: int) -> None:
+        if read_at - last_read > COMMIT_DELAY:
+            self._last_sleep = (last_read, read_at)
+
+    def _reading_of(self, page: Page, read_at: int) -> Reading:
         contents, grants = sort_rows(page.rows, self._clock()), self._grants
         contents.events = [
             event
-            for event in self._moves.sift(contents.events, read_to_end_at, read_at)
+            for event in self._moves.sift(contents.events, self.gap.since, read_at)
             if not (isinstance(event, GrantEvent) and event.source_id in grants)
         ]
         new = {event.source_id for event in contents.events if isinstance(event, GrantEvent)}

@@ -8,14 +8,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeGuard
 
+from wake_daemon.core.cursor import COMMIT_DELAY
 from wake_daemon.core.events import Event, MailEvent, TaskEvent
 from wake_daemon.core.fields import compact
 from wake_daemon.graph.log import PAGE_SPAN
 from wake_daemon.graph.reader import GraphReader
-from wake_daemon.times import MINUTE, parse_time
+from wake_daemon.times import parse_time
 
-# A writer dates a move before it commits it, and may wait for the write lock in between.
-_COMMIT_DELAY = MINUTE
 _TASKS_KEPT = 10_000
 
 _LOGGED = """
@@ -40,13 +39,13 @@ class InferredMoves:
         self._last: dict[str, _Move] = {}  # by task. Without one, at worst the mover is woken too
         self.skipped_until = 0  # when the cursor was put at the head, past every earlier move
 
-    def sift(self, events: Sequence[Event], read_to_end_at: int, now: int) -> list[Event]:
+    def sift(self, events: Sequence[Event], gap_since: int, now: int) -> list[Event]:
         """The events of a page, less the inferred moves that are no news to their seat."""
         if now < self.skipped_until:
             self.skipped_until = 0  # the clock has stepped back
         # An older move was in the part of the log that has been read or skipped, unless its
         # message has only now appeared.
-        since = max(self.skipped_until, min(read_to_end_at, now) - _COMMIT_DELAY)
+        since = max(self.skipped_until, gap_since)
         sent = {each.source_id for each in events if isinstance(each, MailEvent)}
 
         def is_past(event: Event) -> bool:
@@ -67,7 +66,7 @@ class InferredMoves:
             self._note(event.task_id, _Move(event.at, event.new_state, is_logged=True))
         elif isinstance(event, MailEvent) and event.is_task and event.source_id not in self._last:
             # A task that is found late may have been moved several times by now.
-            is_new = now - (event.at or 0) < _COMMIT_DELAY
+            is_new = now - (event.at or 0) < COMMIT_DELAY
             self._note(event.source_id, _Move(0, "Submitted" if is_new else None))
 
     def _note(self, task_id: str, move: _Move) -> None:
