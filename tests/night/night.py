@@ -2,6 +2,7 @@
 
 import json
 import random
+import signal
 import sys
 import time
 from collections import Counter
@@ -30,6 +31,7 @@ class Plan:
     outages: int = 2
     outage_hours: float = 1.5
     sleeps: int = 2
+    loops: int = 1  # pairs of seats that thank each other without end
     budget: int = 60
     follow_up: int = 300
     seed: int = 1
@@ -72,12 +74,13 @@ class Night:
         events = [(sometime(), partial(self._give, job)) for job in range(1, plan.jobs)]
         events += [(sometime(), self._kill) for _ in range(plan.kills)]
         events += [(sometime(), self._sleep) for _ in range(plan.sleeps - 1)]
-        events += [(sometime() / 2, partial(self._start_thanks, *luck.sample(SEATS, 2)))]
+        for _ in range(plan.loops):
+            events += [(sometime() / 2, partial(self._start_thanks, *luck.sample(SEATS, 2)))]
         for seat in luck.sample(SEATS, plan.outages):
             flag, start = self.folder / f"{seat}.down", sometime()
             events += [(start, flag.touch), (start + plan.outage_hours * HOUR, flag.unlink)]
-        # The person gives a last job and closes the lid, so its mail expires before any wake.
-        events += [(end, partial(self._give, plan.jobs)), (end, self._sleep)]
+        # A lull comes first, since any other mail for the planner would bring this job to light.
+        events += [(1.25 * end, self._give_last_job_and_close_the_lid)]
         return sorted(events, key=lambda event: event[0])
 
     def _start(self):
@@ -86,6 +89,15 @@ class Night:
 
     def _give(self, job):
         self._send("@owner", Draft(SEATS[0], f"Job {job}", task={"state": "Submitted"}))
+
+    def _give_last_job_and_close_the_lid(self):
+        """`up` is frozen meanwhile, so the job's mail expires before any wake."""
+        self.db.execute("BEGIN IMMEDIATE")  # so that it is not frozen while it holds the lock
+        self.up.freeze()
+        self.db.execute("ROLLBACK")
+        self._give(self.plan.jobs)
+        self._sleep()
+        self.up.send_signal(signal.SIGCONT)
 
     def _start_thanks(self, one, other):
         self._send(one, Draft(other, THANKS))

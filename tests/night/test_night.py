@@ -12,6 +12,6 @@ def test_a_short_night_finishes_every_job(machine):
     assert counts["hand-offs"] >= 36
 
 
-def test_without_follow_ups_jobs_stall_unreported(machine):
-    plan = replace(SHORT, jobs=3, hours=0.1, morning=0.3, kills=0, outages=0, follow_up=0)
+def test_without_follow_ups_a_job_stalls_unreported(machine):
+    plan = replace(SHORT, jobs=1, hours=0.1, morning=1, kills=0, outages=0, loops=0, follow_up=0)
     assert "jobs neither finished nor reported" in broken_promises(Night(machine, plan).run())
