@@ -72,6 +72,7 @@ class QueueChanges:
 
     added: dict[int, Entry] = field(default_factory=dict)
     updated: dict[int, Entry] = field(default_factory=dict)
+    doubts: dict[int, bool] = field(default_factory=dict)  # apart, since every attempt sets them
     settled: dict[int, Settlement] = field(default_factory=dict)
     routes: dict[str, SavedRoute | None] = field(default_factory=dict)  # by key; None: deleted
     # For a route key that is no more: the key that its memories go to, and the time.
@@ -80,5 +81,5 @@ class QueueChanges:
     alerts: list[Alert] = field(default_factory=list)
 
     def __bool__(self) -> bool:
-        entries = (self.added, self.updated, self.settled)
+        entries = (self.added, self.updated, self.doubts, self.settled)
         return any((*entries, self.routes, self.moved_memories, self.tasks, self.alerts))

@@ -68,7 +68,8 @@ class Queues:
         for entry in entries:
             if entry.in_doubt != in_doubt:
                 entry.in_doubt = in_doubt
-                self.save_entry(entry)
+                if entry.id not in self.changes.added:
+                    self.changes.doubts[entry.id] = in_doubt
 
     def settle(self, queue: Queue, entry: Entry, outcome: Reason | Outcome, now: int) -> None:
         """Take an entry off its queue, as delivered or as dropped for a reason."""

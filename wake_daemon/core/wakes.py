@@ -80,7 +80,7 @@ def _digest(
         subscription_id=leader.id,
         payload=wire.Payload(
             total_events=len(events),
-            breakdown=wire.Breakdown(**_breakdown(events, vanished)),
+            breakdown=_breakdown(events, vanished),
             source_event_ids=source_ids,
             window_ms=max(0, now - entries[0].arrived),
         ),
@@ -88,29 +88,29 @@ def _digest(
     )
 
 
-def _breakdown(events: Sequence[Event], vanished: Set[str]) -> Json:
+def _breakdown(events: Sequence[Event], vanished: Set[str]) -> wire.Breakdown:
+    """A kind that has no events keeps the model's empty summary."""
+
     def summary(own: Sequence[_Kind], describe: Callable[[_Kind], object]) -> Json:
-        if not own:
-            return {}
         # Reversed, so that of two events with the same time the later arrival is the latest.
-        shown = (event for event in reversed(own) if event.source_id not in vanished)
-        latest = max(shown, key=lambda event: event.at or 0, default=None)
-        if latest is None:
+        shown = [event for event in reversed(own) if event.source_id not in vanished]
+        if not shown:
             return {"count": len(own)}
+        latest = max(shown, key=lambda event: event.at or 0)
         return {"count": len(own), "latest": describe(latest), "latest_ts": _own_time(latest)}
 
-    mail = [event for event in events if isinstance(event, MailEvent)]
-    tasks = [event for event in events if isinstance(event, TaskEvent)]
-    grants = [event for event in events if isinstance(event, GrantEvent)]
-    pulses = [event for event in events if isinstance(event, PulseEvent)]
-    highest = max((event.priority for event in mail), key=PRIORITIES.index, default="normal")
-    sources = Counter(event.source for event in pulses)
-    return {
-        "sent_to_me": summary(mail, _message) | {"highest_priority": highest},
-        "task_state_changed": summary(tasks, lambda event: event.change),
-        "permission_granted": summary(grants, _grant),
-        "heartbeat_pulse": summary(pulses, _pulse) | {"sources": sources},
-    }
+    kinds: Json = {}
+    if mail := [event for event in events if isinstance(event, MailEvent)]:
+        highest = max({event.priority for event in mail}, key=PRIORITIES.index)
+        kinds["sent_to_me"] = summary(mail, _message) | {"highest_priority": highest}
+    if tasks := [event for event in events if isinstance(event, TaskEvent)]:
+        kinds["task_state_changed"] = summary(tasks, lambda event: event.change)
+    if grants := [event for event in events if isinstance(event, GrantEvent)]:
+        kinds["permission_granted"] = summary(grants, _grant)
+    if pulses := [event for event in events if isinstance(event, PulseEvent)]:
+        sources = Counter(event.source for event in pulses)
+        kinds["heartbeat_pulse"] = summary(pulses, _pulse) | {"sources": sources}
+    return wire.Breakdown(**kinds)
 
 
 def _own_time(event: Event) -> int | None:

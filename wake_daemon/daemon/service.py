@@ -35,9 +35,9 @@ _GRACE_SECONDS = 0.5
 # The loop turns at least this often, so that `Health` can tell a rest from a stall.
 _LONGEST_REST_SECONDS = 1.0
 
-# A POST that opens its connection needs this many turns of the event loop to be answered. In a rush
-# it gets them before the next step, whose POSTs can then use its connection and open no more.
-_LOOP_TURNS_FOR_A_POST = 10
+# The turns of the event loop that a POST needs. It gets those to be sent before anything else is
+# done. In a rush it gets those to be answered, so that the next step can use its connection again.
+_TURNS_TO_SEND, _TURNS_TO_BE_ANSWERED = 2, 10
 
 
 class DaemonService:
@@ -84,8 +84,8 @@ class DaemonService:
         attempts = await self._daemon.step()
         for attempt in attempts:
             posts.start_soon(self._send, attempt)
-        if self._daemon.in_a_rush:
-            for _ in range(_LOOP_TURNS_FOR_A_POST):
+        if attempts:
+            for _ in range(_TURNS_TO_BE_ANSWERED if self._daemon.in_a_rush else _TURNS_TO_SEND):
                 await anyio.lowlevel.checkpoint()
         self.health.expect("main")
         self._announce_readiness()

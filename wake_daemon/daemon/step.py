@@ -87,7 +87,7 @@ class Daemon:
             attempts = self._look_at_due_queues()
             self.in_a_rush = len(attempts) == QUEUES_A_STEP
             self._prune_now_and_then()
-            self._commit()
+            self._commit(in_a_hurry=bool(attempts))
             self.report.state.over()
         except StateUnavailable as error:
             self.report.state.seen(error)
@@ -212,7 +212,7 @@ class Daemon:
         if self.pump.place:
             self._unsaved.append(Progress(self.pump.place))
 
-    def _commit(self) -> None:
+    def _commit(self, *, in_a_hurry: bool = False) -> None:
         """If this fails, the changes stay in `_unsaved` and go with the next commit."""
         if self._store.file.was_emptied:
             self._store.file.was_emptied = False
@@ -222,7 +222,7 @@ class Daemon:
         if changes:
             self._unsaved.append(changes)
         if self._unsaved:
-            self._store.commit(self._unsaved)
+            self._store.commit(self._unsaved, in_a_hurry=in_a_hurry)
             self._unsaved = []
 
 

@@ -118,6 +118,7 @@ async def _report_to_systemd(services: Sequence[Service], notifier: Notifier) ->
 
     for service in services:
         await service.wait_until_ready()
+    gc.freeze()  # again, now that the routes are loaded
     notifier.ready(status())
     while notifier.has_listener:
         await anyio.sleep(notifier.interval)

@@ -23,13 +23,18 @@ from wake_daemon.times import DAY
 HISTORY_AGE = 7 * DAY
 HISTORY_ROWS = 100_000
 
+# The length of the write-ahead log at which a commit also checkpoints it. A hurry has a limit too,
+# since under a steady flood every commit is in one.
+_CHECKPOINT_PAGES, _CHECKPOINT_PAGES_IN_A_HURRY = 1000, 10_000
+
 _ADD_ENTRY = """
 INSERT INTO events (id, seat, bucket, source_id, log_id, at, arrived, route_key, subscriptions,
     payload, in_doubt) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 """
 _UPDATE_ENTRY = """
-UPDATE events SET at = ?, arrived = ?, route_key = ?, subscriptions = ?, in_doubt = ? WHERE id = ?
+UPDATE events SET at = ?, arrived = ?, route_key = ?, subscriptions = ? WHERE id = ?
 """
+_SET_DOUBT = "UPDATE events SET in_doubt = ? WHERE id IN (SELECT value FROM json_each(?))"
 _SETTLE = """
 UPDATE events SET payload = NULL, outcome = ?, settled = ?, route_state = ?, remember_until = ?
 WHERE id = ?
@@ -112,13 +117,18 @@ class StateStore:
     def __init__(self, file: OwnFile) -> None:
         self.file = file
 
-    def commit(self, changes: Sequence[Change]) -> None:
-        """Write all of these, in order and in one transaction, or else none of them."""
+    def commit(self, changes: Sequence[Change], *, in_a_hurry: bool = False) -> None:
+        """Write all of these, in order and in one transaction, or else none of them.
+
+        A checkpoint waits for the disk, so a commit that is in a hurry leaves it to a later one.
+        """
         statements = [each for change in changes for each in _statements(change) if each[1]]
+        pages = _CHECKPOINT_PAGES_IN_A_HURRY if in_a_hurry else _CHECKPOINT_PAGES
         try:
             with self.file.using() as db:
                 if self.file.was_emptied:
                     raise sqlite3.OperationalError("it is empty, and must be filled first")
+                db.execute(f"PRAGMA wal_autocheckpoint = {pages}")
                 write_all(db, statements)
         except sqlite3.Error as error:
             raise StateUnavailable(error) from error
@@ -185,10 +195,13 @@ def _entry_statements(changes: QueueChanges) -> Iterator[_Statement]:
         added.append((*columns, entry.arrived, *ref, payload, entry.in_doubt))
     yield _ADD_ENTRY, added
     updated: list[tuple[object, ...]] = [
-        (entry.event.at, entry.arrived, *codec.encode_ref(entry.ref), entry.in_doubt, entry.id)
+        (entry.event.at, entry.arrived, *codec.encode_ref(entry.ref), entry.id)
         for entry in changes.updated.values()
     ]
     yield _UPDATE_ENTRY, updated
+    for value in set(changes.doubts.values()):
+        ids = [entry_id for entry_id, in_doubt in changes.doubts.items() if in_doubt is value]
+        yield _SET_DOUBT, [(value, compact(ids))]
     settled = changes.settled.items()
     yield _SETTLE, [(s.outcome, s.at, s.route_state, s.remember_until, id_) for id_, s in settled]
 
