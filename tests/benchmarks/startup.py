@@ -14,8 +14,9 @@ COMMANDS = {
     "python -c pass": [sys.executable, "-c", "pass"],
     "--version": [PROGRAM, "--version"],
     "hook": [PROGRAM, "hook", "@builder"],
-    "send": [PROGRAM, "send", "@me", "Hello", "--as", "@builder"],
-    "inbox": [PROGRAM, "inbox", "--as", "@builder"],
+    # These two use another seat, so that the hook has no news.
+    "send": [PROGRAM, "send", "@me", "Hello", "--as", "@planner"],
+    "inbox": [PROGRAM, "inbox", "--as", "@planner"],
 }
 
 
