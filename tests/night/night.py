@@ -92,9 +92,8 @@ class Night:
 
     def _give_last_job_and_close_the_lid(self):
         """`up` is frozen meanwhile, so the job's mail expires before any wake."""
-        self.db.execute("BEGIN IMMEDIATE")  # so that it is not frozen while it holds the lock
-        self.up.freeze()
-        self.db.execute("ROLLBACK")
+        with self.db.transaction():  # so that `up` is not frozen while it holds the write lock
+            self.up.freeze()
         self._give(self.plan.jobs)
         self._sleep()
         self.up.send_signal(signal.SIGCONT)

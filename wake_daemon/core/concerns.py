@@ -36,8 +36,6 @@ def depends_on_last_turn(queue: Queue, now: int) -> bool:
 def reviewed(queue: Queue, facts: Facts) -> FollowUps:
     """The queue's follow-ups without what has been dealt with, and with a turn that has died."""
     follow_ups = queue.follow_ups
-    if not (follow_ups.concerns or facts.dead_turns):
-        return follow_ups
     gone = {each for each in follow_ups.message_ids if is_dealt_with(each, queue.seat, facts)}
     died_at = facts.dead_turns.get(queue.seat)
     if died_at is None:
