@@ -20,7 +20,7 @@ def parse_time(value: object) -> int | None:
     if not isinstance(value, str) or not _CANONICAL.fullmatch(value):
         return None
     try:
-        return epoch_ms(datetime.fromisoformat(value))
+        return (datetime.fromisoformat(value) - _EPOCH) // _MILLISECOND
     except ValueError:
         return None
 

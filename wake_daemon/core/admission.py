@@ -127,8 +127,12 @@ def is_dealt_with(message_id: str, seat: str, facts: Facts) -> bool:
     return state is None or _reason_in_marks(state, seat, is_broadcast=False) is not None
 
 
-def has_vanished(event: Event, facts: Facts | None) -> bool:
-    return facts is not None and isinstance(event, MailEvent) and event.source_id not in facts.mail
+def vanished_mail(entries: Iterable[Entry], facts: Facts | None) -> set[str]:
+    """The ids of those messages that are no longer in the graph."""
+    if facts is None:
+        return set()
+    mail = (entry.event for entry in entries if isinstance(entry.event, MailEvent))
+    return {event.source_id for event in mail if event.source_id not in facts.mail}
 
 
 def _reason_in_own_row(event: Event, facts: Facts) -> Reason | None:

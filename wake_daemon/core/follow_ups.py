@@ -83,7 +83,8 @@ class FollowUps:
         return replace(self, concerns=(*self.concerns, concern)[-_MOST_CONCERNS:])
 
     def without(self, ids: Set[str]) -> "FollowUps":
-        return replace(self, concerns=tuple(each for each in self.concerns if each.id not in ids))
+        kept = tuple(each for each in self.concerns if each.id not in ids)
+        return self if kept == self.concerns else replace(self, concerns=kept)
 
     def after_wake(self, period: int, *, was_follow_up: bool) -> "FollowUps":
         """Any wake sends the agent to its inbox, so it announces whatever waits there."""

@@ -2,9 +2,10 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import cache
+from typing import assert_never
 
 from wake_daemon.core.events import (
     PRIORITIES,
@@ -25,8 +26,6 @@ from wake_daemon.wire.signing import signed_headers
 # A first attempt leaves room for `windowMs` to grow, so that its repeats hold the same events.
 _HEADROOM = 16
 _TAGS_SHOWN = 20
-
-_Kind = TypeVar("_Kind", bound=Event)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,49 +67,55 @@ def build_wake(
 def _digest(
     leader: Subscription, entries: Sequence[Entry], now: int, vanished: Set[str]
 ) -> wire.Digest:
+    """The parts are plain dicts, since one call to pydantic costs half as much as one for each."""
     events = [entry.event for entry in entries]
-    source_ids = tuple(event.source_id for event in events)
+    source_ids = [event.source_id for event in events]
     identity = hashlib.sha256(compact([leader.id, source_ids]).encode()).hexdigest()
-    return wire.Digest(
-        schema_version=wire.SCHEMA_VERSION,
-        event_type=wire.EVENT_TYPE,
-        event_id=f"wake-digest:{identity}",
-        log_id=events[-1].log_id,
-        agent_identity=leader.seat,
-        subscription_id=leader.id,
-        payload=wire.Payload(
-            total_events=len(events),
-            breakdown=_breakdown(events, vanished),
-            source_event_ids=source_ids,
-            window_ms=max(0, now - entries[0].arrived),
-        ),
-        emitted_at=format_time(now),
+    return wire.Digest.model_validate(
+        {
+            "schemaVersion": wire.SCHEMA_VERSION,
+            "eventType": wire.EVENT_TYPE,
+            "eventId": f"wake-digest:{identity}",
+            "logId": events[-1].log_id,
+            "agentIdentity": leader.seat,
+            "subscriptionId": leader.id,
+            "payload": {
+                "totalEvents": len(events),
+                "breakdown": _empty_breakdown() | _summaries(events, vanished),
+                "sourceEventIds": source_ids,
+                "windowMs": max(0, now - entries[0].arrived),
+            },
+            "emittedAt": format_time(now),
+        }
     )
 
 
-def _breakdown(events: Sequence[Event], vanished: Set[str]) -> wire.Breakdown:
-    """A kind that has no events keeps the model's empty summary."""
+@cache
+def _empty_breakdown() -> Json:
+    return dict(wire.Breakdown())
 
-    def summary(own: Sequence[_Kind], describe: Callable[[_Kind], object]) -> Json:
-        # Reversed, so that of two events with the same time the later arrival is the latest.
-        shown = [event for event in reversed(own) if event.source_id not in vanished]
-        if not shown:
-            return {"count": len(own)}
+
+def _summaries(events: Sequence[Event], vanished: Set[str]) -> Json:
+    """A summary for each kind of event that is among these."""
+    by_bucket: dict[str, list[Event]] = {}
+    for event in events:
+        by_bucket.setdefault(event.bucket, []).append(event)
+    return {bucket: _summary(own, vanished) for bucket, own in by_bucket.items()}
+
+
+def _summary(events: Sequence[Event], vanished: Set[str]) -> Json:
+    """For events of one kind."""
+    summary: Json = {"count": len(events)}
+    # Reversed, so that of two events with the same time the later arrival is the latest.
+    shown = [event for event in reversed(events) if event.source_id not in vanished]
+    if shown:
         latest = max(shown, key=lambda event: event.at or 0)
-        return {"count": len(own), "latest": describe(latest), "latest_ts": _own_time(latest)}
-
-    kinds: Json = {}
-    if mail := [event for event in events if isinstance(event, MailEvent)]:
-        highest = max({event.priority for event in mail}, key=PRIORITIES.index)
-        kinds["sent_to_me"] = summary(mail, _message) | {"highest_priority": highest}
-    if tasks := [event for event in events if isinstance(event, TaskEvent)]:
-        kinds["task_state_changed"] = summary(tasks, lambda event: event.change)
-    if grants := [event for event in events if isinstance(event, GrantEvent)]:
-        kinds["permission_granted"] = summary(grants, _grant)
-    if pulses := [event for event in events if isinstance(event, PulseEvent)]:
-        sources = Counter(event.source for event in pulses)
-        kinds["heartbeat_pulse"] = summary(pulses, _pulse) | {"sources": sources}
-    return wire.Breakdown(**kinds)
+        summary |= {"latest": _described(latest), "latestTs": _own_time(latest)}
+    if priorities := {event.priority for event in events if isinstance(event, MailEvent)}:
+        summary["highestPriority"] = max(priorities, key=PRIORITIES.index)
+    elif sources := [event.source for event in events if isinstance(event, PulseEvent)]:
+        summary["sources"] = Counter(sources)
+    return summary
 
 
 def _own_time(event: Event) -> int | None:
@@ -118,22 +123,25 @@ def _own_time(event: Event) -> int | None:
     return parse_time(event.sent_at) if isinstance(event, MailEvent) else event.at
 
 
-def _message(event: MailEvent) -> wire.Message:
-    return wire.Message(
-        message_id=event.source_id,
-        sender=event.sender,
-        subject=event.subject,
-        priority=event.priority,
-        sent_at=event.sent_at,
-        tagged_concepts=event.tags[:_TAGS_SHOWN],
-        is_reply_to=event.reply_to,
-        is_broadcast=event.is_broadcast,
-    )
-
-
-def _grant(event: GrantEvent) -> Json:
-    return {"scope": event.scope, "grantedBy": event.sender, "grantedAt": format_time(event.at)}
-
-
-def _pulse(event: PulseEvent) -> Json:
-    return {"targetIdentity": event.seat, "pulseId": event.source_id}
+def _described(event: Event) -> Json:
+    match event:
+        case MailEvent():
+            return {
+                "messageId": event.source_id,
+                "from": event.sender,
+                "subject": event.subject,
+                "priority": event.priority,
+                "sentAt": event.sent_at,
+                "taggedConcepts": event.tags[:_TAGS_SHOWN],
+                "isReplyTo": event.reply_to,
+                "isBroadcast": event.is_broadcast,
+            }
+        case TaskEvent():
+            return event.change
+        case GrantEvent():
+            granted_at = format_time(event.at)
+            return {"scope": event.scope, "grantedBy": event.sender, "grantedAt": granted_at}
+        case PulseEvent():
+            return {"targetIdentity": event.seat, "pulseId": event.source_id}
+        case _:
+            assert_never(event)

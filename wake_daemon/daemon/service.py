@@ -1,5 +1,6 @@
 """The daemon as a service: start-up, the loops that repeat its step, and a prompt stop."""
 
+import asyncio
 import math
 import sqlite3
 import time
@@ -7,7 +8,6 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 
 import anyio
-from anyio.abc import TaskGroup
 
 from wake_daemon.core.scheduler import Attempt
 from wake_daemon.daemon.dispatcher import Dispatcher
@@ -68,10 +68,12 @@ class DaemonService:
     async def run(self) -> None:
         async with anyio.create_task_group() as heartbeat:
             heartbeat.start_soon(self._beat)
-            async with anyio.create_task_group() as posts:
-                while not self._stopping:
-                    await self._step_and_rest(posts)
-                posts.cancel_scope.deadline = anyio.current_time() + _GRACE_SECONDS
+            # asyncio's own task group starts a POST in a fraction of the time that anyio's takes.
+            with anyio.CancelScope() as grace:
+                async with asyncio.TaskGroup() as posts:
+                    while not self._stopping:
+                        await self._step_and_rest(posts)
+                    grace.deadline = anyio.current_time() + _GRACE_SECONDS
             heartbeat.cancel_scope.cancel()
         self._daemon.finish()
 
@@ -80,13 +82,13 @@ class DaemonService:
         self._stopping = True
         self._watch.interrupt()
 
-    async def _step_and_rest(self, posts: TaskGroup) -> None:
+    async def _step_and_rest(self, posts: asyncio.TaskGroup) -> None:
         attempts = await self._daemon.step()
         for attempt in attempts:
-            posts.start_soon(self._send, attempt)
+            posts.create_task(self._send(attempt))
         if attempts:
             for _ in range(_TURNS_TO_BE_ANSWERED if self._daemon.in_a_rush else _TURNS_TO_SEND):
-                await anyio.lowlevel.checkpoint()
+                await asyncio.sleep(0)
         self.health.expect("main")
         self._announce_readiness()
         rest = self._daemon.rest()

@@ -14,7 +14,7 @@ from wake_daemon.times import format_time, parse_time
 _TASK_PATHS = ", ".join(f"'$.properties.{name}'" for name in TASK_FIELDS)
 
 # A `+` keeps the planner off the target index, which holds all of a seat's mail.
-_FACTS = f"""
+_MAIL = f"""
 WITH asked AS (
     SELECT m.id, {is_set(prop("m", "readAt"))} AS read,
         {is_set(prop("m", "archivedAt"))} AS archived,
@@ -30,17 +30,22 @@ FROM asked CROSS JOIN Edges e ON e.source = asked.id
 WHERE has_receipts AND e.type = 'DELIVERED_TO'
     AND +e.target IN (SELECT value FROM json_each(:readers))
 UNION ALL
-SELECT 'grant', e.id, NULL, {is_set(prop("e", "seenAt"))}, NULL, NULL, NULL
-FROM json_each(:grants) j CROSS JOIN Edges e ON e.id = j.value
-UNION ALL
 SELECT 'block', e.source, e.target, NULL, NULL, NULL, NULL
 FROM json_each(:senders) j CROSS JOIN Edges e ON e.source = j.value WHERE e.type = 'BLOCKED_BY'
+"""
+
+_GRANTS = f"""
+UNION ALL
+SELECT 'grant', e.id, NULL, {is_set(prop("e", "seenAt"))}, NULL, NULL, NULL
+FROM json_each(:grants) j CROSS JOIN Edges e ON e.id = j.value
+"""
+
+_TASKS = f"""
 UNION ALL
 SELECT 'task', m.id, json_extract({json_of("m")}, {_TASK_PATHS}), NULL, NULL, NULL, NULL
 FROM json_each(:tasks) j CROSS JOIN Nodes m ON m.id = j.value
 """
 
-# On Neo's graph these two read every turn, so each is added only when it is asked for.
 _DEAD_TURNS = f"""
 UNION ALL
 SELECT 'dead turn', seat, max(ended_at), NULL, NULL, NULL, NULL FROM ({FOLLOWED_TURNS})
@@ -60,18 +65,20 @@ SELECT 'last active', j.value, max(
 
 def facts_query(questions: Questions, now: int) -> tuple[str, dict[str, str]]:
     """One statement, so that the answers are of one moment. Pass its rows to `as_facts`."""
-    asked = {
-        "mail": questions.mail,
-        "grants": questions.grants,
-        "tasks": questions.tasks,
-        "readers": questions.seats,
-        "senders": questions.senders,
-        "seats": questions.turns_of,
-        "nudged": questions.nudged,
-    }
+    query = _MAIL
+    asked = {"mail": questions.mail, "readers": questions.seats, "senders": questions.senders}
+    # The other parts are added only when asked for. On Neo's graph the last two read every turn.
+    for part, name, ids in (
+        (_GRANTS, "grants", questions.grants),
+        (_TASKS, "tasks", questions.tasks),
+        (_DEAD_TURNS, "seats", questions.turns_of),
+        (_LAST_ACTIVE, "nudged", questions.nudged),
+    ):
+        if ids:
+            query += part
+            asked[name] = ids
     # Sorted ids walk each index from one end to the other, so no page is read twice.
     parameters = {name: compact(sorted(ids)) for name, ids in asked.items()}
-    query = _FACTS + _DEAD_TURNS * bool(questions.turns_of) + _LAST_ACTIVE * bool(questions.nudged)
     return query, parameters | {"now": format_time(now)}
 
 

@@ -123,13 +123,16 @@ class StateStore:
         A checkpoint waits for the disk, so a commit that is in a hurry leaves it to a later one.
         """
         statements = [each for change in changes for each in _statements(change) if each[1]]
-        pages = _CHECKPOINT_PAGES_IN_A_HURRY if in_a_hurry else _CHECKPOINT_PAGES
         try:
             with self.file.using() as db:
                 if self.file.was_emptied:
                     raise sqlite3.OperationalError("it is empty, and must be filled first")
-                db.execute(f"PRAGMA wal_autocheckpoint = {pages}")
-                write_all(db, statements)
+                if in_a_hurry:
+                    write_all(db, statements)
+                else:
+                    db.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES}")
+                    write_all(db, statements)
+                    db.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES_IN_A_HURRY}")
         except sqlite3.Error as error:
             raise StateUnavailable(error) from error
 
