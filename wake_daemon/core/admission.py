@@ -78,7 +78,8 @@ class Questions:
 class Facts:
     """The graph's answers to some `Questions`. What is not in the graph is left out."""
 
-    mail: Mapping[str, MailState]
+    mail: Mapping[str, MailState]  # only the messages that have a mark or receipts
+    vanished: Set[str]  # the messages that have been deleted
     grants: Mapping[str, bool]  # whether the grantee has been shown it
     blocks: Set[tuple[str, str]]  # (blocked seat, blocking seat)
     tasks: Mapping[str, TaskState]
@@ -124,22 +125,17 @@ def reason_in_graph(event: Event, facts: Facts) -> Reason | None:
 def is_dealt_with(message_id: str, seat: str, facts: Facts) -> bool:
     """Whether a seat's message has been read, archived, retracted or deleted."""
     state = facts.mail.get(message_id)
-    return state is None or _reason_in_marks(state, seat, is_broadcast=False) is not None
-
-
-def vanished_mail(entries: Iterable[Entry], facts: Facts | None) -> set[str]:
-    """The ids of those messages that are no longer in the graph."""
-    if facts is None:
-        return set()
-    mail = (entry.event for entry in entries if isinstance(entry.event, MailEvent))
-    return {event.source_id for event in mail if event.source_id not in facts.mail}
+    if state is None:
+        return message_id in facts.vanished
+    return _reason_in_marks(state, seat, is_broadcast=False) is not None
 
 
 def _reason_in_own_row(event: Event, facts: Facts) -> Reason | None:
     match event:
-        case MailEvent() if event.source_id in facts.mail:
-            state = facts.mail[event.source_id]
-            return _reason_in_marks(state, event.seat, is_broadcast=event.is_broadcast)
+        case MailEvent():
+            state = facts.mail.get(event.source_id)
+            if state:
+                return _reason_in_marks(state, event.seat, is_broadcast=event.is_broadcast)
         case GrantEvent() if event.source_id not in facts.grants:
             return Reason.REVOKED
         case GrantEvent() if facts.grants[event.source_id]:

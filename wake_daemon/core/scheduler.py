@@ -40,7 +40,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 
 from wake_daemon.core import aftermath, concerns
-from wake_daemon.core.admission import Facts, Questions, Reason, vanished_mail
+from wake_daemon.core.admission import Facts, Questions, Reason
 from wake_daemon.core.agenda import Agenda
 from wake_daemon.core.alerts import Alert, AlertKind, Alerts
 from wake_daemon.core.answers import Answer, Outcome, stays_in_doubt
@@ -386,7 +386,7 @@ class Scheduler:
     def _begin(
         self, queue: Queue, route: Route, batch: Sequence[Entry], facts: Facts | None, now: int
     ) -> Attempt:
-        wake = build_wake(route.leader, batch, now, vanished_mail(batch, facts))
+        wake = build_wake(route.leader, batch, now, facts.vanished if facts else frozenset())
         attempt = Attempt(queue, route, wake, was_in_doubt=batch[0].in_doubt)
         self._queues.set_doubt(wake.entries, in_doubt=True)
         self._agenda.post_began(queue)

@@ -13,16 +13,19 @@ from wake_daemon.times import format_time, parse_time
 
 _TASK_PATHS = ", ".join(f"'$.properties.{name}'" for name in TASK_FIELDS)
 
+# Most mail that is due is as it was sent, and that gives no row.
 # A `+` keeps the planner off the target index, which holds all of a seat's mail.
 _MAIL = f"""
 WITH asked AS (
-    SELECT m.id, {is_set(prop("m", "readAt"))} AS read,
+    SELECT j.value AS id, m.rowid IS NULL AS vanished, {is_set(prop("m", "readAt"))} AS read,
         {is_set(prop("m", "archivedAt"))} AS archived,
         {is_set(prop("m", "retracted"))} AS retracted,
         EXISTS (SELECT 1 FROM Edges WHERE source = m.id AND type = 'DELIVERED_TO') AS has_receipts
-    FROM json_each(:mail) j CROSS JOIN Nodes m ON m.id = j.value
+    FROM json_each(:mail) j LEFT JOIN Nodes m ON m.id = j.value
+    WHERE vanished OR has_receipts OR read OR archived OR retracted
 )
-SELECT 'message', id, NULL, read, archived, retracted, has_receipts FROM asked
+SELECT iif(vanished, 'vanished', 'message'), id, NULL, read, archived, retracted, has_receipts
+FROM asked
 UNION ALL
 SELECT 'receipt', e.source, e.target, {is_set(prop("e", "readAt"))},
     {is_set(prop("e", "archivedAt"))}, NULL, NULL
@@ -85,10 +88,12 @@ def facts_query(questions: Questions, now: int) -> tuple[str, dict[str, str]]:
 def as_facts(rows: Iterable[Any]) -> Facts:
     mail: dict[str, MailState] = {}
     tasks: dict[str, TaskState] = {}
-    grants, blocks, dead_turns, last_active = {}, set(), {}, {}
+    vanished, grants, blocks, dead_turns, last_active = set(), {}, set(), {}, {}
     for kind, row_id, detail, read, archived, retracted, has_receipts in rows:
         if kind == "message":
             mail[row_id] = MailState(Marks(read, archived), retracted, has_receipts)
+        elif kind == "vanished":
+            vanished.add(row_id)
         elif kind == "receipt" and row_id in mail:
             mail[row_id].receipts[detail] = Marks(read, archived)
         elif kind == "grant":
@@ -102,4 +107,4 @@ def as_facts(rows: Iterable[Any]) -> Facts:
             dead_turns[row_id] = parse_time(detail) or 0
         elif kind == "last active":
             last_active[row_id] = parse_time(detail) or 0
-    return Facts(mail, grants, blocks, tasks, dead_turns, last_active)
+    return Facts(mail, vanished, grants, blocks, tasks, dead_turns, last_active)
