@@ -227,7 +227,13 @@ class Scheduler:
     def facts_read(self, due: Due, facts: Facts | None, now: int) -> list[Attempt]:
         """Commit the changes before sending what this returns. No `facts`: the read failed."""
         self._agenda.remove(due.queues)
-        attempts = list(filter(None, (self._look(queue, facts, now) for queue in due.queues)))
+        batches = {queue: self._look(queue, facts, now) for queue in due.queues}
+        vanished = facts.vanished if facts else frozenset()
+        attempts = [
+            self._begin(queue, queue.route, batch, vanished, now)
+            for queue, batch in batches.items()
+            if queue.route and batch
+        ]
         if due.task_ids:
             for task in self._tasks.facts_read(due.task_ids, facts.tasks if facts else None, now):
                 self._task_stood_still(task, now)
@@ -359,7 +365,8 @@ class Scheduler:
 
     # A look at a queue
 
-    def _look(self, queue: Queue, facts: Facts | None, now: int) -> Attempt | None:
+    def _look(self, queue: Queue, facts: Facts | None, now: int) -> Sequence[Entry]:
+        """Return what to send now. If that is nothing, the queue's next look is planned."""
         look = Look(self._queues, queue, self._rules, now)
         look.admit(facts)
         if facts:
@@ -370,11 +377,10 @@ class Scheduler:
         if look.ended_a_doubt:
             self._charge_unanswered_wake(queue, now)
             batch = look.batch()
-        if queue.route and batch:
-            return self._begin(queue, queue.route, batch, facts, now)
-        # No follow-up is made without facts, so one that is due must not cause a spin.
-        self._agenda.plan(queue, now, not_before=0 if facts else now + SECOND)
-        return None
+        if not batch:
+            # No follow-up is made without facts, so one that is due must not cause a spin.
+            self._agenda.plan(queue, now, not_before=0 if facts else now + SECOND)
+        return batch
 
     def _charge_unanswered_wake(self, queue: Queue, now: int) -> None:
         """It will not be repeated, and it has most likely cost a turn."""
@@ -384,9 +390,9 @@ class Scheduler:
             self._alert(Alert(AlertKind.THROTTLED, queue.seat, now))
 
     def _begin(
-        self, queue: Queue, route: Route, batch: Sequence[Entry], facts: Facts | None, now: int
+        self, queue: Queue, route: Route, batch: Sequence[Entry], vanished: Set[str], now: int
     ) -> Attempt:
-        wake = build_wake(route.leader, batch, now, facts.vanished if facts else frozenset())
+        wake = build_wake(route.leader, batch, now, vanished)
         attempt = Attempt(queue, route, wake, was_in_doubt=batch[0].in_doubt)
         self._queues.set_doubt(wake.entries, in_doubt=True)
         self._agenda.post_began(queue)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import assert_never
 
+from pydantic_core import to_json
+
 from wake_daemon.core.events import (
     PRIORITIES,
     Event,
@@ -16,7 +18,7 @@ from wake_daemon.core.events import (
     TaskEvent,
     is_urgent,
 )
-from wake_daemon.core.fields import Json, compact
+from wake_daemon.core.fields import Json
 from wake_daemon.core.queue import Entry
 from wake_daemon.core.routes import Subscription
 from wake_daemon.times import format_time, parse_time
@@ -70,7 +72,7 @@ def _digest(
     """The parts are plain dicts, since one call to pydantic costs half as much as one for each."""
     events = [entry.event for entry in entries]
     source_ids = [event.source_id for event in events]
-    identity = hashlib.sha256(compact([leader.id, source_ids]).encode()).hexdigest()
+    identity = hashlib.sha256(to_json([leader.id, source_ids])).hexdigest()
     return wire.Digest.model_validate(
         {
             "schemaVersion": wire.SCHEMA_VERSION,

@@ -6,6 +6,8 @@ import json
 from functools import lru_cache
 from typing import assert_never
 
+from pydantic_core import to_json
+
 from wake_daemon.core.answers import Cause, Failure
 from wake_daemon.core.events import (
     Bucket,
@@ -42,7 +44,7 @@ def encode_payload(event: Event) -> str:
     """What an event holds beyond the columns of its row."""
     match event:
         case MailEvent():
-            return compact(
+            return to_json(
                 {
                     "from": event.sender,
                     "subject": event.subject,
@@ -53,7 +55,7 @@ def encode_payload(event: Event) -> str:
                     "isBroadcast": event.is_broadcast,
                     "isTask": event.is_task,
                 }
-            )
+            ).decode()
         case TaskEvent():
             return compact(event.change)
         case GrantEvent():
