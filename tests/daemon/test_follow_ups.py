@@ -167,6 +167,25 @@ async def test_mail_that_was_being_written_as_the_machine_fell_asleep_is_followe
     assert (sources[:1], "task" in sources) == (["unread"], True)
 
 
+@pytest.mark.parametrize("seconds_a_step", [0, 40])
+async def test_such_mail_is_found_in_a_sifted_backlog(rig, monkeypatch, seconds_a_step):
+    monkeypatch.setattr("wake_daemon.graph.sieve.SIFT_FROM", 10)
+    monkeypatch.setattr("wake_daemon.graph.log.PAGE_SPAN", 7)
+    await rig.run(0)
+    rig.sleep(2 * HOUR)
+    await rig.run(1)
+    for _ in range(21):
+        rig.graph.send("@planner")
+    rig.graph.send(age=2 * HOUR + 2)
+    rig.graph.pulse("@planner")  # the mail must not end a page, whose last row is never sifted out
+    for _ in range(4):
+        await rig.step()
+        rig.sleep(seconds_a_step)
+    assert rig.reader.sieved_until == rig.graph.head
+    await rig.run(1)
+    assert follow_ups(rig) == [(2 * HOUR + 1 + 4 * seconds_a_step, "unread")]
+
+
 async def test_old_mail_on_a_new_edge_or_with_a_time_that_proves_nothing_is_not_followed(rig):
     await rig.run(DAY)
     await rig.run(0)

@@ -49,14 +49,7 @@ class Pump:
 
     @property
     def gap(self) -> Gap:
-        now = self._clock()
-        since = min(self.place.read_to_end_at, now) if self.place else now
-        # A writer may have slept with us between its date and its commit. We can be the first to
-        # wake and find nothing new, so the gap stays open until that writer has had time to finish.
-        slept_at, woke_at = self._last_sleep
-        if woke_at <= now < woke_at + COMMIT_DELAY:
-            since = slept_at
-        return Gap(since - COMMIT_DELAY, self._head_at_start)
+        return Gap(self._caught_up_at(self._clock()) - COMMIT_DELAY, self._head_at_start)
 
     def whole_progress(self) -> list[Progress]:
         """All that an empty state file must be told."""
@@ -69,8 +62,8 @@ class Pump:
         if not (self.is_placed and place and place.graph_id == self._graph.identity):
             return self._find_place()
         read_at = self._clock()
-        read_to_end_at = min(place.read_to_end_at, read_at)
-        if not self._sieve.step(place.cursor.log_id, self.head, self._grants, read_to_end_at):
+        caught_up_at = self._caught_up_at(read_at)
+        if not self._sieve.step(place.cursor.log_id, self.head, self._grants, caught_up_at):
             return None
         page = read_page(self._graph, place.cursor, self._grants)
         if page is None:
@@ -102,6 +95,16 @@ class Pump:
             return Progress(self.place)
         known, self._grants = self._grants, reading.grants
         return Progress(self.place, reading.grants - known, known - reading.grants)
+
+    def _caught_up_at(self, now: int) -> int:
+        """When the log was last read to its end, leaving aside the reads just after a sleep.
+
+        A writer may have slept with us between its date and its commit. We can be the first to
+        wake and find nothing new, so a read counts only once that writer has had time to finish.
+        """
+        last_read = min(self.place.read_to_end_at, now) if self.place else now
+        slept_at, woke_at = self._last_sleep
+        return slept_at if woke_at <= last_read < woke_at + COMMIT_DELAY else last_read
 
     def _note_sleep(self, last_read: int, read_at: int) -> None:
         if read_at - last_read > COMMIT_DELAY:

@@ -48,10 +48,10 @@ class Sieve:
         """
         self._taken_in += [row.entity_id for row in rows if row.edge_type in MAIL_EDGES]
 
-    def step(self, log_id: int, head: int, grants: frozenset[str], read_to_end_at: int) -> bool:
+    def step(self, log_id: int, head: int, grants: frozenset[str], caught_up_at: int) -> bool:
         """Do a bounded part of the work, and return whether the log can be read now.
 
-        Mail that was already stale at `read_to_end_at`, before the backlog began, lost nothing by
+        Mail that was already stale at `caught_up_at`, before the backlog began, lost nothing by
         it, and is left out. Mail that went stale since is let through, to be counted.
         """
         taken_in, self._taken_in = self._taken_in, []
@@ -62,7 +62,7 @@ class Sieve:
                 self._until = head
                 self._begin(head - log_id, grants)
             if part := self._unsifted[:EDGES_A_STEP]:
-                old = format_time(read_to_end_at - MESSAGE_WAKE_MAX_AGE_MS - 1)
+                old = format_time(caught_up_at - MESSAGE_WAKE_MAX_AGE_MS - 1)
                 self._graph.rows(_FILL, {"first": part[0], "last": part[-1], "old": old})
                 self._unsifted = self._unsifted[EDGES_A_STEP:]
                 if not self._unsifted:
