@@ -103,7 +103,7 @@ async def _run(
         signals = stack.enter_context(anyio.open_signal_receiver(*stop_signals))
         running = [await stack.enter_async_context(each) for each in services]
         async with anyio.create_task_group() as reporting:
-            reporting.start_soon(_report_to_systemd, running, notifier)
+            reporting.start_soon(_once_ready, running, notifier)
             await anext(signals)
             reporting.cancel_scope.cancel()
         notifier.stopping()
@@ -112,13 +112,17 @@ async def _run(
         deadline.start()
 
 
+async def _once_ready(services: Sequence[Service], notifier: Notifier) -> None:
+    for service in services:
+        await service.wait_until_ready()
+    gc.freeze()  # again, now that the routes are loaded
+    await _report_to_systemd(services, notifier)
+
+
 async def _report_to_systemd(services: Sequence[Service], notifier: Notifier) -> None:
     def status() -> str:
         return "; ".join(service.status for service in services)
 
-    for service in services:
-        await service.wait_until_ready()
-    gc.freeze()  # again, now that the routes are loaded
     notifier.ready(status())
     while notifier.has_listener:
         await anyio.sleep(notifier.interval)
