@@ -79,3 +79,14 @@ def test_searches_doctor_and_the_heartbeat_do_not_read_old_mail(team, steps, tmp
         costs.append({name: steps(work) for name, work in works.items()})
     assert {name for name in works if costs[1][name] > costs[0][name] + 20} == set()
     assert {line["outcome"] for line in logs if "outcome" in line} == {"active"}
+
+
+def test_a_heartbeat_without_targets_does_not_read_the_seats(team, steps, tmp_path, logs):
+    settings = Settings(graph_setting=team.raw.path, state_dir_setting=tmp_path)
+    costs = []
+    for size in (5, 50):
+        for number in range(size):
+            team.raw.subscribe(team.raw.seat(f"@seat-{size}-{number}"))
+        costs.append(steps(Heartbeat(settings, lambda: team.now).beat))
+    assert costs[1] <= costs[0] + 20
+    assert {line["event"] for line in logs} == {"heartbeat.targets"}

@@ -24,18 +24,26 @@ def active_subscriptions(db: Graph) -> dict[str, list[Subscription]]:
 
 
 def heartbeat_targets(db: Graph, settings: Settings, now: int) -> HeartbeatTargets:
+    """Each source is a generator, so that the graph is read only for the one that is chosen."""
     return resolve_swarm_heartbeat_targets(
         self_identity=settings.agent_identity,
         explicit_targets=settings.heartbeat_targets,
         target_source=settings.heartbeat_source,
-        active_team=[seat.id for seat in rows.identities(db) if seat.is_agent and not seat.paused],
-        active_subscribers=active_subscriptions(db),
+        active_team=_team(db),
+        active_subscribers=_subscribers(db),
         active_participants=_participants(db, now),
     )
 
 
+def _team(db: Graph) -> Iterator[str]:
+    yield from (seat.id for seat in rows.identities(db) if seat.is_agent and not seat.paused)
+
+
+def _subscribers(db: Graph) -> Iterator[str]:
+    yield from active_subscriptions(db)
+
+
 def _participants(db: Graph, now: int) -> Iterator[str]:
-    """A generator, so that the mail is read only for the source that needs it."""
     recent = surveys.correspondents_since(db, format_time(now - 3 * HOUR))
     yield from (seat.id for seat in rows.identities(db) if seat.is_agent and seat.id in recent)
 
