@@ -1,9 +1,8 @@
 """Ten events for each seat with a window of 1 s: from the first write to the last POST."""
 
 import time
-from functools import partial
 
-from tests.benchmarks.contenders import side_by_side
+from tests.benchmarks.contenders import CONTENDERS, print_side_by_side
 from tests.benchmarks.gauges import peak_mb
 
 
@@ -24,8 +23,8 @@ def run(scratch):
     print("A burst, window 1 s: first write to last POST")
     for routes, batch in ((1000, 1), (10_000, 1), (1000, 100), (10_000, 100)):
         label = f"{routes * 10:,} events over {routes:,} seats, {batch} to a write"
-        side_by_side(
+        print_side_by_side(
             label,
-            partial(measure, scratch, routes, batch),
+            {name: measure(scratch, routes, batch, each) for name, each in CONTENDERS.items()},
             "{:.2f} s (writing {:.2f} s, beyond the window {:.2f} s), peak {:.0f} MB".format,
         )

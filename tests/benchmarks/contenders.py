@@ -108,13 +108,17 @@ def peer(scratch, seats, window):
                 process.kill()
 
 
-def side_by_side(label, measure, describe):
-    """`measure(contender)` returns figures, of which the first is compared."""
-    mine = measure(ours)
-    print(f"  {label}\n    ours  {describe(*mine)}")
-    print(f"    with follow-ups  {describe(*measure(partial(ours, follow_up=FOLLOW_UP)))}")
+CONTENDERS = {"ours": ours, "with follow-ups": partial(ours, follow_up=FOLLOW_UP)}
+if PEER:
+    CONTENDERS["peer"] = peer
+
+
+def print_side_by_side(label, figures, describe):
+    """`figures` holds a tuple for each contender, of which the first number is compared."""
+    print(f"  {label}")
+    for name, own in figures.items():
+        print(f"    {name}  {describe(*own)}")
     if PEER:
-        theirs = measure(peer)
-        print(f"    peer  {describe(*theirs)}\n    ratio {mine[0] / theirs[0]:.2f}")
+        print(f"    ratio {figures['ours'][0] / figures['peer'][0]:.2f}")
     else:
         print("    prometheus-alertmanager is not installed, so there is no ratio")

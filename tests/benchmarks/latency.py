@@ -1,30 +1,43 @@
-"""One event at a time with a window of 0: from the start of the write to the POST."""
+"""One event at a time with a window of 0: from the start of the write to the POST.
+
+A shared machine's speed drifts by more than half within seconds. So the contenders all run at
+once and take short turns, and the drift falls on each of them alike.
+"""
 
 import time
-from functools import partial
+from contextlib import ExitStack
 
-from tests.benchmarks.contenders import side_by_side
+from tests.benchmarks.contenders import CONTENDERS, print_side_by_side
 from tests.benchmarks.gauges import percentile
 
-EVENTS = 500
+EVENTS, EVENTS_A_TURN = 500, 10
 
 
-def measure(scratch, routes, contender):
-    seats, times = [f"@seat-{n}" for n in range(routes)], []
-    with contender(scratch, seats, 0) as running:
-        for seat in seats[:EVENTS]:
-            write, started = running.prepare([seat]), time.monotonic()
-            write()
-            time.sleep(0.02)
-            times.append((running.arrivals.until(1) - started) * 1000)
-    return percentile(times, 50), percentile(times, 99)
+def milliseconds_to_post(running, seat):
+    write, started = running.prepare([seat]), time.monotonic()
+    write()
+    time.sleep(0.02)
+    return (running.arrivals.until(1) - started) * 1000
+
+
+def measure(scratch, routes):
+    seats = [f"@seat-{n}" for n in range(routes)]
+    times = {name: [] for name in CONTENDERS}
+    with ExitStack() as stack:
+        started = {
+            name: stack.enter_context(contender(scratch, seats, 0))
+            for name, contender in CONTENDERS.items()
+        }
+        for first in range(0, EVENTS, EVENTS_A_TURN):
+            for name, running in started.items():
+                for seat in seats[first : first + EVENTS_A_TURN]:
+                    times[name].append(milliseconds_to_post(running, seat))
+    return {name: (percentile(own, 50), percentile(own, 99)) for name, own in times.items()}
 
 
 def run(scratch):
     print("One event, window 0: write to POST")
     for routes in (1000, 10_000):
-        side_by_side(
-            f"{routes:,} routes",
-            partial(measure, scratch, routes),
-            "median {:.2f} ms, p99 {:.2f} ms".format,
+        print_side_by_side(
+            f"{routes:,} routes", measure(scratch, routes), "median {:.2f} ms, p99 {:.2f} ms".format
         )
