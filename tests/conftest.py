@@ -31,7 +31,7 @@ def scratch_home(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("TMUX_TMPDIR", str(tmp_path))
     monkeypatch.setenv("XDG_CONFIG_DIRS", str(tmp_path / "etc"))
-    monkeypatch.setattr("wake_daemon.runtime.config_files.SYSTEM_CONFIG_DIR", tmp_path / "etc")
+    monkeypatch.setattr("wake_daemon.config.env_file.SYSTEM_CONFIG_DIR", tmp_path / "etc")
 
 
 @pytest.fixture

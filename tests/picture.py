@@ -16,14 +16,14 @@ from rich.text import Text
 
 from tests.support.processes import Machine
 from tests.support.rig import Rig
-from wake_daemon.core.turns import Ending
-from wake_daemon.graph.connection import open_graph
+from wake_daemon.config.teams import Team
 from wake_daemon.mailbox import checking, sending, tasks, turns
 from wake_daemon.mailbox.caller import Caller
-from wake_daemon.runtime.clock import wall_clock
-from wake_daemon.runtime.locks import holding_lock
-from wake_daemon.runtime.teams import Team
-from wake_daemon.state.schema import LOCK_FILE
+from wake_daemon.process.clock import wall_clock
+from wake_daemon.process.locks import holding_lock
+from wake_daemon.scheduling.inputs.turn_state import Ending
+from wake_daemon.storage.graph.connection import open_graph
+from wake_daemon.storage.state.schema import LOCK_FILE
 from wake_daemon.times import MINUTE
 
 SEATS = ("@planner", "@builder", "@reviewer", "@tests")

@@ -10,15 +10,14 @@ from typer.testing import CliRunner
 
 from tests.support.team import Team
 from wake_daemon.cli.app import build_app
-from wake_daemon.connecting import connect as connecting
-from wake_daemon.connecting.choices import FIELD
-from wake_daemon.connecting.host_files import update_files
+from wake_daemon.config.settings import Settings, load_settings
 from wake_daemon.errors import Refused
-from wake_daemon.hosts.edits import JsonEdit, TomlEdit
-from wake_daemon.hosts.site import ConnectOptions
+from wake_daemon.hosts.connect import connect as connecting
+from wake_daemon.hosts.connect.host_files import update_files
+from wake_daemon.hosts.connect.options import FIELD
+from wake_daemon.hosts.site import ConnectOptions, JsonEdit, TomlEdit
 from wake_daemon.mailbox.caller import Caller
-from wake_daemon.mcp.tools import Tools
-from wake_daemon.runtime.settings import Settings, load_settings
+from wake_daemon.server.mcp.tools import Tools
 
 OURS = {
     "hooks": {"Stop": [{"hooks": [{"command": "wake-daemon hook @ann"}]}]},
@@ -35,7 +34,7 @@ def routes():
 @pytest.fixture
 def connect(team, routes, tmp_path):
     def call(seat="@ann", host=None, on=team, options=None, **more):
-        request = connecting.Request(seat, host, ConnectOptions(**options or {}), tmp_path)
+        request = connecting.ConnectRequest(seat, host, ConnectOptions(**options or {}), tmp_path)
         settings = Settings(state_dir_setting=tmp_path, graph_setting=on.raw.path)
         return connecting.connect(on.db, settings, routes, replace(request, **more))
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from wake_daemon.config.quick_paths import find_receiver_dir
+from wake_daemon.config.settings import VARIABLES, load_settings
 from wake_daemon.errors import ConfigError
-from wake_daemon.runtime.places import find_receiver_dir
-from wake_daemon.runtime.settings import VARIABLES, load_settings
 from wake_daemon.team import units
 
 ROOT = Path(__file__).parents[1]

@@ -4,8 +4,7 @@ from contextlib import closing
 import pytest
 
 from wake_daemon.errors import ConfigError
-from wake_daemon.runtime.sqlite_uri import sqlite_uri
-from wake_daemon.runtime.storage import Format
+from wake_daemon.storage.sqlite import Format, sqlite_uri
 
 FIRST = "CREATE TABLE t (a); INSERT INTO t VALUES (1)"
 

@@ -3,13 +3,19 @@
 Every command runs this file first, so each name is imported only when it is asked for.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 TYPE_CHECKING = False  # type checkers take this as true, and `typing` is slow to import
 if TYPE_CHECKING:
-    from wake_daemon.core.freshness import MESSAGE_WAKE_MAX_AGE_MS, is_message_wake_fresh
-    from wake_daemon.core.heartbeat import HeartbeatTargets, resolve_swarm_heartbeat_targets
     from wake_daemon.errors import InvalidWake, WakeDaemonError
+    from wake_daemon.scheduling.heartbeat_targets import (
+        HeartbeatTargets,
+        resolve_swarm_heartbeat_targets,
+    )
+    from wake_daemon.scheduling.inputs.freshness import (
+        MESSAGE_WAKE_MAX_AGE_MS,
+        is_message_wake_fresh,
+    )
     from wake_daemon.wire.digest import Digest
     from wake_daemon.wire.verify import verify_wake
 
@@ -25,13 +31,13 @@ __all__ = [
 ]
 
 _MODULE_OF = {
-    "MESSAGE_WAKE_MAX_AGE_MS": "core.freshness",
+    "MESSAGE_WAKE_MAX_AGE_MS": "scheduling.inputs.freshness",
     "Digest": "wire.digest",
-    "HeartbeatTargets": "core.heartbeat",
+    "HeartbeatTargets": "scheduling.heartbeat_targets",
     "InvalidWake": "errors",
     "WakeDaemonError": "errors",
-    "is_message_wake_fresh": "core.freshness",
-    "resolve_swarm_heartbeat_targets": "core.heartbeat",
+    "is_message_wake_fresh": "scheduling.inputs.freshness",
+    "resolve_swarm_heartbeat_targets": "scheduling.heartbeat_targets",
     "verify_wake": "wire.verify",
 }
 

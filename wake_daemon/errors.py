@@ -1,4 +1,4 @@
-"""Errors that are the user's to fix. Each message is one line that names the cause."""
+"""The exceptions that this package raises on purpose. Each message is one line."""
 
 
 class WakeDaemonError(Exception):
@@ -24,3 +24,11 @@ class InvalidWake(WakeDaemonError):
         super().__init__(code)
         self.status = status
         self.code = code
+
+
+class SeatBusy(Exception):
+    """The agent cannot take a turn now, and was given nothing."""
+
+
+class HandoverFailed(Exception):
+    """The hand-over did not work. The message is logged, so it holds no content or secret."""

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 from tests.benchmarks.sink import sink
 from tests.support.graph import GraphWriter
 from tests.support.processes import Machine, eventually, free_port
-from wake_daemon.runtime.clock import wall_clock
+from wake_daemon.process.clock import wall_clock
 from wake_daemon.times import format_time
 
 FOLLOW_UP = 300  # seconds, as in a team

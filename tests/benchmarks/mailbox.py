@@ -8,12 +8,12 @@ from contextlib import closing
 
 from tests.support.graph import GraphWriter
 from tests.support.processes import PROGRAM, Machine
-from wake_daemon.graph.connection import open_graph
-from wake_daemon.graph.mail import Selection
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.checking import check
 from wake_daemon.mailbox.reading import list_messages
 from wake_daemon.mailbox.sending import Draft, send
+from wake_daemon.storage.graph.connection import open_graph
+from wake_daemon.storage.graph.mail import Selection
 
 SEATS = [f"@seat-{n}" for n in range(20)]
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from tests.benchmarks.gauges import percentile
 from tests.support.processes import Machine, eventually
 from tests.support.standin import Script
-from wake_daemon.graph.connection import open_graph
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.sending import Draft, send
+from wake_daemon.storage.graph.connection import open_graph
 
 MESSAGES = 100
 

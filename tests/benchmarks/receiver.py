@@ -6,7 +6,7 @@ import time
 from tests.benchmarks.gauges import cpu_seconds, peak_mb, percentile
 from tests.support.desk import entry, signed_wake, write_manifest
 from tests.support.processes import Machine
-from wake_daemon.runtime.clock import wall_clock
+from wake_daemon.process.clock import wall_clock
 
 
 def run(scratch):

@@ -17,11 +17,11 @@ import structlog
 
 from tests.benchmarks.gauges import percentile
 from tests.support.rig import BUSY, OK, Rig
-from wake_daemon.graph.connection import open_graph
 from wake_daemon.mailbox import tasks, turns
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.checking import check
 from wake_daemon.mailbox.sending import Draft, send
+from wake_daemon.storage.graph.connection import open_graph
 from wake_daemon.times import HOUR, SECOND
 
 SEED, JOBS = 1, 200

@@ -6,8 +6,8 @@ pytestmark = pytest.mark.parametrize("shape", SHAPES)
 
 
 async def test_a_backlog_is_read_in_pages(rig, monkeypatch):
-    monkeypatch.setattr("wake_daemon.graph.log.PAGE_SPAN", 7)
-    monkeypatch.setattr("wake_daemon.graph.log.PAGE_ROWS", 3)
+    monkeypatch.setattr("wake_daemon.storage.graph.log.PAGE_SPAN", 7)
+    monkeypatch.setattr("wake_daemon.storage.graph.log.PAGE_ROWS", 3)
     messages = [rig.graph.send() for _ in range(20)]
     rig.graph.db.execute("UPDATE sqlite_sequence SET seq = seq + 1000")
     messages.append(rig.graph.send())
@@ -18,9 +18,9 @@ async def test_a_backlog_is_read_in_pages(rig, monkeypatch):
 
 
 async def test_a_sifted_backlog_gives_the_same_events(rig, monkeypatch):
-    monkeypatch.setattr("wake_daemon.graph.sieve.SIFT_FROM", 10)
-    monkeypatch.setattr("wake_daemon.graph.sieve.EDGES_A_STEP", 12)
-    monkeypatch.setattr("wake_daemon.graph.log.PAGE_SPAN", 7)
+    monkeypatch.setattr("wake_daemon.storage.graph.backlog_filter.FILTER_FROM", 10)
+    monkeypatch.setattr("wake_daemon.storage.graph.backlog_filter.EDGES_A_STEP", 12)
+    monkeypatch.setattr("wake_daemon.storage.graph.log.PAGE_SPAN", 7)
     rig.graph.subscribe("@builder", "PERMISSION_GRANTED")
     revoked = rig.graph.edge("@builder", "CAN_REPLY_TO", "@planner")
     row = rig.graph.find(revoked)
@@ -31,7 +31,7 @@ async def test_a_sifted_backlog_gives_the_same_events(rig, monkeypatch):
     await rig.restart()
     for _ in range(4):
         await rig.step()
-    assert rig.reader.sieved_until == rig.graph.head
+    assert rig.reader.filtered_until == rig.graph.head
     ids.append(rig.graph.send())
     await rig.run(0)
     ids.append(rig.graph.upsert(*row))
@@ -40,7 +40,7 @@ async def test_a_sifted_backlog_gives_the_same_events(rig, monkeypatch):
 
 
 async def test_a_sifted_backlog_counts_the_mail_that_went_stale_in_it(rig, monkeypatch):
-    monkeypatch.setattr("wake_daemon.graph.sieve.SIFT_FROM", 10)
+    monkeypatch.setattr("wake_daemon.storage.graph.backlog_filter.FILTER_FROM", 10)
     rig.graph.subscribe("@builder")
     await rig.run(1)
     rig.graph.send(age=3600.001 + 1)  # stale before the daemon last read the log
@@ -56,7 +56,7 @@ async def test_a_sifted_backlog_counts_the_mail_that_went_stale_in_it(rig, monke
 
 
 async def test_without_room_for_a_sieve_a_backlog_is_read_all_the_same(rig, monkeypatch):
-    monkeypatch.setattr("wake_daemon.graph.sieve.SIFT_FROM", 10)
+    monkeypatch.setattr("wake_daemon.storage.graph.backlog_filter.FILTER_FROM", 10)
     rig.graph.subscribe("@builder")
     await rig.run(1)
     ids = [rig.graph.send() for _ in range(200)]
@@ -64,12 +64,12 @@ async def test_without_room_for_a_sieve_a_backlog_is_read_all_the_same(rig, monk
     await rig.step()
     rig.reader.rows("PRAGMA temp.max_page_count = 2")
     await rig.run(1000)
-    assert (rig.sent, rig.reader.sieved_until) == ([ids], 0)
+    assert (rig.sent, rig.reader.filtered_until) == ([ids], 0)
 
 
 async def test_an_edge_that_a_sifted_backlog_logs_again_is_read_once(rig, monkeypatch):
-    monkeypatch.setattr("wake_daemon.graph.sieve.SIFT_FROM", 10)
-    monkeypatch.setattr("wake_daemon.graph.log.PAGE_SPAN", 7)
+    monkeypatch.setattr("wake_daemon.storage.graph.backlog_filter.FILTER_FROM", 10)
+    monkeypatch.setattr("wake_daemon.storage.graph.log.PAGE_SPAN", 7)
     await rig.run(1)
     rig.graph.send()
     again = "INSERT INTO GraphLog (entity_id, entity_type) SELECT id, 'edges' FROM Edges"

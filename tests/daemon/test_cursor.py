@@ -5,13 +5,13 @@ import pytest
 
 from tests.support.graph import SHAPES, GraphWriter
 from tests.support.rig import Rig
-from wake_daemon.core.cursor import Loss
+from wake_daemon.scheduling.inputs.log_position import PositionLoss
 
 pytestmark = pytest.mark.parametrize("shape", SHAPES)
 
 
 def losses(rig):
-    return [Loss(reason) for (reason,) in rig.logged("cursor.placed", "reason")][1:]
+    return [PositionLoss(reason) for (reason,) in rig.logged("cursor.placed", "reason")][1:]
 
 
 def remove(rig, pattern):
@@ -31,7 +31,7 @@ async def test_lost_state_catches_up_on_mail_and_replays_no_history(rig):
     await rig.run(0)
     rig.graph.update(grant, weight=0.5)
     await rig.run(1000)
-    assert (rig.sent, losses(rig)) == ([unread], [Loss.NO_CURSOR])
+    assert (rig.sent, losses(rig)) == ([unread], [PositionLoss.NO_CURSOR])
 
 
 @pytest.mark.parametrize("restart", [False, True])
@@ -44,7 +44,7 @@ async def test_a_compacted_log_goes_on_from_its_oldest_row(rig, restart):
     if restart:
         await rig.restart()
     await rig.run(1000)
-    assert (rig.sent, losses(rig)) == ([[announced], [in_the_gap, pulse]], [Loss.COMPACTED])
+    assert (rig.sent, losses(rig)) == ([[announced], [in_the_gap, pulse]], [PositionLoss.COMPACTED])
 
 
 async def test_an_emptied_log_is_followed_when_it_grows_again(rig):
@@ -53,7 +53,7 @@ async def test_an_emptied_log_is_followed_when_it_grows_again(rig):
     await rig.restart()
     pulse = rig.graph.pulse()
     await rig.run(1000)
-    assert (rig.sent, losses(rig)) == ([[pulse]], [Loss.COMPACTED])
+    assert (rig.sent, losses(rig)) == ([[pulse]], [PositionLoss.COMPACTED])
 
 
 async def test_compaction_behind_the_cursor_changes_nothing(rig):
@@ -76,7 +76,7 @@ async def test_a_restored_graph_is_recognised_even_when_its_log_has_regrown(rig,
     for _ in range(later_rows):
         rig.graph.pulse()
     await rig.run(1000)
-    assert (rig.sent, losses(rig)) == ([[announced], [missed]], [Loss.OTHER_GRAPH])
+    assert (rig.sent, losses(rig)) == ([[announced], [missed]], [PositionLoss.OTHER_GRAPH])
 
 
 async def test_a_graph_swapped_under_the_daemon_brings_its_own_routes(rig, shape):
@@ -90,7 +90,7 @@ async def test_a_graph_swapped_under_the_daemon_brings_its_own_routes(rig, shape
     await rig.run(1)
     other.path.rename(rig.graph.path)
     await rig.run(1000)
-    assert (rig.sent, losses(rig)) == ([[waiting]], [Loss.OTHER_GRAPH])
+    assert (rig.sent, losses(rig)) == ([[waiting]], [PositionLoss.OTHER_GRAPH])
     assert len(rig.logged("graph.unavailable")) == len(rig.logged("graph.recovered")) == 1
 
 
@@ -101,12 +101,12 @@ async def test_no_read_transaction_stays_open(rig):
 
 
 async def test_a_head_that_falls_back_to_the_cursor_ends_the_lag(rig, monkeypatch):
-    monkeypatch.setattr("wake_daemon.graph.log.PAGE_ROWS", 3)
+    monkeypatch.setattr("wake_daemon.storage.graph.log.PAGE_ROWS", 3)
     for _ in range(10):
         rig.graph.pulse()
     await rig.step()
     rig.graph.db.execute(
-        "DELETE FROM GraphLog WHERE log_id > ?", [rig.daemon.pump.place.cursor.log_id]
+        "DELETE FROM GraphLog WHERE log_id > ?", [rig.daemon.pump.position.cursor.log_id]
     )
     await rig.run(0)
     assert rig.daemon.pump.lag == 0
@@ -125,4 +125,4 @@ async def test_a_backup_restored_onto_a_fresh_install_replays_nothing(
         unread = backup.send()
         backup.db.backup(rig.graph.db)
         await rig.run(1000)
-    assert (rig.sent, losses(rig)) == ([[unread]], [Loss.OTHER_GRAPH])
+    assert (rig.sent, losses(rig)) == ([[unread]], [PositionLoss.OTHER_GRAPH])

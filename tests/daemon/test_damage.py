@@ -12,9 +12,9 @@ from tests.support.desk import ACCEPTED, DUPLICATE
 from tests.support.rig import Rig
 from wake_daemon.cli.app import build_app
 from wake_daemon.errors import ConfigError
-from wake_daemon.runtime.locks import holding_lock
-from wake_daemon.runtime.own_file import OwnFile
-from wake_daemon.state.schema import STATE
+from wake_daemon.process.locks import holding_lock
+from wake_daemon.storage.service_database import ServiceDatabase
+from wake_daemon.storage.state.schema import STATE
 
 pytestmark = pytest.mark.anyio
 
@@ -90,7 +90,7 @@ def test_a_damaged_file_that_is_newer_or_foreign_is_refused_untouched(tmp_path, 
     spoil(path, "sqlite_master")
     before = path.read_bytes()
     with pytest.raises(ConfigError, match=r"upgrade|move it away"):
-        OwnFile(STATE, path)
+        ServiceDatabase(STATE, path)
     assert path.read_bytes() == before
 
 
@@ -153,11 +153,11 @@ async def test_a_removed_state_file_is_put_back_whole(tmp_path, logs, removed):
         await rig.run(0)
         sent = rig.graph.send("@builder")
         await rig.run(400)
-        rig.store.file.keep()
+        rig.store.file.restore_if_deleted()
         for path in tmp_path.glob(removed):
             path.unlink()
-        rig.store.file.keep()
-        rig.store.file.keep()
+        rig.store.file.restore_if_deleted()
+        rig.store.file.restore_if_deleted()
         await rig.restart()
         await rig.run(400)
         assert (rig.sent, len(rig.logged("file.restored"))) == ([[sent]], 1)
@@ -169,5 +169,5 @@ def test_a_removed_folder_is_made_and_locked_again(tmp_path, machine):
     folder.mkdir()
     with holding_lock(folder / "daemon.lock", "daemon") as lock:
         shutil.rmtree(folder)
-        lock.keep()
+        lock.restore_if_deleted()
         assert "another daemon" in machine.run("run", WAKE_STATE_DIR=folder).stderr

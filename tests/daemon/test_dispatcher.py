@@ -1,20 +1,24 @@
 import time
 from ipaddress import ip_network
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support.processes import free_port
 from tests.support.sink import PATIENCE, hang, hang_up, reply
-from wake_daemon.core.answers import Answer, Cause, Failure, Outcome
-from wake_daemon.core.wakes import Wake
-from wake_daemon.daemon.dispatcher import Dispatcher
+from wake_daemon.delivery.daemon.dispatcher import Dispatcher
+from wake_daemon.scheduling.inputs.answers import Answer, Cause, Failure, Outcome
+from wake_daemon.scheduling.queues.wakes import Wake
 
 WAKE = Wake("id", b"{}", {"Content-Type": "application/json"}, [])
 
 
 async def post(url, allowed=(), limit=PATIENCE):
-    async with Dispatcher(limit, allowed, lambda: 0) as dispatcher:
-        return await dispatcher.post(url, WAKE)
+    settings = SimpleNamespace(
+        attempt_timeout_seconds=limit, allowed_networks=allowed, certificates={}
+    )
+    async with Dispatcher(settings, lambda: 0) as dispatcher:
+        return await dispatcher.post(SimpleNamespace(url=url), WAKE)
 
 
 def failed(cause, detail, outcome=Outcome.FAILED, retry_after=0):

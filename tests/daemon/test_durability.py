@@ -7,12 +7,12 @@ import pytest
 
 from tests.support.graph import URL
 from tests.support.rig import SILENCE, START
-from wake_daemon.core.changes import SavedQueues
-from wake_daemon.core.roster import RosterUpdate
-from wake_daemon.core.routes import read_subscription
-from wake_daemon.core.scheduler import Scheduler
-from wake_daemon.state.saved import read_durable_cursor, read_queues
-from wake_daemon.state.schema import STATE
+from wake_daemon.scheduling.changes import SavedQueues
+from wake_daemon.scheduling.inputs.roster import RosterUpdate
+from wake_daemon.scheduling.inputs.routes import read_subscription
+from wake_daemon.scheduling.scheduler import Scheduler
+from wake_daemon.storage.state.saved import read_durable_cursor, read_queues
+from wake_daemon.storage.state.schema import STATE
 
 
 def state(rig):

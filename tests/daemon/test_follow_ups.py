@@ -169,8 +169,8 @@ async def test_mail_that_was_being_written_as_the_machine_fell_asleep_is_followe
 
 @pytest.mark.parametrize("seconds_a_step", [0, 40])
 async def test_such_mail_is_found_in_a_sifted_backlog(rig, monkeypatch, seconds_a_step):
-    monkeypatch.setattr("wake_daemon.graph.sieve.SIFT_FROM", 10)
-    monkeypatch.setattr("wake_daemon.graph.log.PAGE_SPAN", 7)
+    monkeypatch.setattr("wake_daemon.storage.graph.backlog_filter.FILTER_FROM", 10)
+    monkeypatch.setattr("wake_daemon.storage.graph.log.PAGE_SPAN", 7)
     await rig.run(0)
     rig.sleep(2 * HOUR)
     await rig.run(1)
@@ -181,7 +181,7 @@ async def test_such_mail_is_found_in_a_sifted_backlog(rig, monkeypatch, seconds_
     for _ in range(4):
         await rig.step()
         rig.sleep(seconds_a_step)
-    assert rig.reader.sieved_until == rig.graph.head
+    assert rig.reader.filtered_until == rig.graph.head
     await rig.run(1)
     assert follow_ups(rig) == [(2 * HOUR + 1 + 4 * seconds_a_step, "unread")]
 

@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 
 from tests.support.rig import FAILED, OK
-from wake_daemon.daemon.health import Health
-from wake_daemon.daemon.heartbeat import Heartbeat
-from wake_daemon.runtime.settings import load_settings
+from wake_daemon.config.settings import load_settings
+from wake_daemon.delivery.daemon.heartbeat import Heartbeat
+from wake_daemon.delivery.daemon.report import Health
 
 
 def ask_state(rig, query):
@@ -47,7 +47,7 @@ async def test_a_month_of_traffic_stops_growing(rig):
 
 
 async def test_history_is_bounded_by_rows_but_never_forgets_too_soon(rig, monkeypatch):
-    monkeypatch.setattr("wake_daemon.state.store.HISTORY_ROWS", 3)
+    monkeypatch.setattr("wake_daemon.storage.state.store.HISTORY_ROWS", 3)
     for _ in range(10):
         rig.graph.send()
     counts = []
@@ -62,8 +62,8 @@ async def test_history_is_bounded_by_rows_but_never_forgets_too_soon(rig, monkey
 @pytest.mark.parametrize(("shape", "trimmed"), [("ours", True), ("neo-5", False)])
 async def test_only_our_own_log_is_trimmed_and_only_behind_the_cursor(rig, monkeypatch, trimmed):
     monkeypatch.setenv("WAKE_STATE_DIR", str(rig.folder))
-    monkeypatch.setattr("wake_daemon.graph.trimming.KEEP_ROWS", 0)
-    monkeypatch.setattr("wake_daemon.graph.trimming._BATCH", 2)
+    monkeypatch.setattr("wake_daemon.storage.graph.log.KEEP_ROWS", 0)
+    monkeypatch.setattr("wake_daemon.storage.graph.log._TRIM_BATCH", 2)
     cursor = rig.graph.head
     unread = rig.graph.pulse()
     Heartbeat(load_settings(), lambda: rig.now).beat()

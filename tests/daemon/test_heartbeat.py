@@ -6,12 +6,12 @@ import pytest
 
 from tests.support.graph import SHAPES
 from wake_daemon import resolve_swarm_heartbeat_targets
-from wake_daemon.daemon.heartbeat import Heartbeat
-from wake_daemon.graph.connection import open_graph
+from wake_daemon.config.settings import load_settings
+from wake_daemon.delivery.daemon.heartbeat import Heartbeat
 from wake_daemon.mailbox import turns
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.tasks import transition
-from wake_daemon.runtime.settings import load_settings
+from wake_daemon.storage.graph.connection import open_graph
 from wake_daemon.times import DAY, format_time
 
 KNOWN = {"self_identity": "own", "active_team": ["@a", "@b"], "active_subscribers": ["@b", "@own"]}

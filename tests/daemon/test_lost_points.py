@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.graph import SHAPES
 from tests.support.rig import BUSY, OK, START
-from wake_daemon.core.answers import read_answer
+from wake_daemon.scheduling.inputs.answers import read_answer
 
 
 def many(rig, count, write):

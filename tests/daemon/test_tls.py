@@ -7,10 +7,10 @@ import anyio
 import pytest
 from aiohttp import test_utils, web
 
-from wake_daemon.daemon.dispatcher import Dispatcher
+from wake_daemon.config.settings import load_settings
+from wake_daemon.delivery.daemon.dispatcher import Dispatcher
 from wake_daemon.errors import ConfigError
-from wake_daemon.runtime.clock import wall_clock
-from wake_daemon.runtime.settings import load_settings
+from wake_daemon.process.clock import wall_clock
 
 MAKE_CERTIFICATE = (
     "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert"
@@ -30,9 +30,13 @@ async def test_the_env_file_names_whom_to_trust_and_a_failure_its_cause(tmp_path
 
     async def failure(env_file):
         (tmp_path / "env").write_text(env_file)
-        async with Dispatcher(5, (), wall_clock, load_settings().certificates) as dispatcher:
+        async with Dispatcher(load_settings(), wall_clock) as dispatcher:
             wake = SimpleNamespace(body=b"{}", headers={})
-            return (await dispatcher.post(f"https://127.0.0.1:{server.port}/", wake)).failure
+            return (
+                await dispatcher.post(
+                    SimpleNamespace(url=f"https://127.0.0.1:{server.port}/"), wake
+                )
+            ).failure
 
     server = test_utils.RawTestServer(accept)
     await server.start_server(ssl=context)

@@ -9,17 +9,17 @@ import pytest
 
 from tests.support.desk import ACCEPTED, DUPLICATE, Desk
 from tests.support.rig import START, Rig
-from wake_daemon.core.answers import Cause, Failure, read_answer
-from wake_daemon.graph.connection import create_graph, open_graph
-from wake_daemon.graph.mail import Selection
+from wake_daemon.hosts.manifest import parse_manifest
 from wake_daemon.mailbox import reading, sending, tokens
 from wake_daemon.mailbox.caller import Caller
-from wake_daemon.receiver.manifest import parse_manifest
-from wake_daemon.receiver.record import RECORD
-from wake_daemon.state.history import open_history
-from wake_daemon.state.nudges import nudged_stretch
-from wake_daemon.state.saved import read_queues
-from wake_daemon.state.schema import STATE
+from wake_daemon.scheduling.inputs.answers import Cause, Failure, read_answer
+from wake_daemon.storage.graph.connection import create_graph, open_graph
+from wake_daemon.storage.graph.mail import Selection
+from wake_daemon.storage.record import RECORD
+from wake_daemon.storage.state.history import open_history
+from wake_daemon.storage.state.saved import read_queues
+from wake_daemon.storage.state.schema import STATE
+from wake_daemon.storage.state.store import nudged_stretch
 
 V1 = Path(__file__).with_name("v1")
 SAVED_AT = START + 210_000
@@ -88,7 +88,7 @@ def test_every_setting_in_the_manifest_is_read():
         read = route.adapter.model_dump(by_alias=True, exclude_unset=True, mode="json")
         written = entry["harnessTargetMetadata"] | entry["adapterConfig"]
         assert read | {"adapter": route.adapter.name} == written
-        assert (route.seat, route.signing_key) == (entry["agentIdentity"], entry["signingKey"])
+        assert (route.seat, route.key) == (entry["agentIdentity"], entry["signingKey"])
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,7 @@ def test_an_old_state_file_is_read_untouched_and_its_failures_gain_a_cause(store
         db.execute("UPDATE routes SET pacing = json_set(pacing, '$.error', ?)", [error])
     before = (stored / "state.sqlite").read_bytes()
     with closing(open_history(stored)) as db:
-        assert {each.pacing.failure for each in read_queues(db).routes} == {Failure(cause, error)}
+        assert {each.delivery.failure for each in read_queues(db).routes} == {Failure(cause, error)}
     assert (stored / "state.sqlite").read_bytes() == before
     if error.startswith("HTTP"):
         _, status, code, *_ = [*error.split(), None]

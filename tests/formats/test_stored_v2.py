@@ -10,29 +10,28 @@ import pytest
 
 from tests.support.rig import Rig
 from tests.support.standin import turns_in
-from wake_daemon.connecting.choices import read_choices
-from wake_daemon.core.alerts import Alert, AlertKind
-from wake_daemon.core.follow_ups import Concern
-from wake_daemon.core.policy import Pace, Policy
-from wake_daemon.core.rules import Rules
-from wake_daemon.core.task_watch import Stage
-from wake_daemon.graph import rows
-from wake_daemon.graph.connection import create_graph, open_graph
-from wake_daemon.graph.mail import Selection
-from wake_daemon.graph.turns import newest_turn
-from wake_daemon.hosts.acp.process_tree import ProcessTree
-from wake_daemon.hosts.acp.seat_files import Saved, read_saved, saved_path
-from wake_daemon.hosts.hooks.agents import Agent
+from wake_daemon.agents.saved import SavedAgent, read_saved, saved_path
+from wake_daemon.config.teams import Team, read_team
+from wake_daemon.hosts.connect.options import read_choices
 from wake_daemon.hosts.hooks.holder import Holder, HolderFile, OpenTurn
-from wake_daemon.hosts.processes import Command, ProcessIdentity
-from wake_daemon.mailbox import reading, scheduling, tasks
+from wake_daemon.hosts.hooks.open_agents import OpenAgent
+from wake_daemon.hosts.manifest import parse_manifest
+from wake_daemon.mailbox import reading, scheduled_mail, tasks
 from wake_daemon.mailbox.caller import Caller
-from wake_daemon.receiver.manifest import parse_manifest
-from wake_daemon.receiver.record import RECORD, open_record
-from wake_daemon.runtime.teams import Team, read_team
-from wake_daemon.state.history import lapses, open_history
-from wake_daemon.state.saved import read_queues
-from wake_daemon.state.schema import STATE
+from wake_daemon.process.identity import ProcessIdentity
+from wake_daemon.process.tree import ProcessTree
+from wake_daemon.scheduling.follow_ups.alerts import Alert, AlertKind
+from wake_daemon.scheduling.follow_ups.schedule import FollowUpReason
+from wake_daemon.scheduling.follow_ups.task_watch import Stage
+from wake_daemon.scheduling.inputs.rules import Pace, Policy, Rules
+from wake_daemon.storage.graph import rows
+from wake_daemon.storage.graph.connection import create_graph, open_graph
+from wake_daemon.storage.graph.mail import Selection
+from wake_daemon.storage.graph.turn_queries import newest_turn
+from wake_daemon.storage.record import RECORD, StartedCommand, open_record
+from wake_daemon.storage.state.history import downtimes, open_history
+from wake_daemon.storage.state.saved import read_queues
+from wake_daemon.storage.state.schema import STATE
 from wake_daemon.team.team_file import read_team_file
 
 V2 = Path(__file__).with_name("v2")
@@ -90,19 +89,19 @@ def test_the_graph_has_its_thread_its_tag_and_its_task(graph):
 
 def test_scheduled_mail_is_sent_at_its_time(graph):
     due = SAVED_AT + 1_100_000
-    assert scheduling.send_next(graph, "@owner", lambda: due - 1) is None
-    assert scheduling.send_next(graph, "@owner", lambda: due) == "sent"
+    assert scheduled_mail.send_next(graph, "@owner", lambda: due - 1) is None
+    assert scheduled_mail.send_next(graph, "@owner", lambda: due) == "sent"
     assert subjects(graph, "@bob", thread="release") == ["Later", "Build it"]
 
 
 def test_the_state_file_has_all_that_the_daemon_watches(stored):
     with closing(open_history(stored)) as db:
         queues = read_queues(db)
-        assert lapses(db) == [(BEGAN_AT, BEGAN_AT + 399_999)]
+        assert downtimes(db) == [(BEGAN_AT, BEGAN_AT + 399_999)]
     [ann] = [route for route in queues.routes if route.seat == "@ann"]
-    assert ann.follow_ups.concerns == (Concern(UNREAD, True, 3, 700_000),)
-    assert [(at - BEGAN_AT) / 1000 for at in ann.spending.wakes] == [4007, 4107, 4307, 4707]
-    assert ann.spending.by_sender == {"@bob": (BEGAN_AT + 4_007_000,)}
+    assert ann.follow_ups.reasons == (FollowUpReason(UNREAD, True, 3, 700_000),)
+    assert [(at - BEGAN_AT) / 1000 for at in ann.wake_history.wakes] == [4007, 4107, 4307, 4707]
+    assert ann.wake_history.by_sender == {"@bob": (BEGAN_AT + 4_007_000,)}
     [task] = queues.tasks
     assert (task.id, task.stage, task.waited) == (TASK, Stage("reminded"), 300_000)
     assert queues.alerts == [Alert(AlertKind("stuck"), "@ann", BEGAN_AT + 4_707_000, "", True)]
@@ -131,7 +130,7 @@ def test_the_record_has_its_unfinished_command(stored):
     with open_record(stored, lambda: SAVED_AT) as record:
         assert record.holds_all("@bob", ids)
         assert record.unfinished_commands() == [
-            Command("@bob", turn, ids, 1_786_000_000_000, 50, GRAPH, process)
+            StartedCommand("@bob", turn, ids, 1_786_000_000_000, 50, GRAPH, process)
         ]
 
 
@@ -181,7 +180,7 @@ def test_the_team_file_means_what_it_meant(tmp_path):
 
 def test_an_agent_that_we_ran_is_found_in_its_turn():
     leader = ProcessIdentity(12199, f"{BOOT}/848239")
-    assert read_saved(saved_path(V2, "@builder", GRAPH)) == Saved(
+    assert read_saved(saved_path(V2, "@builder", GRAPH)) == SavedAgent(
         "@builder",
         str(GRAPH),
         conversation="s1",
@@ -193,7 +192,7 @@ def test_an_agent_that_we_ran_is_found_in_its_turn():
 
 def test_the_holder_of_a_seat_is_found_in_its_turn():
     assert HolderFile(V2, GRAPH, "@builder").read() == Holder(
-        Agent("claude-code", "one", ProcessIdentity(12206, f"{BOOT}/848263")),
+        OpenAgent("claude-code", "one", ProcessIdentity(12206, f"{BOOT}/848263")),
         OpenTurn("974b3b0f878b74ad26b44cca52e04f22", 1_798_284_896_639, 1_798_284_896_639),
         status_file="/srv/team/home/.claude/sessions/12206.json",
         seen_mail=("MESSAGE:d7036506-43dd-47e8-b4f6-e525a063fbad",),

@@ -8,8 +8,8 @@ from typer.main import get_command
 
 import wake_daemon
 from wake_daemon.cli.app import build_app
-from wake_daemon.mcp.tools import Tools
-from wake_daemon.runtime.settings import VARIABLES
+from wake_daemon.config.settings import VARIABLES
+from wake_daemon.server.mcp.tools import Tools
 
 
 def parameters(kind, name, function):

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.support.processes import eventually, free_port
-from wake_daemon.hosts.probe import status_of
+from wake_daemon.hosts.resources import status_of
 
 
 @pytest.fixture

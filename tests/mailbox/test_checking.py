@@ -6,16 +6,16 @@ from dataclasses import replace
 import pytest
 
 from tests.support.graph import SHAPES
-from wake_daemon.core.turns import Ending
-from wake_daemon.graph.connection import open_graph
-from wake_daemon.graph.inbox import count_unread
-from wake_daemon.graph.turns import cut_turns
 from wake_daemon.mailbox import turns
 from wake_daemon.mailbox.marking import archive, mark_read, retract
 from wake_daemon.mailbox.reading import get_message
 from wake_daemon.mailbox.replies import to_json
 from wake_daemon.mailbox.tasks import transition
 from wake_daemon.mailbox.trust import grant
+from wake_daemon.scheduling.inputs.turn_state import Ending
+from wake_daemon.storage.graph.connection import open_graph
+from wake_daemon.storage.graph.inbox import count_unread
+from wake_daemon.storage.graph.turn_queries import cut_turns
 from wake_daemon.times import DAY, MINUTE, format_time
 
 pytestmark = pytest.mark.parametrize("shape", SHAPES)

@@ -7,14 +7,14 @@ import pytest
 from typer.testing import CliRunner
 
 from wake_daemon.cli.app import build_app
-from wake_daemon.diagnosis.reach import with_warning
+from wake_daemon.config.settings import load_settings
 from wake_daemon.errors import Refused
-from wake_daemon.graph import rows
-from wake_daemon.graph.connection import open_graph
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.sending import Draft, send
-from wake_daemon.runtime.settings import load_settings
+from wake_daemon.storage.graph import rows
+from wake_daemon.storage.graph.connection import open_graph
 from wake_daemon.times import parse_time
+from wake_daemon.views.reach import with_warning
 
 URL = "http://127.0.0.1:9/wake"
 

@@ -4,12 +4,12 @@ import sqlite3
 
 import pytest
 
-from wake_daemon.daemon.heartbeat import Heartbeat
-from wake_daemon.diagnosis.doctor import doctor
-from wake_daemon.diagnosis.snapshot import Snapshot
+from wake_daemon.config.settings import Settings
+from wake_daemon.delivery.daemon.heartbeat import Heartbeat
 from wake_daemon.mailbox import seats
-from wake_daemon.runtime.settings import Settings
 from wake_daemon.times import format_time
+from wake_daemon.views.doctor import doctor
+from wake_daemon.views.snapshot import Snapshot
 
 
 @pytest.fixture

@@ -6,12 +6,12 @@ from contextlib import closing
 import pytest
 
 from tests.support.rig import START
-from wake_daemon.daemon.service import running_daemon
-from wake_daemon.graph import connection, schema
-from wake_daemon.graph.connection import create_graph, migrate_if_allowed, open_graph
-from wake_daemon.graph.mail import Selection, count_mail
-from wake_daemon.runtime.settings import Settings
-from wake_daemon.runtime.storage import Format
+from wake_daemon.config.settings import Settings
+from wake_daemon.delivery.daemon.service import running_daemon
+from wake_daemon.storage.graph import connection, schema
+from wake_daemon.storage.graph.connection import create_graph, migrate_if_allowed, open_graph
+from wake_daemon.storage.graph.mail import Selection, count_mail
+from wake_daemon.storage.sqlite import Format
 
 NEW_MAIL_ROWS = f"SELECT *, NULL AS novel FROM ({schema.MAIL_ROWS})"
 SECOND_FORMAT = f"""

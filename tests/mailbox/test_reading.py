@@ -4,10 +4,10 @@ import random
 import pytest
 
 from tests.support.graph import SAMPLES, SHAPES
-from wake_daemon.graph.mail import Selection
 from wake_daemon.mailbox import marking, reading, trust
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.replies import to_json
+from wake_daemon.storage.graph.mail import Selection
 
 every_shape = pytest.mark.parametrize("shape", SHAPES)
 

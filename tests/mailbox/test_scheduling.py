@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from wake_daemon.graph import scheduled
-from wake_daemon.graph.connection import open_graph
 from wake_daemon.mailbox import marking, reading, removal, trust
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.replies import to_json
-from wake_daemon.mailbox.scheduling import send_in, send_next
+from wake_daemon.mailbox.scheduled_mail import send_in, send_next
 from wake_daemon.mailbox.sending import Draft
+from wake_daemon.storage.graph import scheduled
+from wake_daemon.storage.graph.connection import open_graph
 from wake_daemon.times import DAY, SECOND, format_time
 
 

@@ -6,10 +6,10 @@ import json
 import pytest
 from mcp import Client
 
-from wake_daemon.mcp.server import _server
-from wake_daemon.mcp.tool_sets import TOOL_SETS
-from wake_daemon.mcp.tools import Tools
-from wake_daemon.runtime.settings import Settings
+from wake_daemon.config.settings import Settings
+from wake_daemon.server.mcp.tool_sets import TOOL_SETS
+from wake_daemon.server.mcp.tools import Tools
+from wake_daemon.server.mcp.transports import _server
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.graph import SHAPES
-from wake_daemon.core.turns import Ending
 from wake_daemon.mailbox import turns
+from wake_daemon.scheduling.inputs.turn_state import Ending
 from wake_daemon.times import MINUTE, format_time
 
 pytestmark = pytest.mark.parametrize("shape", SHAPES)

@@ -14,9 +14,9 @@ from pathlib import Path
 from tests.night.clock import HOUR, MINUTE, SharedClock
 from tests.night.tally import tally, tasks_in
 from tests.night.work import SEATS, THANKS
-from wake_daemon.graph.connection import open_graph
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.sending import Draft, send
+from wake_daemon.storage.graph.connection import open_graph
 
 _CHECKOUT = Path(__file__).parents[2]
 

@@ -8,7 +8,7 @@ import time
 
 from tests.night.clock import SharedClock
 from wake_daemon.cli import main
-from wake_daemon.graph.watch import CommitWatch
+from wake_daemon.delivery.daemon.commit_watch import CommitWatch
 
 if __name__ == "__main__":
     clock, wait = SharedClock(sys.argv.pop(1)), CommitWatch.wait

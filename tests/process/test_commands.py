@@ -11,7 +11,7 @@ SENDER = """
 import sys
 from wake_daemon.mailbox.caller import acting_as
 from wake_daemon.mailbox.sending import Draft, send
-from wake_daemon.runtime.settings import load_settings
+from wake_daemon.config.settings import load_settings
 settings = load_settings()
 for n in range(25):
     with acting_as(settings, "@planner") as caller:

@@ -14,13 +14,13 @@ from tests.support.desk import ACCEPTED, BUSY, TEXT
 from tests.support.graph import GraphWriter
 from tests.support.processes import PROGRAM
 from tests.support.sink import PATIENCE
-from wake_daemon.connecting.host_files import update_files
+from wake_daemon.config import quick_paths
+from wake_daemon.config.settings import load_settings
+from wake_daemon.hosts.connect.host_files import update_files
 from wake_daemon.hosts.hooks.events import MAX_INPUT_BYTES
 from wake_daemon.hosts.hooks.failures import read_failures
-from wake_daemon.hosts.registry import load_host
+from wake_daemon.hosts.registry import HOSTS
 from wake_daemon.hosts.site import Site
-from wake_daemon.runtime import folders, places
-from wake_daemon.runtime.settings import load_settings
 
 AFTER_A_TOOL = '{"hook_event_name": "PostToolUse", "session_id": "1"}'
 
@@ -60,7 +60,7 @@ def graph(machine):
 
 def write_files(host, machine, folder):
     site = Site("@builder", machine.home, machine.graph_path, folder)
-    assert not update_files(load_host(host).files(site), []).todo
+    assert not update_files(HOSTS[host].files(site), []).todo
 
 
 async def test_only_the_seats_own_claude_code_is_woken_and_only_between_turns(machine, graph, desk):
@@ -152,8 +152,8 @@ def test_it_finds_the_places_that_the_settings_name(tmp_path, monkeypatch, in_fi
     for name, value in (variables | {"WAKE_ENV_FILE": str(tmp_path / "env")}).items():
         monkeypatch.setenv(name, value)
     settings = load_settings()
-    assert places.find_graph() == settings.graph_path
-    assert places.find_receiver_dir() == settings.receiver_dir
+    assert quick_paths.find_graph() == settings.graph_path
+    assert quick_paths.find_receiver_dir() == settings.receiver_dir
 
 
 @pytest.mark.parametrize("value", ["", " ", "relative", "/a", "/a b/"])
@@ -162,7 +162,7 @@ def test_only_an_absolute_xdg_variable_moves_a_folder(monkeypatch, value):
         monkeypatch.setenv(name, value)
     usual = [Path.home() / ".config", Path("/etc/xdg"), Path.home() / ".local/state"]
     bases = [Path(value)] * 3 if value.startswith("/") else usual
-    found = [*folders.config_folders(), folders.user_state()]
+    found = [*paths.config_folders(), paths.user_state()]
     assert found == [base / "wake-daemon" for base in bases]
 
 
@@ -198,4 +198,4 @@ def test_codex_must_wait_for_the_mail_tools_and_need_not_ask(machine):
 )
 def test_what_is_missing_is_named(monkeypatch, tmp_path, host, settings, named):
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert named in " ".join(load_host(host).adapter.model_validate(settings).problems())
+    assert named in " ".join(HOSTS[host].adapter.model_validate(settings).problems())

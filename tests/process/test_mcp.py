@@ -9,7 +9,7 @@ from mcp.client.streamable_http import streamable_http_client
 from tests.support.graph import GraphWriter
 from tests.support.processes import PROGRAM
 from wake_daemon import verify_wake
-from wake_daemon.runtime.clock import wall_clock
+from wake_daemon.process.clock import wall_clock
 
 
 @pytest.fixture

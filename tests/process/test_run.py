@@ -11,7 +11,7 @@ import pytest
 from tests.support.graph import SAMPLES, GraphWriter
 from tests.support.sink import hang, reply
 from wake_daemon import verify_wake
-from wake_daemon.runtime.clock import wall_clock
+from wake_daemon.process.clock import wall_clock
 from wake_daemon.times import format_time, parse_time
 
 

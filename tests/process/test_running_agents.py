@@ -5,8 +5,8 @@ import anyio
 from tests.support.graph import GraphWriter
 from tests.support.processes import eventually, free_port
 from tests.support.standin import turns_in
-from wake_daemon.diagnosis.test_wake import try_seat
-from wake_daemon.runtime.settings import load_settings
+from wake_daemon.config.settings import load_settings
+from wake_daemon.views.wake_test import try_seat
 
 
 def test_an_agent_reads_its_mail_and_outlasts_its_receivers(machine, script):

@@ -6,11 +6,11 @@ import pytest
 from tests.support.desk import TEXT, entry, write_manifest
 from tests.support.graph import GraphWriter
 from tests.support.processes import eventually
-from wake_daemon.daemon.service import running_daemon
-from wake_daemon.receiver.service import running_receiver
-from wake_daemon.runtime.listening import Address
-from wake_daemon.runtime.settings import load_settings
-from wake_daemon.state.history import daemon_is_running
+from wake_daemon.config.settings import load_settings
+from wake_daemon.delivery.daemon.service import running_daemon
+from wake_daemon.delivery.receiver.service import running_receiver
+from wake_daemon.process.network import Address
+from wake_daemon.storage.state.history import daemon_is_running
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ def imported_by(machine, code, *arguments):
 
 def test_the_version_needs_nothing_but_the_entry_point(machine):
     modules = imported_by(machine, COMMAND, "--version")
-    ours = {"wake_daemon", "wake_daemon.cli", "wake_daemon.cli.version"}
+    ours = {"wake_daemon", "wake_daemon.cli"}
     assert (
         ours
         <= modules

@@ -9,7 +9,7 @@ from tests.support.desk import ACCEPTED, BUSY, FAILED, TEXT, entry
 from tests.support.processes import eventually
 from tests.support.sink import PATIENCE, hang_up, reply
 from wake_daemon.hosts import tmux as tmux_host
-from wake_daemon.receiver.manifest import read_route
+from wake_daemon.hosts.manifest import read_route
 
 NASTY = "x'; touch ran; '\n$(touch ran)`touch ran`\\\x1b[2J\x9b\r\u202e Enter;"
 

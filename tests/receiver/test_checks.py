@@ -10,7 +10,7 @@ import pytest
 from tests.support.desk import ACCEPTED, DUPLICATE, FAILED, TEXT, signed_wake
 from tests.support.graph import KEY
 from tests.support.sink import hang, reply
-from wake_daemon.core.admission import GIVE_UP_AFTER
+from wake_daemon.scheduling.queues.admission import GIVE_UP_AFTER
 from wake_daemon.times import DAY, MINUTE
 from wake_daemon.wire.signing import signed_headers
 
@@ -65,12 +65,12 @@ async def test_endless_and_dripping_bodies_are_cut_off(desk, monkeypatch):
     assert await desk.raw(head(headers, **{"Content-Length": 10**12})) == 413
     chunk = b"50000\r\n" + b"x" * 0x50000 + b"\r\n"
     assert await desk.raw(head(headers, **{"Transfer-Encoding": "chunked"}) + chunk) == 413
-    monkeypatch.setattr("wake_daemon.receiver.server.READ_DEADLINE_SECONDS", 0.05)
+    monkeypatch.setattr("wake_daemon.delivery.receiver.handler.READ_DEADLINE_SECONDS", 0.05)
     assert await desk.raw(head(headers, **{"Content-Length": 100}) + b"{") == 413
 
 
 async def test_no_mangled_request_gives_a_500(desk, monkeypatch):
-    monkeypatch.setattr("wake_daemon.receiver.server.READ_DEADLINE_SECONDS", 0.01)
+    monkeypatch.setattr("wake_daemon.delivery.receiver.handler.READ_DEADLINE_SECONDS", 0.01)
     dice, wake = random.Random(7), signed_wake(desk.now, ["MESSAGE:1"])
     start = head(wake.headers, **{"Content-Length": len(wake.body)})
     statuses = set()
@@ -167,7 +167,7 @@ async def test_the_record_is_bounded_by_age_and_by_rows(desk, monkeypatch):
         await desk.wake([source_id])
         desk.now += 5 * DAY
     assert kept() == ["b", "c"]
-    monkeypatch.setattr("wake_daemon.receiver.record.KEEP_ROWS", 1)
+    monkeypatch.setattr("wake_daemon.storage.record.KEEP_ROWS", 1)
     await desk.wake(["d"])
     assert kept() == ["d"]
 

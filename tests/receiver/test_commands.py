@@ -13,10 +13,10 @@ import pytest
 
 from tests.receiver.test_adapters import UNHURRIED, soon
 from tests.support.desk import ACCEPTED, BUSY, DUPLICATE, FAILED, Desk
-from wake_daemon.graph.turns import cut_turns
-from wake_daemon.hosts.processes import identify
 from wake_daemon.mailbox import turns
-from wake_daemon.receiver.record import Record
+from wake_daemon.process.identity import identify
+from wake_daemon.storage.graph.turn_queries import cut_turns
+from wake_daemon.storage.record import Record
 from wake_daemon.times import MINUTE, format_time
 
 # Notes that it ran, and exits with the status that the test gives it.
@@ -128,7 +128,7 @@ async def test_a_command_may_record_its_own_turn(agent, team, own, status):
 async def test_a_receiver_that_dies_in_the_grace_learns_the_answer(
     agent, monkeypatch, status, retry, endings
 ):
-    monkeypatch.setattr("wake_daemon.receiver.service._GRACE_SECONDS", 0.01)
+    monkeypatch.setattr("wake_daemon.delivery.receiver.service._GRACE_SECONDS", 0.01)
     await agent.desk.restart()
     agent.serve(**UNHURRIED)
     unanswered = asyncio.create_task(agent.wake("a"))

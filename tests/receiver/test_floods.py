@@ -16,10 +16,10 @@ import pytest
 from tests.support.desk import ACCEPTED, DUPLICATE, FAILED, Desk
 from tests.support.graph import GraphWriter
 from tests.support.sink import reply
+from wake_daemon.config.settings import load_settings
 from wake_daemon.mailbox import checking
-from wake_daemon.mcp.service import running_mail
-from wake_daemon.runtime import connections
-from wake_daemon.runtime.settings import load_settings
+from wake_daemon.process import connections
+from wake_daemon.server.mcp.service import running_mail
 
 pytestmark = pytest.mark.anyio
 
@@ -106,7 +106,7 @@ async def test_a_wake_that_stdout_did_not_take_is_printed_once(desk, monkeypatch
 
 def test_logging_goes_on_while_nobody_reads_stderr():
     program = """
-from wake_daemon.runtime.logs import configure_logs, log
+from wake_daemon.process.logs import configure_logs, log
 configure_logs("info", "json")
 for number in range(12_000):
     log.info("line", number=number)
@@ -125,7 +125,7 @@ input()
 
 
 async def test_a_removed_socket_and_record_are_put_back(tmp_path, logs, monkeypatch):
-    monkeypatch.setattr("wake_daemon.runtime.upkeep.LOOK_EVERY_SECONDS", 0.01)
+    monkeypatch.setattr("wake_daemon.process.lifecycle.LOOK_EVERY_SECONDS", 0.01)
     async with Desk(tmp_path) as desk:
         desk.serve("print")
         assert await desk.wake(["a"]) == ACCEPTED
@@ -146,7 +146,7 @@ async def test_a_manifest_that_could_not_be_read_is_read_again(desk, logs, monke
 
     desk.serve("print")
     with monkeypatch.context() as patch:
-        patch.setattr("wake_daemon.receiver.routes.load_manifest", fail)
+        patch.setattr("wake_daemon.delivery.receiver.routes.load_manifest", fail)
         assert [(await desk.wake())[0], (await desk.wake())[0]] == [404, 404]
     assert await desk.wake() == ACCEPTED
     assert count(logs, "manifest.rejected") == 1

@@ -14,11 +14,11 @@ from tests.support.desk import ACCEPTED, BUSY, FAILED, TEXT
 from tests.support.graph import GraphWriter
 from tests.support.processes import eventually
 from tests.support.sink import PATIENCE
-from wake_daemon.hosts.hooks.agents import Agent
 from wake_daemon.hosts.hooks.events import read_event
 from wake_daemon.hosts.hooks.following import follow
 from wake_daemon.hosts.hooks.holder import HolderFile
-from wake_daemon.hosts.processes import identify
+from wake_daemon.hosts.hooks.open_agents import OpenAgent
+from wake_daemon.process.identity import identify
 from wake_daemon.times import MINUTE, SECOND
 
 
@@ -27,7 +27,7 @@ class Copy:
 
     def __init__(self, project, host, session, process, headless):
         self.project, self.process = project, process
-        self.agent = Agent(host, session, identify(process.pid), headless)
+        self.agent = OpenAgent(host, session, identify(process.pid), headless)
 
     def fire(self, name, **fields):
         fields |= {"hook_event_name": name, "session_id": self.agent.session}

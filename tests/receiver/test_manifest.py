@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.desk import ACCEPTED, entry, write_manifest
 from wake_daemon.errors import ConfigError
-from wake_daemon.receiver.manifest import load_manifest
+from wake_daemon.hosts.manifest import load_manifest
 
 
 @pytest.fixture

@@ -74,7 +74,7 @@ class StandIn:
 
 @pytest.fixture
 async def opencode(desk, team, monkeypatch):
-    monkeypatch.setattr("wake_daemon.hosts.opencode.turns._RECONNECT_SECONDS", 0.02)
+    monkeypatch.setattr("wake_daemon.hosts.opencode.turn_follower._RECONNECT_SECONDS", 0.02)
     stand_in = StandIn(team.raw.path)
     async with RawTestServer(stand_in.answer) as server:
         where = {"baseUrl": str(server.make_url("/")), "sessionId": "ses_1", "password": "pw"}
@@ -128,7 +128,7 @@ async def test_a_long_turn_stays_fresh_and_is_aborted_when_its_server_dies(desk,
 async def test_a_server_that_is_starting_is_listened_to_before_its_wake(
     desk, opencode, monkeypatch
 ):
-    monkeypatch.setattr("wake_daemon.hosts.opencode.turns._ASK_AGAIN_SECONDS", 0.3)
+    monkeypatch.setattr("wake_daemon.hosts.opencode.turn_follower._ASK_AGAIN_SECONDS", 0.3)
     opencode.leaves_unanswered = 1
     opencode.streams[0].put_nowait(None)
     await opencode.unanswered.wait()

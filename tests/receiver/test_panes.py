@@ -7,9 +7,9 @@ import pytest
 from tests.receiver.test_adapters import soon
 from tests.support.desk import ACCEPTED, BUSY, FAILED, TEXT
 from wake_daemon.hosts import tmux as host
-from wake_daemon.hosts.processes import identify
 from wake_daemon.hosts.screen import why_busy
 from wake_daemon.hosts.site import ConnectOptions, Site
+from wake_daemon.process.identity import identify
 
 # Captured from the real programs. The first line of each is the cursor's column and row.
 SCREENS = sorted((Path(__file__).parents[1] / "samples/screens").iterdir())

@@ -2,11 +2,11 @@ import pytest
 
 from tests.support.graph import KEY
 from tests.support.rig import START
-from wake_daemon.core.events import PulseEvent
-from wake_daemon.core.queue import Entry
-from wake_daemon.core.routes import RouteRef, read_subscription
-from wake_daemon.core.wakes import build_wake
-from wake_daemon.receiver.text import wake_text
+from wake_daemon.hosts.handover import wake_text
+from wake_daemon.scheduling.inputs.events import PulseEvent
+from wake_daemon.scheduling.inputs.routes import RouteRef, read_subscription
+from wake_daemon.scheduling.queues.queue import Entry
+from wake_daemon.scheduling.queues.wakes import build_wake
 from wake_daemon.wire.digest import Digest
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.desk import ACCEPTED, BUSY, TEXT
 from tests.support.sink import PATIENCE
-from wake_daemon.hosts import waiting
+from wake_daemon.hosts.wait import client
 
 
 def connect(desk, greeting):
@@ -48,16 +48,16 @@ async def test_nonsense_ends_only_its_own_connection(desk, greeting):
 
 
 async def test_a_waiter_that_is_cancelled_just_before_it_connects_ends(desk, monkeypatch):
-    introduce = waiting._introduce
+    introduce = client._introduce
 
     def cancel_and_introduce(connection, folder, seat):
-        monkeypatch.setattr(waiting, "_introduce", introduce)
-        waiting.cancel_waiter(folder, seat)
+        monkeypatch.setattr(client, "_introduce", introduce)
+        client.cancel_waiter(folder, seat)
         connection.settimeout(5)  # so that a waiter that stays fails this test
         introduce(connection, folder, seat)
 
     desk.serve("wait")
     monkeypatch.chdir(desk.folder)
-    monkeypatch.setattr(waiting, "_introduce", cancel_and_introduce)
+    monkeypatch.setattr(client, "_introduce", cancel_and_introduce)
     arguments = (desk.folder, "@builder", print, print)
-    assert await anyio.to_thread.run_sync(waiting.wait_for_wake, *arguments) is False
+    assert await anyio.to_thread.run_sync(client.wait_for_wake, *arguments) is False

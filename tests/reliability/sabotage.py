@@ -8,25 +8,35 @@ from contextlib import ExitStack
 from dataclasses import replace
 from unittest.mock import Mock, patch
 
-from wake_daemon.state.saved import read_queues
+from wake_daemon.storage.state.saved import read_queues
 
 SABOTAGE = {
-    "freshness": {"wake_daemon.core.freshness._within_the_hour": lambda sent, now: True},
+    "freshness": {
+        "wake_daemon.scheduling.inputs.freshness._within_the_hour": lambda sent, now: True
+    },
     "durability": {
-        "wake_daemon.state.saved.read_queues": lambda db: replace(read_queues(db), entries=[])
+        "wake_daemon.storage.state.saved.read_queues": lambda db: replace(
+            read_queues(db), entries=[]
+        )
     },
     "deduplication": {
-        "wake_daemon.state.store.StateStore.recall": Mock(return_value={}),
-        "wake_daemon.receiver.record.Record.holds_all": Mock(return_value=False),
+        "wake_daemon.storage.state.store.StateStore.find_dedup_records": Mock(return_value={}),
+        "wake_daemon.storage.record.Record.holds_all": Mock(return_value=False),
     },
-    "follow-ups": {"wake_daemon.core.aftermath.is_followed_once_announced": lambda *_: False},
-    "expired-mail": {"wake_daemon.core.concerns.after_expiry": lambda queue, *_: queue.follow_ups},
-    "dead-turns": {"wake_daemon.graph.facts._DEAD_TURNS": ""},
-    "read-marks": {"wake_daemon.core.concerns.is_dealt_with": lambda *_: False},
-    "gaps": {"wake_daemon.core.follow_ups.GAPS": (1,)},
-    "turns": {"wake_daemon.core.turns.Turn.is_running": lambda *_: False},
-    "urgent-only": {"wake_daemon.core.holds.takes_urgent_lane": lambda *_: True},
-    "budgets": {"wake_daemon.core.spending.Spending.next_free_wake": lambda *_: 0},
+    "follow-ups": {
+        "wake_daemon.scheduling.after_delivery.is_followed_once_announced": lambda *_: False
+    },
+    "expired-mail": {
+        "wake_daemon.scheduling.follow_ups.reasons.after_expiry": lambda queue, *_: queue.follow_ups
+    },
+    "dead-turns": {"wake_daemon.storage.graph.facts._DEAD_TURNS": ""},
+    "read-marks": {"wake_daemon.scheduling.follow_ups.reasons.is_dealt_with": lambda *_: False},
+    "gaps": {"wake_daemon.scheduling.follow_ups.schedule.GAPS": (1,)},
+    "turns": {"wake_daemon.scheduling.inputs.turn_state.Turn.is_running": lambda *_: False},
+    "urgent-only": {"wake_daemon.scheduling.timing.holds.takes_urgent_lane": lambda *_: True},
+    "budgets": {
+        "wake_daemon.scheduling.queues.wake_history.WakeHistory.next_free_wake": lambda *_: 0
+    },
 }
 
 

@@ -4,10 +4,10 @@ import random
 import sys
 import time
 
+from wake_daemon.config.settings import load_settings
 from wake_daemon.mailbox.caller import Caller, acting_as
 from wake_daemon.mailbox.sending import Draft, send
-from wake_daemon.runtime.clock import wall_clock
-from wake_daemon.runtime.settings import load_settings
+from wake_daemon.process.clock import wall_clock
 from wake_daemon.times import DAY
 
 dice, seats, settings = random.Random(sys.argv[1]), sys.argv[2:], load_settings()

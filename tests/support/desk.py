@@ -9,13 +9,13 @@ from contextlib import AsyncExitStack
 import aiohttp
 
 from tests.support.graph import KEY
-from wake_daemon.core.matching import mail_events
-from wake_daemon.core.queue import Entry
-from wake_daemon.core.routes import RouteRef, read_subscription
-from wake_daemon.core.wakes import build_wake
-from wake_daemon.receiver.routes import Routes
-from wake_daemon.receiver.service import receiving
-from wake_daemon.runtime.clock import wall_clock
+from wake_daemon.delivery.receiver.routes import Routes
+from wake_daemon.delivery.receiver.service import receiving
+from wake_daemon.process.clock import wall_clock
+from wake_daemon.scheduling.inputs.matching import mail_events
+from wake_daemon.scheduling.inputs.routes import RouteRef, read_subscription
+from wake_daemon.scheduling.queues.queue import Entry
+from wake_daemon.scheduling.queues.wakes import build_wake
 
 ACCEPTED, DUPLICATE = (202, "accepted"), (200, "duplicate")
 BUSY, FAILED = (503, "seat-busy"), (502, "adapter-failed")

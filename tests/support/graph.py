@@ -6,8 +6,8 @@ import sqlite3
 import uuid
 from pathlib import Path
 
-from wake_daemon.graph.connection import create_graph
-from wake_daemon.runtime.clock import wall_clock
+from wake_daemon.process.clock import wall_clock
+from wake_daemon.storage.graph.connection import create_graph
 from wake_daemon.times import format_time
 
 SAMPLES = Path(__file__).parents[1] / "samples"

@@ -17,7 +17,7 @@ PROGRAM = str(Path(sys.executable).with_name("wake-daemon"))
 
 _WITHOUT_STOP_DEADLINE = """
 import runpy
-from wake_daemon.runtime import lifecycle
+from wake_daemon.process import lifecycle
 assert lifecycle._STOP_WITHIN_SECONDS
 lifecycle._STOP_WITHIN_SECONDS = 3600
 runpy.run_module("wake_daemon", run_name="__main__")

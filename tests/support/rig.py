@@ -5,12 +5,11 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from tests.support.graph import GraphWriter
-from wake_daemon.core.answers import Answer, Cause, Failure, Outcome, read_answer
-from wake_daemon.core.policy import Pace, Policy
-from wake_daemon.core.rules import Rules, Timers
-from wake_daemon.daemon.step import Daemon
-from wake_daemon.graph.reader import GraphReader
-from wake_daemon.state.store import open_store
+from wake_daemon.delivery.daemon.step import Daemon
+from wake_daemon.scheduling.inputs.answers import Answer, Cause, Failure, Outcome, read_answer
+from wake_daemon.scheduling.inputs.rules import Pace, Policy, Rules, Timers
+from wake_daemon.storage.graph.reader import GraphReader
+from wake_daemon.storage.state.store import open_store
 
 START = 1_786_000_000_000
 TIMERS = Timers(150_000, 120_000, 300_000, 5_000, 60_000, 2_000, 2_700_000)

@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from wake_daemon.hosts.processes import identify
+from wake_daemon.process.identity import identify
 
 
 class Script:

@@ -7,11 +7,11 @@ import pytest
 from tests.support.graph import GraphWriter
 from tests.support.rig import START
 from wake_daemon.errors import Refused
-from wake_daemon.graph.connection import open_graph
-from wake_daemon.graph.mail import Selection
 from wake_daemon.mailbox import checking, reading, seats, sending
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.replies import to_json
+from wake_daemon.storage.graph.connection import open_graph
+from wake_daemon.storage.graph.mail import Selection
 
 
 class Team:

@@ -1,7 +1,7 @@
 from contextlib import closing
 
-from wake_daemon.graph.connection import open_graph
 from wake_daemon.mailbox.alerts import send_refusal_alert
+from wake_daemon.storage.graph.connection import open_graph
 
 
 async def test_a_refusal_in_a_team_points_to_the_team_file(rig):

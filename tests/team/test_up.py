@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.processes import eventually
-from wake_daemon.runtime.settings import load_settings
-from wake_daemon.runtime.teams import Team, folder_for
+from wake_daemon.config.settings import load_settings
+from wake_daemon.config.teams import Team, folder_for
 
 TEAM = """\
 notify = ["sh", "-c", 'echo "$1" >> notified', "sh", "{text}"]

@@ -1,4 +1,4 @@
-"""Commands that show what the team did, and what it still has to do."""
+"""Commands that show what the team did and said, and what it still has to do."""
 
 import json
 import time
@@ -9,18 +9,20 @@ from typing import Annotated
 
 import typer
 
+from wake_daemon.agents import transcript as transcripts
+from wake_daemon.agents.saved import transcript_path
 from wake_daemon.cli.common import AsJson, show
-from wake_daemon.core.fields import Json, compact
-from wake_daemon.diagnosis import log as logbook
-from wake_daemon.diagnosis.changes import Changes
-from wake_daemon.diagnosis.owner import owner_mail
-from wake_daemon.diagnosis.snapshot import take_snapshot
+from wake_daemon.config.settings import Settings, load_settings
 from wake_daemon.errors import Refused
-from wake_daemon.graph.activity import Stretch
+from wake_daemon.fields import Json, compact
 from wake_daemon.mailbox.seats import require_seat
-from wake_daemon.runtime.clock import wall_clock
-from wake_daemon.runtime.settings import Settings, load_settings
+from wake_daemon.process.clock import wall_clock
+from wake_daemon.scheduling.inputs.identities import normalise
+from wake_daemon.storage.graph.activity import TimeRange
 from wake_daemon.times import MINUTE, epoch_ms, parse_length
+from wake_daemon.views import log as logbook
+from wake_daemon.views.seats import owner_mail
+from wake_daemon.views.snapshot import ChangeDetector, take_snapshot
 
 app = typer.Typer()
 
@@ -40,14 +42,14 @@ def log(
     as_json: AsJson = False,
 ) -> None:
     """Show what the team did: mail, wakes, turns, tasks and alerts."""
-    from wake_daemon.cli.log_page import LogPage
+    from wake_daemon.cli.pages import LogPrinter
 
     settings, now = load_settings(), wall_clock()
     start = _start_of(since, now)
     with take_snapshot(settings, now) as snapshot:
-        stretch = Stretch(start, now, require_seat(snapshot.db, seat) if seat else None)
+        stretch = TimeRange(start, now, require_seat(snapshot.db, seat) if seat else None)
         result, mail = logbook.log(snapshot, stretch, limit), owner_mail(snapshot)
-        page = LogPage(each.id for each in snapshot.seats)
+        page = LogPrinter(each.id for each in snapshot.seats)
     if as_json and not follow:
         show(result | {"owner": mail and mail.as_json()}, as_json)
     elif as_json:
@@ -62,7 +64,7 @@ def log(
                 for events in _new_events(settings, stretch, result):
                     page.add(events)
             with take_snapshot(settings, wall_clock()) as snapshot:
-                whole = Stretch(start, snapshot.now, stretch.seat)
+                whole = TimeRange(start, snapshot.now, stretch.seat)
                 result["summary"] = logbook.summary(snapshot, whole)
         page.end(result)
 
@@ -74,8 +76,8 @@ def tasks(
     as_json: AsJson = False,
 ) -> None:
     """List the open tasks, and whose move it is."""
-    from wake_daemon.cli.task_page import print_tasks
-    from wake_daemon.diagnosis.tasks import tasks as list_tasks
+    from wake_daemon.cli.pages import print_tasks
+    from wake_daemon.views.status import tasks as list_tasks
 
     with take_snapshot(load_settings(), wall_clock()) as snapshot:
         result = list_tasks(snapshot, only_open=not everything, limit=limit)
@@ -83,6 +85,27 @@ def tasks(
         show(result, as_json)
     else:
         print_tasks(result, only_open=not everything)
+
+
+@app.command()
+def transcript(
+    seat: str,
+    follow: Annotated[bool, typer.Option("--follow", help="Keep printing what is added.")] = False,
+) -> None:
+    """Show what an agent that the receiver runs has said and done."""
+    settings, name = load_settings(), normalise(seat)
+    # A route that was imported from another machine has no graph.
+    paths = [transcript_path(settings.receiver_dir, name, g) for g in (settings.graph_path, None)]
+    found = [path for path in paths if transcripts.exists(path)]
+    if not found:
+        absence = f"{name} has no transcript yet. One begins when the receiver runs its agent"
+        if not follow and settings.team:
+            raise Refused(f"{absence}, at its first wake. An agent that you open has none")
+        if not follow:
+            raise Refused(f"{absence}, after `connect --run` or `connect --host acp`")
+        typer.echo(f"{absence}; waiting for that.", err=True)
+    for text in transcripts.read(transcripts.wait_for_one(paths), follow=follow):
+        print(text, end="", flush=True)
 
 
 def _start_of(since: str, now: int) -> int:
@@ -98,19 +121,19 @@ def _start_of(since: str, now: int) -> int:
         ) from None
 
 
-def _new_events(settings: Settings, shown: Stretch, result: Json) -> Iterator[list[Json]]:
+def _new_events(settings: Settings, shown: TimeRange, result: Json) -> Iterator[list[Json]]:
     """What happens after the `result` that was shown, each event once."""
-    changes, looked_at = Changes(settings), shown.until
+    changes, looked_at = ChangeDetector(settings), shown.until
     known = set(map(compact, result["events"]))
     # What the limit left out of that result is not new.
     left_out_until = result["events"][0]["at"] if result["truncated"] else ""
     while True:
         time.sleep(0.5)
         now = wall_clock()
-        if not changes.is_worth_a_look(now):
+        if not changes.may_have_changed(now):
             continue
         with take_snapshot(settings, now) as snapshot:
-            stretch = Stretch(max(shown.since, looked_at - _OVERLAP), now, shown.seat)
+            stretch = TimeRange(max(shown.since, looked_at - _OVERLAP), now, shown.seat)
             found = {compact(e): e for e in logbook.events(snapshot, stretch, _MOST_IN_A_LOOK)}
         yield [
             event

@@ -8,20 +8,18 @@ from typing import Annotated
 
 import typer
 
-from wake_daemon.cli import version
-from wake_daemon.core.fields import printable
+from wake_daemon import __version__
 from wake_daemon.errors import WakeDaemonError
+from wake_daemon.fields import printable
 
 # Each module of this package that has commands, in the order of `--help`.
 COMMANDS = {
     "service": ("up", "run", "receive", "mcp", "init", "units", "demo"),
     "hosts": ("connect", "disconnect", "import-route", "test-wake", "wait"),
-    "transcript": ("transcript",),
-    "activity": ("log", "tasks"),
+    "activity": ("log", "tasks", "transcript"),
     "diagnosis": ("status", "why", "doctor", "tune"),
-    "seats": ("grant", "revoke", "permissions", "seat", "token", "heartbeat"),
+    "seats": ("grant", "revoke", "permissions", "hook", "seat", "token", "heartbeat", "turn"),
     "mail": ("send", "check", "inbox", "read", "archive", "retract", "task"),
-    "turns": ("hook", "turn"),
     "subscriptions": ("subscription",),
 }
 
@@ -59,7 +57,7 @@ def run(arguments: list[str]) -> None:
 
 def _show_version(asked: bool) -> None:
     if asked:
-        version.run([])
+        print(f"wake-daemon {__version__}")
         raise typer.Exit
 
 

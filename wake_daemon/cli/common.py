@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
-from wake_daemon.core.fields import Json, printable
-from wake_daemon.graph.connection import Graph, open_graph
+from wake_daemon.config.settings import load_settings
+from wake_daemon.fields import Json, printable
 from wake_daemon.mailbox.caller import Caller, acting_as
-from wake_daemon.runtime.settings import load_settings
+from wake_daemon.storage.graph.connection import Graph, open_graph
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Actor = Annotated[

@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from wake_daemon.cli.common import AsJson, columns, graph, show
-from wake_daemon.core.fields import Json, counted
+from wake_daemon.config.settings import load_settings
 from wake_daemon.errors import Refused
-from wake_daemon.runtime.clock import wall_clock
-from wake_daemon.runtime.settings import load_settings
+from wake_daemon.fields import Json, counted
+from wake_daemon.process.clock import wall_clock
 
 app = typer.Typer()
 
@@ -26,9 +26,9 @@ def status(
     from rich.live import Live
     from rich.text import Text
 
-    from wake_daemon.cli.status_page import status_page
-    from wake_daemon.diagnosis import status as report
-    from wake_daemon.diagnosis.snapshot import take_snapshot
+    from wake_daemon.cli.pages import status_page
+    from wake_daemon.views import status as report
+    from wake_daemon.views.snapshot import take_snapshot
 
     settings, console = load_settings(), Console(soft_wrap=True)
 
@@ -56,8 +56,8 @@ def why(
 ) -> None:
     """Explain why a message or a seat was or was not woken."""
     from wake_daemon.cli.terminal import display, story
-    from wake_daemon.diagnosis.snapshot import take_snapshot
-    from wake_daemon.diagnosis.why import why_message, why_seat
+    from wake_daemon.views.snapshot import take_snapshot
+    from wake_daemon.views.why import why_message, why_seat
 
     with take_snapshot(load_settings(), wall_clock()) as snapshot:
         result = (why_message if what.startswith("MESSAGE:") else why_seat)(snapshot, what)
@@ -75,8 +75,8 @@ def why(
 def doctor(as_json: AsJson = False) -> None:
     """Find what keeps wakes from seats. Exits 1 on a fault."""
     from wake_daemon.cli.terminal import display, wrapped
-    from wake_daemon.diagnosis.doctor import doctor as examine
-    from wake_daemon.diagnosis.snapshot import take_snapshot
+    from wake_daemon.views.doctor import doctor as examine
+    from wake_daemon.views.snapshot import take_snapshot
 
     with take_snapshot(load_settings(), wall_clock()) as snapshot:
         result = examine(snapshot)
@@ -106,7 +106,7 @@ def tune(
     from rich.progress import track
 
     from wake_daemon.cli.terminal import display
-    from wake_daemon.diagnosis import tune as tuning
+    from wake_daemon.views import tune as tuning
 
     def with_progress(seats: Sequence[str]) -> Iterable[str]:
         stderr = Console(stderr=True)

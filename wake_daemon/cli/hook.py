@@ -11,26 +11,22 @@ import sys
 from contextlib import closing, suppress
 from pathlib import Path
 
+from wake_daemon.config import paths, quick_paths
 from wake_daemon.errors import Refused, WakeDaemonError
-from wake_daemon.graph.connection import open_graph
-from wake_daemon.graph.unread import spelling_of
 from wake_daemon.hosts.hooks import failures
-from wake_daemon.hosts.hooks.agents import Agent, calling_agent
 from wake_daemon.hosts.hooks.events import HOSTS, MAX_INPUT_BYTES, HookEvent, read_event
 from wake_daemon.hosts.hooks.following import follow
 from wake_daemon.hosts.hooks.holder import PATIENCE_SECONDS, HolderFile
-from wake_daemon.runtime import places
-from wake_daemon.runtime.clock import wall_clock
+from wake_daemon.hosts.hooks.open_agents import OpenAgent, calling_agent
+from wake_daemon.process.clock import wall_clock
+from wake_daemon.storage.graph.connection import open_graph
+from wake_daemon.storage.graph.hook_queries import spelling_of
 
 _DEADLINE_SECONDS = 10
 _OPTIONS = ("--host", "--graph", "--receiver-dir")
 
 
-def run(arguments: list[str]) -> None:
-    if arguments == ["--help"]:
-        from wake_daemon.cli.app import run as run_with_typer
-
-        return run_with_typer(["hook", "--help"])
+def run_hook(arguments: list[str]) -> None:
     call, status = _Call(arguments), 0
     try:
         signal.signal(signal.SIGALRM, _give_up)
@@ -82,7 +78,7 @@ class _Call:
         try:
             folder = self._folder()
         except WakeDaemonError:
-            folder = places.default_state_dir()
+            folder = paths.default_state_dir()
         failures.note_failure(folder, self._seat, cause)
 
     def _check_usage(self) -> None:
@@ -97,19 +93,19 @@ class _Call:
 
     def _folder(self) -> Path:
         given = self._options.get("--receiver-dir")
-        return Path(given).absolute() if given else places.find_receiver_dir()
+        return Path(given).absolute() if given else quick_paths.find_receiver_dir()
 
     def _holder_file(self) -> HolderFile:
         if self._seat is None:
-            from wake_daemon.core.identities import normalise
-            from wake_daemon.runtime.settings import load_settings
+            from wake_daemon.config.settings import load_settings
+            from wake_daemon.scheduling.inputs.identities import normalise
 
             name = load_settings().agent_identity
             if not name:
                 raise Refused("it was given no seat, and WAKE_AGENT_IDENTITY is not set")
             self._seat = normalise(name)
         given = self._options.get("--graph")
-        graph = Path(given).absolute() if given else places.find_graph()
+        graph = Path(given).absolute() if given else quick_paths.find_graph()
         file = HolderFile(self._folder(), graph, self._seat)
         if file.read():
             return file
@@ -129,8 +125,8 @@ def _read_input() -> bytes:
     return raw
 
 
-def _wait(file: HolderFile, agent: Agent, event: HookEvent) -> int:
-    from wake_daemon.hosts.claude_code.waiter import wait_as_holder
+def _wait(file: HolderFile, agent: OpenAgent, event: HookEvent) -> int:
+    from wake_daemon.hosts.hooks.wait_hook import wait_as_holder
 
     was_woken = wait_as_holder(
         file, agent, event, lambda text: print(text, file=sys.stderr, flush=True)

@@ -20,13 +20,13 @@ from wake_daemon.cli.common import (
     show,
     tuning,
 )
-from wake_daemon.core.fields import counted, printable
-from wake_daemon.core.identities import normalise
+from wake_daemon.config.settings import RECEIVER_ADDRESS, load_settings
+from wake_daemon.config.teams import HOST_NAMES
 from wake_daemon.errors import Refused
-from wake_daemon.hosts import waiting
-from wake_daemon.hosts.registry import HOST_NAMES, setup_text
-from wake_daemon.runtime.config_files import read_text
-from wake_daemon.runtime.settings import RECEIVER_ADDRESS, load_settings
+from wake_daemon.fields import counted, printable
+from wake_daemon.hosts.wait import client
+from wake_daemon.process.files import read_text
+from wake_daemon.scheduling.inputs.identities import normalise
 
 app = typer.Typer()
 
@@ -81,13 +81,15 @@ def connect(
 
     Connecting again keeps the options that are left out, except --allow and --subjects.
     """
-    from wake_daemon.connecting import connect as connecting
+    from wake_daemon.hosts.connect import connect as connecting
+    from wake_daemon.hosts.manifest import editing, new_manifest
     from wake_daemon.hosts.site import ConnectOptions
-    from wake_daemon.receiver.manifest import editing, new_manifest
 
     options = ConnectOptions(target, server, command or (), subjects, allow=allow or ())
     tuned = tuning(window, pace, follow_up, max_wakes)
-    request = connecting.Request(seat, host, options, Path.cwd(), family, url, tuned, run, write)
+    request = connecting.ConnectRequest(
+        seat, host, options, Path.cwd(), family, url, tuned, run, write
+    )
     settings = load_settings()
     path = manifest or settings.manifest_path
     with graph(write=True) as db:
@@ -126,8 +128,8 @@ def connect(
 @app.command()
 def disconnect(seat: str, manifest: Manifest = None, as_json: AsJson = False) -> None:
     """Stop waking a seat, and undo what `connect --write` did. Its mail still arrives."""
-    from wake_daemon.connecting import connect as connecting
-    from wake_daemon.receiver.manifest import editing
+    from wake_daemon.hosts.connect import connect as connecting
+    from wake_daemon.hosts.manifest import editing
 
     settings = load_settings()
     with acting(seat) as caller, editing(manifest or settings.manifest_path) as routes:
@@ -148,9 +150,10 @@ def import_route(
     as_json: AsJson = False,
 ) -> None:
     """Add a route that `connect --export` printed."""
-    from wake_daemon.connecting.entries import merge_route
+    from wake_daemon.hosts.connect.entries import merge_route
+    from wake_daemon.hosts.manifest import editing, parse_manifest
+    from wake_daemon.hosts.registry import setup_text
     from wake_daemon.hosts.site import Site
-    from wake_daemon.receiver.manifest import editing, parse_manifest
 
     text = read_text(file) if file else sys.stdin.buffer.read().decode("utf-8-sig")
     if not text.strip():
@@ -173,7 +176,7 @@ def try_wake(seat: str, as_json: AsJson = False) -> None:
     """Send a signed wake along a seat's real route. It costs the agent a turn."""
     import anyio
 
-    from wake_daemon.diagnosis.test_wake import try_seat
+    from wake_daemon.views.wake_test import try_seat
 
     result = anyio.run(try_seat, load_settings(), seat)
     lines = []
@@ -209,8 +212,8 @@ def wait(
             print(f"No receiver is running on {folder}; waiting for one.", file=sys.stderr)
 
     if cancel:
-        waiting.cancel_waiter(folder, normalise(name))
-    elif waiting.wait_for_wake(folder, normalise(name), show_wake, on_absence) and hook:
+        client.cancel_waiter(folder, normalise(name))
+    elif client.wait_for_wake(folder, normalise(name), show_wake, on_absence) and hook:
         os._exit(2)  # past `main`, which turns every other exit 2 into something harmless
 
 

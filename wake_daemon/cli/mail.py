@@ -8,17 +8,17 @@ from typing import Annotated
 import typer
 
 from wake_daemon.cli.common import Actor, AsJson, acting, show
-from wake_daemon.core.fields import strings
-from wake_daemon.core.identities import SEAT_NAME
+from wake_daemon.config.settings import load_settings
 from wake_daemon.errors import Refused
-from wake_daemon.graph.mail import Selection
-from wake_daemon.mailbox import answering, checking, limits, marking, reading, scheduling, tasks
+from wake_daemon.fields import strings
+from wake_daemon.mailbox import checking, limits, marking, reading, scheduled_mail, sending, tasks
 from wake_daemon.mailbox.access import access
 from wake_daemon.mailbox.caller import acting_as
 from wake_daemon.mailbox.replies import NOTHING_WAITS, to_json
 from wake_daemon.mailbox.results import Message, Summary, TaskLine
 from wake_daemon.mailbox.sending import Draft
-from wake_daemon.runtime.settings import load_settings
+from wake_daemon.scheduling.inputs.identities import SEAT_NAME
+from wake_daemon.storage.graph.mail import Selection
 from wake_daemon.times import SECOND, parse_length
 
 app = typer.Typer()
@@ -51,7 +51,7 @@ def send(
     as_json: AsJson = False,
 ) -> None:
     """Send a message or a task. A reply needs only: send --reply-to ID TEXT."""
-    from wake_daemon.diagnosis.reach import with_warning
+    from wake_daemon.views.reach import with_warning
 
     body = _stdin() if body == "-" else body
     is_short_reply = subject is None
@@ -72,10 +72,10 @@ def send(
     settings, resumed = load_settings(), None
     with acting_as(settings, actor) as caller:
         if reply_to and is_short_reply:
-            draft = answering.completed(caller, draft, reply_to)
-        sent = scheduling.send_in(caller, draft, 0 if delay is None else _seconds(delay))
+            draft = sending.completed_reply(caller, draft, reply_to)
+        sent = scheduled_mail.send_in(caller, draft, 0 if delay is None else _seconds(delay))
         if reply_to and caller.is_owner and not sent.deliver_at:
-            resumed = answering.resume_answered_task(caller, reply_to, sent.to)
+            resumed = sending.resume_answered_task(caller, reply_to, sent.to)
         if not quiet:
             sent = with_warning(settings, caller, sent)
     lines = [f"Sent {sent.message_id} to {sent.to}"]

@@ -1,4 +1,4 @@
-"""Commands for seats, their permissions and their tokens."""
+"""Commands for seats, their turns, their permissions and their tokens."""
 
 import sys
 from typing import Annotated
@@ -6,25 +6,30 @@ from typing import Annotated
 import typer
 
 from wake_daemon.cli.common import Actor, AsJson, Manifest, acting, columns, graph, show
-from wake_daemon.graph.rows import identities
-from wake_daemon.mailbox import presence, removal, seats, tokens, trust
+from wake_daemon.config.settings import load_settings
+from wake_daemon.fields import Json
+from wake_daemon.mailbox import presence, removal, seats, tokens, trust, turns
 from wake_daemon.mailbox.caller import Caller
-from wake_daemon.mailbox.replies import list_to_json, to_json
-from wake_daemon.runtime.clock import wall_clock
-from wake_daemon.runtime.settings import load_settings
+from wake_daemon.mailbox.replies import list_to_json, to_json, turn_to_json
+from wake_daemon.process.clock import wall_clock
+from wake_daemon.scheduling.inputs.turn_state import Ending
+from wake_daemon.storage.graph.rows import identities
 
 app = typer.Typer()
 seat_app = typer.Typer(help="Register, remove, list, pause and resume seats.", no_args_is_help=True)
 token_app = typer.Typer(help="Bearer tokens for MCP over HTTP.", no_args_is_help=True)
 heartbeat_app = typer.Typer(help="Inspect the heartbeat.", no_args_is_help=True)
-app.add_typer(seat_app, name="seat")
-app.add_typer(token_app, name="token")
-app.add_typer(heartbeat_app, name="heartbeat")
 
 Family = Annotated[str | None, typer.Option(help="Its model family, such as claude or gpt.")]
 OneSeat = Annotated[str | None, typer.Argument(help="A seat such as @builder.")]
 Everyone = Annotated[bool, typer.Option("--all", help="Every seat.")]
 Scope = Annotated[str, typer.Argument(help=", ".join(trust.SCOPES))]
+turn_app = typer.Typer(help="Record when a seat is at work.", no_args_is_help=True)
+
+_TURN_SOURCE = "cli"
+app.add_typer(seat_app, name="seat")
+app.add_typer(token_app, name="token")
+app.add_typer(heartbeat_app, name="heartbeat")
 
 
 @seat_app.command("add")
@@ -38,8 +43,8 @@ def add_seat(seat: str, family: Family = None, as_json: AsJson = False) -> None:
 @seat_app.command("remove")
 def remove_seat(seat: str, manifest: Manifest = None, as_json: AsJson = False) -> None:
     """Take away a seat's routes, tokens and grants. Its mail is kept."""
-    from wake_daemon.connecting.connect import disconnect
-    from wake_daemon.receiver.manifest import editing
+    from wake_daemon.hosts.connect.connect import disconnect
+    from wake_daemon.hosts.manifest import editing
 
     settings = load_settings()
     path, notes = manifest or settings.manifest_path, []
@@ -78,20 +83,6 @@ def pause(seat: OneSeat = None, everyone: Everyone = False, as_json: AsJson = Fa
 def resume(seat: OneSeat = None, everyone: Everyone = False, as_json: AsJson = False) -> None:
     """Let a seat be woken again."""
     _set_participation(seat, everyone, "active", as_json)
-
-
-def _set_participation(
-    seat: str | None, everyone: bool, status: str, as_json: bool, spared: str | None = None
-) -> None:
-    if everyone == (seat is not None):
-        raise typer.BadParameter("name one seat, or pass --all")
-    with graph(write=True) as db:
-        if seat is None:
-            changes = seats.set_participation_of_all(db, status, spared)
-        else:
-            changes = [seats.set_participation(db, seat, status)]
-    result = list_to_json("seats", changes) if everyone else to_json(changes[0])
-    show(result, as_json, *[f"{each.seat} {status}" for each in changes] or ["No seats."])
 
 
 @app.command()
@@ -165,3 +156,78 @@ def targets(as_json: AsJson = False) -> None:
     show(
         result, as_json, f"Targets: {', '.join(found.targets) or 'none'}", f"Reason: {found.reason}"
     )
+
+
+app.add_typer(turn_app, name="turn")
+
+
+@app.command()
+def hook(
+    seat: Annotated[str | None, typer.Argument(help="Default: WAKE_AGENT_IDENTITY.")] = None,
+    host: Annotated[
+        str | None, typer.Option(help="claude-code, codex or gemini. Default: told from the input.")
+    ] = None,
+    graph: Annotated[str | None, typer.Option(help="Default: WAKE_GRAPH_DB.")] = None,
+    receiver_dir: Annotated[str | None, typer.Option(help="Default: WAKE_STATE_DIR.")] = None,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="For Claude Code: block, and exit 2 on a wake.")
+    ] = False,
+) -> None:
+    """Take an agent's hook input on stdin: record its turn, and tell it of work mail."""
+    # This gives the command its help. `main` runs it without typer, unless it stands after `--`.
+    from wake_daemon.cli.hook import run_hook
+
+    run_hook(sys.argv[sys.argv.index("hook") + 1 :])
+
+
+@turn_app.command()
+def start(actor: Actor = None, as_json: AsJson = False) -> None:
+    """Start a turn."""
+    with acting(actor) as caller:
+        _show_turn(
+            turns.start(caller.db, caller.seat, caller.clock(), source=_TURN_SOURCE), as_json
+        )
+
+
+@turn_app.command()
+def progress(actor: Actor = None, as_json: AsJson = False) -> None:
+    """Keep the turn fresh for 30 minutes more, or start one."""
+    with acting(actor) as caller:
+        _show_turn(
+            turns.progress(caller.db, caller.seat, caller.clock(), source=_TURN_SOURCE), as_json
+        )
+
+
+@turn_app.command()
+def end(
+    failed: Annotated[
+        bool, typer.Option("--failed", help="It died, so the next check gives its mail again.")
+    ] = False,
+    actor: Actor = None,
+    as_json: AsJson = False,
+) -> None:
+    """End the turn."""
+    ending = Ending.ABORTED if failed else Ending.COMPLETED
+    with acting(actor) as caller:
+        _show_turn(turns.end(caller.db, caller.seat, caller.clock(), ending), as_json)
+
+
+def _set_participation(
+    seat: str | None, everyone: bool, status: str, as_json: bool, spared: str | None = None
+) -> None:
+    if everyone == (seat is not None):
+        raise typer.BadParameter("name one seat, or pass --all")
+    with graph(write=True) as db:
+        if seat is None:
+            changes = seats.set_participation_of_all(db, status, spared)
+        else:
+            changes = [seats.set_participation(db, seat, status)]
+    result = list_to_json("seats", changes) if everyone else to_json(changes[0])
+    show(result, as_json, *[f"{each.seat} {status}" for each in changes] or ["No seats."])
+
+
+def _show_turn(turn: Json | None, as_json: bool) -> None:
+    line = "No turn was active."
+    if turn:
+        line = f"Turn {turn.get('turnId')} is {turn.get('terminalState') or 'active'}"
+    show(turn_to_json(turn), as_json, line)

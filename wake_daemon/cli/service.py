@@ -7,12 +7,12 @@ from typing import Annotated, Literal
 import typer
 
 from wake_daemon.cli.common import Actor, Manifest
+from wake_daemon.config.settings import RECEIVER_ADDRESS, Settings, load_settings
+from wake_daemon.config.teams import TEAM_FILE
 from wake_daemon.errors import Refused
-from wake_daemon.graph.connection import create_graph, open_graph
-from wake_daemon.runtime.clock import wall_clock
-from wake_daemon.runtime.listening import listen_option
-from wake_daemon.runtime.settings import RECEIVER_ADDRESS, Settings, load_settings
-from wake_daemon.runtime.teams import TEAM_FILE
+from wake_daemon.process.clock import wall_clock
+from wake_daemon.process.network import listen_option
+from wake_daemon.storage.graph.connection import create_graph, open_graph
 
 app = typer.Typer()
 
@@ -22,7 +22,7 @@ _MCP_ADDRESS = "127.0.0.1:8788"
 @app.command()
 def up() -> None:
     """Run the team of this project's wake.toml, until stopped."""
-    from wake_daemon.runtime.lifecycle import exit_quietly_on_signals
+    from wake_daemon.process.lifecycle import exit_quietly_on_signals
 
     exit_quietly_on_signals()
     from wake_daemon.team.up import up as run_team
@@ -34,8 +34,8 @@ def up() -> None:
 def run() -> None:
     """Tail the graph and send wakes, until stopped."""
     settings = _start_service()
-    from wake_daemon.daemon.service import running_daemon
-    from wake_daemon.runtime.lifecycle import run_until_signalled
+    from wake_daemon.delivery.daemon.service import running_daemon
+    from wake_daemon.process.lifecycle import run_until_signalled
 
     run_until_signalled(running_daemon(settings))
 
@@ -47,8 +47,8 @@ def receive(
 ) -> None:
     """Hand wakes to this machine's agents, until stopped."""
     settings = _start_service()
-    from wake_daemon.receiver.service import running_receiver
-    from wake_daemon.runtime.lifecycle import run_until_signalled
+    from wake_daemon.delivery.receiver.service import running_receiver
+    from wake_daemon.process.lifecycle import run_until_signalled
 
     run_until_signalled(running_receiver(settings, manifest, listen_option(listen)))
 
@@ -67,10 +67,10 @@ def mcp(
 ) -> None:
     """Serve the mailbox to agents as MCP tools."""
     settings = _start_service()
-    from wake_daemon.mcp import server, service
+    from wake_daemon.server.mcp import service, transports
 
     if not (http or listen):
-        server.serve_stdio(settings, actor, tools)
+        transports.serve_stdio(settings, actor, tools)
     elif actor:
         raise Refused("Over HTTP each token names its own seat, so --as does not apply")
     else:
@@ -155,11 +155,11 @@ def _write_team_file(path: Path) -> None:
 
 
 def _start_service() -> Settings:
-    from wake_daemon.runtime.lifecycle import exit_quietly_on_signals
+    from wake_daemon.process.lifecycle import exit_quietly_on_signals
 
     exit_quietly_on_signals()
     settings = load_settings()
-    from wake_daemon.runtime.logs import configure_logs
+    from wake_daemon.process.logs import configure_logs
 
     configure_logs(settings.log_level, settings.log_format)
     return settings

@@ -19,13 +19,13 @@ from wake_daemon.cli.common import (
     show,
     tuning,
 )
-from wake_daemon.connecting.following import manifest_following
-from wake_daemon.core.fields import compact, printable
+from wake_daemon.config.settings import load_settings
+from wake_daemon.fields import compact, printable
+from wake_daemon.hosts.connect.entries import manifest_following
 from wake_daemon.mailbox import subscriptions
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.replies import list_to_json, to_json
 from wake_daemon.mailbox.results import SubscriptionChange
-from wake_daemon.runtime.settings import load_settings
 
 app = typer.Typer()
 group = typer.Typer(help="Manage the webhooks that wake a seat.", no_args_is_help=True)

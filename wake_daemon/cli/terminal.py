@@ -9,7 +9,7 @@ from datetime import datetime
 from rich.console import Console
 from rich.text import Text
 
-from wake_daemon.core.fields import Json, printable
+from wake_daemon.fields import Json, printable
 
 _STYLES = {
     "green": "ok|running|delivered",

@@ -14,12 +14,11 @@ from typing import Annotated, ClassVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from wake_daemon.core.fields import Json
-from wake_daemon.core.routes import is_webhook_url
-from wake_daemon.hosts.edits import Edit
+from wake_daemon.fields import Json
 from wake_daemon.hosts.handover import Handover
 from wake_daemon.hosts.resources import Resources
-from wake_daemon.hosts.site import ConnectOptions, Site
+from wake_daemon.hosts.site import ConnectOptions, Edit, Site
+from wake_daemon.scheduling.inputs.routes import is_webhook_url
 
 
 def _base_url(url: str) -> str:

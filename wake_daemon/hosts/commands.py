@@ -16,12 +16,14 @@ from pathlib import Path
 import anyio
 from anyio.abc import TaskGroup
 
-from wake_daemon.core.turns import Ending
-from wake_daemon.hosts.handover import Busy, Handover
-from wake_daemon.hosts.processes import Command, CommandRecord, identify
-from wake_daemon.hosts.turn_recorder import PROGRESS_EVERY_SECONDS, RecordedTurn
-from wake_daemon.runtime.clock import Clock
-from wake_daemon.runtime.logs import log
+from wake_daemon.errors import SeatBusy
+from wake_daemon.hosts.handover import Handover
+from wake_daemon.mailbox.turn_recorder import PROGRESS_EVERY_SECONDS, TurnRecorder
+from wake_daemon.process.clock import Clock
+from wake_daemon.process.identity import identify
+from wake_daemon.process.logs import log
+from wake_daemon.scheduling.inputs.turn_state import Ending
+from wake_daemon.storage.record import Record, StartedCommand
 from wake_daemon.times import SECOND
 
 # Only a parent learns an exit status, so each command gets a parent that outlives the receiver.
@@ -39,7 +41,7 @@ _POLL_SECONDS = 0.1  # for a command that an earlier receiver started
 
 
 @dataclass(frozen=True, slots=True)
-class Launch:
+class CommandLine:
     """What to start for a wake."""
 
     arguments: Sequence[str]
@@ -53,7 +55,7 @@ class _Run:
     """A command that is being followed. Without `child`, an earlier receiver started it."""
 
     def __init__(
-        self, command: Command, report: Path, child: subprocess.Popen[bytes] | None = None
+        self, command: StartedCommand, report: Path, child: subprocess.Popen[bytes] | None = None
     ) -> None:
         self.command, self.report, self._child = command, report, child
         self.status: int | None = None  # None while it runs, and if it cannot be learned
@@ -93,7 +95,7 @@ class _Run:
 class Commands:
     """Runs at most one command for each seat, and records it as a turn."""
 
-    def __init__(self, record: CommandRecord, folder: Path, tasks: TaskGroup, clock: Clock) -> None:
+    def __init__(self, record: Record, folder: Path, tasks: TaskGroup, clock: Clock) -> None:
         self._record, self._folder, self._tasks, self._clock = record, folder, tasks, clock
         self._runs: dict[str, _Run] = {}
 
@@ -110,14 +112,14 @@ class Commands:
     def runs_one_for(self, seat: str) -> bool:
         return seat in self._runs and self._runs[seat].is_running()
 
-    async def start(self, wake: Handover, launch: Launch) -> int | None:
+    async def start(self, wake: Handover, launch: CommandLine) -> int | None:
         """The command's exit status, or None if it outlasts its grace."""
         last = self._runs.get(wake.seat)
         if last and last.is_running():
-            raise Busy("its last command still runs")
+            raise SeatBusy("its last command still runs")
         if last:
             await last.finished.wait()
-        command = Command(
+        command = StartedCommand(
             wake.seat,
             str(uuid.uuid4()),
             wake.source_ids,
@@ -141,7 +143,7 @@ class Commands:
             await run.answered.wait()
         return run.status
 
-    def _report_of(self, command: Command) -> Path:
+    def _report_of(self, command: StartedCommand) -> Path:
         return self._folder.absolute() / f"command-{command.turn_id}.status"
 
     def _begin_following(self, run: _Run) -> None:
@@ -151,7 +153,7 @@ class Commands:
 
     async def _follow(self, run: _Run) -> None:
         command = run.command
-        turn = RecordedTurn(command.graph, command.seat, "exec", self._clock, command.turn_id)
+        turn = TurnRecorder(command.graph, command.seat, "exec", self._clock, command.turn_id)
         elapsed = max(self._clock() - command.started_at, 0)
         has_ended = await run.ends_within((command.grace_ms - elapsed) / SECOND)
         # In doubt, as after a reboot, the wake is left to its retry: better twice than never.
@@ -173,7 +175,7 @@ class Commands:
         run.finished.set()
 
 
-async def _end_turn(turn: RecordedTurn, started_at: int, status: int | None) -> None:
+async def _end_turn(turn: TurnRecorder, started_at: int, status: int | None) -> None:
     # The end of a turn makes the daemon try again at once. So "busy" must not begin a turn, or a
     # busy command would be started without pause.
     if status != os.EX_TEMPFAIL:
@@ -185,7 +187,9 @@ async def _end_turn(turn: RecordedTurn, started_at: int, status: int | None) -> 
         await turn.abort_since(started_at, f"Its command {how}")
 
 
-def _spawn(launch: Launch, digest: bytes, report: Path, go_ahead: int) -> subprocess.Popen[bytes]:
+def _spawn(
+    launch: CommandLine, digest: bytes, report: Path, go_ahead: int
+) -> subprocess.Popen[bytes]:
     """The digest is in a file, which needs no reader. Output could hold mail, so it is dropped."""
     with tempfile.TemporaryFile() as digest_file:
         digest_file.write(digest)

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from pydantic import Field, field_validator
 
-from wake_daemon.core.fields import Json
+from wake_daemon.errors import HandoverFailed, SeatBusy
+from wake_daemon.fields import Json
 from wake_daemon.hosts.base import Adapter, Argument, Host
-from wake_daemon.hosts.commands import Launch
-from wake_daemon.hosts.handover import Busy, Failed, Handover
+from wake_daemon.hosts.commands import CommandLine
+from wake_daemon.hosts.handover import Handover
 from wake_daemon.hosts.resources import Resources
 from wake_daemon.hosts.site import ConnectOptions, Site
 
@@ -50,11 +51,11 @@ class ExecAdapter(Adapter):
 
     async def hand_over(self, wake: Handover, resources: Resources) -> None:
         for problem in self.problems():
-            raise Failed(problem)
+            raise HandoverFailed(problem)
         variables = {"WAKE_TEXT": wake.text, "WAKE_AGENT_IDENTITY": wake.seat}
         if self.graph:
             variables["WAKE_GRAPH_DB"] = str(self.graph)
-        launch = Launch(
+        launch = CommandLine(
             arguments=[wake.text if each == PLACEHOLDER else each for each in self.command],
             cwd=self.cwd,
             variables=variables,
@@ -64,9 +65,9 @@ class ExecAdapter(Adapter):
         )
         status = await resources.commands.start(wake, launch)
         if status == os.EX_TEMPFAIL:
-            raise Busy(f"its command exited {status}")
+            raise SeatBusy(f"its command exited {status}")
         if status:
-            raise Failed(f"its command exited {status}")
+            raise HandoverFailed(f"its command exited {status}")
 
 
 def _settings(options: ConnectOptions, site: Site) -> Json:

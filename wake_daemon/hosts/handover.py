@@ -1,7 +1,25 @@
-"""What an adapter is given, and the two ways in which it can say no."""
+"""What an adapter is given of a wake, with the one line of text that the agent is woken with.
+
+That line runs nothing if it is pasted into a shell by mishap.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
+
+from wake_daemon.fields import counted, printable
+from wake_daemon.scheduling.inputs.identities import SEAT_NAME
+from wake_daemon.wire.digest import Digest, MailSummary
+
+# A subject is put in single quotes. These are the only characters that some shell still interprets
+# there, so each is replaced by a harmless one.
+_SHELL_SAFE = str.maketrans({"'": "\N{RIGHT SINGLE QUOTATION MARK}", "\\": "/", "!": "."})
+
+# What the daemon's follow-ups are for, by the source of their pulse.
+_FOLLOW_UPS = {
+    "unread": "a reminder of mail that is still unread",
+    "turn": "a reminder to finish a turn that was cut short",
+    "task": "a reminder of an open task that waits on you",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,9 +33,38 @@ class Handover:
     is_urgent: bool = False  # it announces mail of high priority
 
 
-class Busy(Exception):
-    """The agent cannot take a turn now, and was given nothing."""
+def wake_text(digest: Digest, *, subjects: bool, for_person: bool = False) -> str:
+    buckets = digest.payload.breakdown
+    nudges, pulses = buckets.heartbeat_pulse.count, {}
+    for source in ("test", *_FOLLOW_UPS):
+        pulses[source] = max(min(buckets.heartbeat_pulse.sources.get(source, 0), nudges), 0)
+        nudges -= pulses[source]
+    counts = {
+        "task update": buckets.task_state_changed.count,
+        "new permission": buckets.permission_granted.count,
+        "heartbeat nudge": nudges,
+        "test wake": pulses["test"],
+    }
+    news = [_mail(buckets.sent_to_me, subjects=subjects)] if buckets.sent_to_me.count else []
+    news += [counted(count, noun) for noun, count in counts.items() if count]
+    news += [purpose for source, purpose in _FOLLOW_UPS.items() if pulses[source]]
+    seat = _valid_name(digest.agent_identity) or "this seat"
+    reasons = " and ".join(news) or "news"
+    means = "wake-daemon check" if for_person else "the check_inbox tool"
+    return f"Wake for {seat}: {reasons}. Check your inbox. Use {means}."
 
 
-class Failed(Exception):
-    """The hand-over did not work. The message is logged, so it holds no content or secret."""
+def _mail(mail: MailSummary, *, subjects: bool) -> str:
+    parts = [counted(mail.count, "new message")]
+    if mail.highest_priority == "high":
+        parts.append("high priority")
+    sender = _valid_name(mail.latest.sender) if mail.latest else None
+    if sender:
+        parts.append(f"{'latest ' * (mail.count > 1)}from {sender}")
+    if subjects and mail.latest and mail.latest.subject:
+        parts.append(f"subject '{printable(mail.latest.subject[:200]).translate(_SHELL_SAFE)}'")
+    return ", ".join(parts)
+
+
+def _valid_name(seat: str | None) -> str | None:
+    return seat if seat and SEAT_NAME.fullmatch(seat) else None

@@ -7,11 +7,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from wake_daemon.core.fields import Json, compact
+from wake_daemon.fields import Json, compact
 from wake_daemon.hosts.base import Adapter, BaseUrl, Host
 from wake_daemon.hosts.handover import Handover
-from wake_daemon.hosts.probe import status_of
-from wake_daemon.hosts.resources import Resources
+from wake_daemon.hosts.resources import Resources, status_of
 from wake_daemon.hosts.site import ConnectOptions, Site
 
 # The gateway did not admit the turn: its session is taken, or nothing was free for 15 s.
@@ -63,7 +62,7 @@ class OpenClawAdapter(Adapter):
         if self.hook == "agent":
             await post(busy=_NOT_ADMITTED)
         else:
-            await resources.last_steps.take(wake, self.attempt_timeout_ms, post)
+            await resources.in_flight.take(wake, self.attempt_timeout_ms, post)
 
     def _url(self) -> str:
         return f"{self.base_url}/hooks/{self.hook}"

@@ -1,14 +1,10 @@
-"""Where a seat's agent works, and how the programs that it starts find its mailbox."""
+"""What `connect` tells a host about a seat, and what the host wants added to its own files."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wake_daemon.core.fields import Json
-from wake_daemon.runtime.program import own_command
-
-# The name under which an agent knows our MCP server. Hosts build their tools' names from it.
-MAIL_SERVER = "mail"
+from wake_daemon.fields import Json
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,11 +31,23 @@ class Site:
     team_folder: Path | None = None
 
 
-def mail_server_command(seat: str, team_folder: Path | None) -> list[str]:
-    return [*own_command(), "mcp", "--as", seat, *(["--tools", "core"] if team_folder else [])]
+@dataclass(frozen=True, slots=True)
+class JsonEdit:
+    """Settings to merge into a JSON file: objects key by key, and lists by appending."""
+
+    path: Path
+    additions: Json
+
+    # A list item that holds any of these texts was put there for an earlier release, and gives way.
+    replaces: tuple[str, ...] = ()
 
 
-def mail_server_variables(seat: str, graph: Path, team_folder: Path | None) -> dict[str, str]:
-    """Some hosts pass none of their own variables to a server, so these are always spelled out."""
-    team = {"WAKE_STATE_DIR": str(team_folder)} if team_folder else {}
-    return {"WAKE_AGENT_IDENTITY": seat, "WAKE_GRAPH_DB": str(graph), **team}
+@dataclass(frozen=True, slots=True)
+class TomlEdit:
+    """Whole tables to append to a TOML file."""
+
+    path: Path
+    tables: str
+
+
+Edit = JsonEdit | TomlEdit

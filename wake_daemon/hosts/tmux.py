@@ -9,9 +9,10 @@ from typing import NamedTuple
 import anyio
 from pydantic import Field
 
-from wake_daemon.core.fields import Json
+from wake_daemon.errors import HandoverFailed, SeatBusy
+from wake_daemon.fields import Json
 from wake_daemon.hosts.base import Adapter, Argument, Host
-from wake_daemon.hosts.handover import Busy, Failed, Handover
+from wake_daemon.hosts.handover import Handover
 from wake_daemon.hosts.resources import Resources
 from wake_daemon.hosts.screen import why_busy
 from wake_daemon.hosts.site import ConnectOptions, Site
@@ -45,9 +46,9 @@ class Pane(NamedTuple):
 
     def check(self) -> None:
         if not self.takes_input:
-            raise Failed("its pane is dead or takes no input")
+            raise HandoverFailed("its pane is dead or takes no input")
         if _SHELL.fullmatch(self.command):
-            raise Failed(f"its pane runs a shell ({self.command}), so the agent has exited")
+            raise HandoverFailed(f"its pane runs a shell ({self.command}), so the agent has exited")
 
 
 class TmuxAdapter(Adapter):
@@ -66,7 +67,7 @@ class TmuxAdapter(Adapter):
     def problems(self) -> list[str]:
         try:
             self._find_pane().check()
-        except Failed as reason:
+        except HandoverFailed as reason:
             return [f"A wake for {self.tmux_session} would fail: {reason}."]
         return []
 
@@ -74,16 +75,16 @@ class TmuxAdapter(Adapter):
         pane = await anyio.to_thread.run_sync(self._find_pane, abandon_on_cancel=True)
         pane.check()
         if pane.in_mode:
-            raise Busy("its pane is in copy mode")
+            raise SeatBusy("its pane is in copy mode")
         clients = await self._tmux("list-clients", "-F", "#{pane_id} #{client_activity}")
         for client in clients.splitlines():
             looking_at, _, last_key = client.partition(" ")
             since_key = resources.clock() / SECOND - int(last_key)
             if looking_at == pane.id and since_key < _TYPING_SECONDS:
-                raise Busy("a person is typing in its pane")
+                raise SeatBusy("a person is typing in its pane")
         reason = why_busy(await self._tmux("capture-pane", "-pe", "-t", pane.id), *pane.cursor)
         if reason:
-            raise Busy(reason)
+            raise SeatBusy(reason)
         # The attempt's timeout must not come between the text and its Enter: the text would stay
         # in the pane, and each retry would add to it.
         with anyio.fail_after(_PASTE_TIMEOUT_SECONDS, shield=True):
@@ -100,10 +101,12 @@ class TmuxAdapter(Adapter):
         if pane:
             return pane
         if not self.tmux_fallback:
-            raise Failed("the pane that was connected is gone; connect again")
+            raise HandoverFailed("the pane that was connected is gone; connect again")
         pane = _look_up(self.tmux_socket, self.tmux_fallback)
         if not pane.is_alone:
-            raise Failed("its session has several panes, and none was connected; connect again")
+            raise HandoverFailed(
+                "its session has several panes, and none was connected; connect again"
+            )
         return pane
 
     async def _paste(self, pane: str, text: str, *flags: str) -> None:
@@ -124,7 +127,7 @@ def _client(socket: str | None) -> list[str]:
 
 def _output(done: subprocess.CompletedProcess[bytes]) -> str:
     if done.returncode:
-        raise Failed(f"tmux: {done.stderr.decode(errors='replace').strip()}")
+        raise HandoverFailed(f"tmux: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout.decode(errors="replace")
 
 
@@ -151,9 +154,9 @@ def _look_up(socket: str | None, target: str) -> Pane:
             command, capture_output=True, timeout=_ASK_TIMEOUT_SECONDS, check=False
         )
     except subprocess.TimeoutExpired:
-        raise Failed("the tmux server does not answer") from None
+        raise HandoverFailed("the tmux server does not answer") from None
     except (OSError, ValueError) as error:
-        raise Failed(f"cannot run tmux: {error}") from None
+        raise HandoverFailed(f"cannot run tmux: {error}") from None
     return _read_pane(_output(done))
 
 
@@ -164,7 +167,7 @@ def _connected_pane(socket: str | None, connected: str | None) -> Pane | None:
     pane_id, _, server = connected.partition("@")
     try:
         pane = _look_up(socket, pane_id)
-    except Failed:
+    except HandoverFailed:
         return None
     return pane if pane.server == server else None
 
@@ -188,7 +191,7 @@ def _settings(options: ConnectOptions, site: Site) -> Json:
         return settings | {"tmuxPane": site.earlier["tmuxPane"], "tmuxFallback": fallback}
     try:
         pane = _look_up(socket, options.target)
-    except Failed:
+    except HandoverFailed:
         return settings | {"tmuxFallback": fallback}
     # Where a pane was picked from several, the one that is left in the end is somebody else's.
     fallback = pane.session if pane.is_alone else fallback

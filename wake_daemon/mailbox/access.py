@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from wake_daemon.core.events import BROADCAST
 from wake_daemon.errors import Refused
-from wake_daemon.graph import mail, rows
-from wake_daemon.graph.connection import Graph
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.limits import check_text
 from wake_daemon.mailbox.trust import holds
+from wake_daemon.scheduling.inputs.events import BROADCAST
+from wake_daemon.storage.graph import mail, rows
+from wake_daemon.storage.graph.connection import Graph
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,12 +3,12 @@
 import uuid
 from typing import assert_never
 
-from wake_daemon.core.alerts import ALERT_SENDER, Alert, AlertKind
-from wake_daemon.graph import rows
-from wake_daemon.graph.connection import Graph
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.sending import Draft, send
-from wake_daemon.runtime.clock import Clock
+from wake_daemon.process.clock import Clock
+from wake_daemon.scheduling.follow_ups.alerts import ALERT_SENDER, Alert, AlertKind
+from wake_daemon.storage.graph import rows
+from wake_daemon.storage.graph.connection import Graph
 
 
 def send_alert(db: Graph, owner: str, alert: Alert, clock: Clock) -> None:

@@ -5,14 +5,14 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from wake_daemon.config.settings import Settings
+from wake_daemon.config.teams import TEAM_FILE
 from wake_daemon.errors import Refused
-from wake_daemon.graph.connection import Graph, open_graph
 from wake_daemon.mailbox.receipts import collect_human_mail
 from wake_daemon.mailbox.seats import require_seat
-from wake_daemon.runtime.clock import Clock, wall_clock
-from wake_daemon.runtime.damage import naming_faults
-from wake_daemon.runtime.settings import Settings
-from wake_daemon.runtime.teams import TEAM_FILE
+from wake_daemon.process.clock import Clock, wall_clock
+from wake_daemon.storage.graph.connection import Graph, open_graph
+from wake_daemon.storage.sqlite import naming_faults
 from wake_daemon.times import format_time
 
 

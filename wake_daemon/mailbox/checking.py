@@ -9,15 +9,15 @@ from dataclasses import replace
 from itertools import islice
 from typing import TypeVar
 
-from wake_daemon.core.fields import clip, mapping
-from wake_daemon.graph import inbox, rows
-from wake_daemon.graph.turns import cut_turns
+from wake_daemon.fields import clip, mapping
 from wake_daemon.mailbox import marking, reading, tasks, turns
 from wake_daemon.mailbox.access import access
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.limits import CHECK_BYTES, CHECK_ROWS
 from wake_daemon.mailbox.replies import to_json
 from wake_daemon.mailbox.results import Checked, Given, Message, Permission, TaskLine
+from wake_daemon.storage.graph import inbox, rows
+from wake_daemon.storage.graph.turn_queries import cut_turns
 from wake_daemon.times import DAY, format_time
 
 NEWS_KEPT_FOR = 7 * DAY  # an older move, grant or cut turn is no longer news

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
-from wake_daemon.core.fields import MAX_ID_LENGTH, compact
 from wake_daemon.errors import Refused
+from wake_daemon.fields import MAX_ID_LENGTH, compact
 
 SUBJECT_CHARACTERS = 1000
 BODY_BYTES = 1024 * 1024

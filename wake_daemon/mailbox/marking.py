@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from wake_daemon.errors import Refused
-from wake_daemon.graph import rows, scheduled
 from wake_daemon.mailbox import limits, turns
 from wake_daemon.mailbox.access import access
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.receipts import add_receipts
 from wake_daemon.mailbox.results import Marked, Retracted
+from wake_daemon.storage.graph import rows, scheduled
 
 _RETRACTED = "[retracted by sender]"
 

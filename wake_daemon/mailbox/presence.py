@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 
-from wake_daemon.core.fields import Unreadable
-from wake_daemon.core.heartbeat import HeartbeatTargets, resolve_swarm_heartbeat_targets
-from wake_daemon.core.matching import HANDOVER_TAG
-from wake_daemon.core.routes import Subscription, read_subscription
-from wake_daemon.core.turns import read_turn
-from wake_daemon.graph import inbox, mail, rows, surveys, turns
-from wake_daemon.graph.connection import Graph
+from wake_daemon.config.settings import Settings
+from wake_daemon.fields import Unreadable
 from wake_daemon.mailbox.checking import NEWS_KEPT_FOR
-from wake_daemon.runtime.settings import Settings
+from wake_daemon.scheduling.heartbeat_targets import (
+    HeartbeatTargets,
+    resolve_swarm_heartbeat_targets,
+)
+from wake_daemon.scheduling.inputs.matching import HANDOVER_TAG
+from wake_daemon.scheduling.inputs.routes import Subscription, read_subscription
+from wake_daemon.scheduling.inputs.turn_state import read_turn
+from wake_daemon.storage.graph import inbox, mail, rows, surveys, turn_queries
+from wake_daemon.storage.graph.connection import Graph
 from wake_daemon.times import HOUR, format_time, parse_time
 
 
@@ -54,7 +57,7 @@ def left_a_handover(db: Graph, seat: str) -> bool:
 
 
 def is_working(db: Graph, seat: str, now: int) -> bool:
-    turn = turns.newest_turn(db, seat)
+    turn = turn_queries.newest_turn(db, seat)
     try:
         return turn is not None and read_turn(turn.id, turn.properties).is_running(now)
     except Unreadable:
@@ -74,7 +77,7 @@ def last_acted_at(db: Graph, seat: str, subscriptions: list[Subscription], now: 
 
 def last_turn_at(db: Graph, seat: str) -> int:
     """The last that was heard of its newest turn, or 0."""
-    turn = turns.newest_turn(db, seat)
+    turn = turn_queries.newest_turn(db, seat)
     stored = turn.properties if turn else {}
     return _latest(stored.get(name) for name in ("startedAt", "lastProgressAt", "updatedAt"))
 
@@ -85,7 +88,7 @@ def has_stirred(db: Graph, seat: str, acted_at: int, nudged_stretch: int) -> boo
     The first turn after a nudge is taken to be the nudge's doing. If that counted, an idle seat
     would be woken for ever.
     """
-    later_turns = turns.count_turns_after(db, seat, format_time(nudged_stretch))
+    later_turns = turn_queries.count_turns_after(db, seat, format_time(nudged_stretch))
     return acted_at > nudged_stretch or later_turns > 1
 
 

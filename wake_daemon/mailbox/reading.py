@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from wake_daemon.core.events import BROADCAST
-from wake_daemon.core.fields import Json, mapping
 from wake_daemon.errors import Refused
-from wake_daemon.graph import mail, rows, scheduled
-from wake_daemon.graph.mail import Selection
+from wake_daemon.fields import Json, mapping
 from wake_daemon.mailbox import limits
 from wake_daemon.mailbox.access import Access, access, require_message
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.results import Message, Page, Summary
 from wake_daemon.mailbox.trust import holds, resolve_address
+from wake_daemon.scheduling.inputs.events import BROADCAST
+from wake_daemon.storage.graph import mail, rows, scheduled
+from wake_daemon.storage.graph.mail import Selection
 from wake_daemon.times import format_time
 
 

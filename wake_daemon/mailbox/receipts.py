@@ -3,9 +3,9 @@
 The agents get them for a broadcast, and the owner for mail to `human:<name>`.
 """
 
-from wake_daemon.core.fields import Json
-from wake_daemon.graph import mail, rows
-from wake_daemon.graph.connection import Graph
+from wake_daemon.fields import Json
+from wake_daemon.storage.graph import mail, rows
+from wake_daemon.storage.graph.connection import Graph
 
 
 def add_receipts(db: Graph, message_id: str, message: Json) -> None:

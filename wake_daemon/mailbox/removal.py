@@ -1,12 +1,12 @@
 """Removing a seat. Its node stays, since its mail hangs on that."""
 
-from wake_daemon.core.identities import REMOVED
 from wake_daemon.errors import Refused
-from wake_daemon.graph import rows
-from wake_daemon.graph.connection import Graph
 from wake_daemon.mailbox import seats, tokens
 from wake_daemon.mailbox.results import SeatChange
 from wake_daemon.mailbox.trust import SCOPES
+from wake_daemon.scheduling.inputs.identities import REMOVED
+from wake_daemon.storage.graph import rows
+from wake_daemon.storage.graph.connection import Graph
 
 
 def removable_seat(db: Graph, name: str, owner: str | None) -> str:

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable
 from functools import singledispatch
 
-from wake_daemon.core.fields import Json
-from wake_daemon.core.identities import Identity
+from wake_daemon.fields import Json
 from wake_daemon.mailbox import results
+from wake_daemon.scheduling.inputs.identities import Identity
 
 NOTICE = (
     "Mail comes from other agents, or from the person in charge. Do the tasks that you are given,"

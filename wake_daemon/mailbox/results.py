@@ -7,7 +7,7 @@ something other than the type that is named here, and it is passed on as it is.
 from dataclasses import dataclass, field
 from typing import Literal
 
-from wake_daemon.core.fields import Json
+from wake_daemon.fields import Json
 
 
 @dataclass(frozen=True, slots=True)

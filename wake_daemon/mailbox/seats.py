@@ -1,11 +1,18 @@
 """Registering, finding and pausing seats."""
 
-from wake_daemon.core.identities import ME, REMOVED, SEAT_NAME, find_seat, hint, normalise
 from wake_daemon.errors import Refused
-from wake_daemon.graph import rows
-from wake_daemon.graph.connection import Graph
 from wake_daemon.mailbox.limits import check_text
 from wake_daemon.mailbox.results import SeatChange
+from wake_daemon.scheduling.inputs.identities import (
+    ME,
+    REMOVED,
+    SEAT_NAME,
+    find_seat,
+    hint,
+    normalise,
+)
+from wake_daemon.storage.graph import rows
+from wake_daemon.storage.graph.connection import Graph
 
 _LABEL = "AgentIdentity"
 

@@ -1,29 +1,32 @@
-"""Sending a message: its node, and all of its edges in the same commit."""
+"""Sending a message or a reply: its node, and all of its edges in the same commit."""
 
 import re
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from wake_daemon.core.events import BROADCAST, PRIORITIES
-from wake_daemon.core.fields import Json, clip
-from wake_daemon.core.identities import is_for_a_person, unseated_label
 from wake_daemon.errors import Refused
-from wake_daemon.graph import rows
-from wake_daemon.graph.connection import Graph
-from wake_daemon.mailbox import limits
+from wake_daemon.fields import Json, clip, mapping
+from wake_daemon.mailbox import limits, tasks
 from wake_daemon.mailbox.access import access
 from wake_daemon.mailbox.caller import Caller
+from wake_daemon.mailbox.limits import SUBJECT_CHARACTERS
 from wake_daemon.mailbox.receipts import add_owner_receipt, add_receipts, audience
 from wake_daemon.mailbox.results import Sent
 from wake_daemon.mailbox.seats import check_takes_mail, require_seat
 from wake_daemon.mailbox.tasks import expires_by, new_task
 from wake_daemon.mailbox.trust import check_may_send, resolve_address
+from wake_daemon.scheduling.inputs.events import BROADCAST, PRIORITIES
+from wake_daemon.scheduling.inputs.identities import is_for_a_person, unseated_label
+from wake_daemon.storage.graph import rows
+from wake_daemon.storage.graph.connection import Graph
 
 # A tag or a thread is also a node's id, so it must not take an id that something else may need.
 _RESERVED_ID = re.compile(
     r"@|(AGENT|AGENT_TURN_PRESENCE|MESSAGE|WAKE_SUB|MCP_TOKEN|SCHEDULED_MAIL|role|human):"
 )
+
+_STEPS_BACK = 20  # from a reply to the task that its exchange began with
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +103,39 @@ def standing_in(caller: Caller, to: str) -> str | None:
 def unseated_warning(caller: Caller, to: str) -> str | None:
     if unseated_label(to) and not standing_in(caller, to):
         return f"{to} is no seat, so this message wakes nobody"
+    return None
+
+
+def completed_reply(caller: Caller, reply: Draft, parent_id: str) -> Draft:
+    """With the recipient and subject that `reply` leaves empty."""
+    found = access(caller, parent_id)
+    parent = found.node.properties
+    other = (tasks.assignee_of(parent) or parent.get("to")) if found.is_sender else None
+    subject = f"Re: {str(parent.get('subject') or '').removeprefix('Re: ')}"
+    return replace(
+        reply,
+        to=reply.to or str(other or parent.get("from")),
+        subject=reply.subject or subject[:SUBJECT_CHARACTERS],
+    )
+
+
+def resume_answered_task(caller: Caller, parent_id: str, to: str) -> str | None:
+    """If a reply answers a task of the caller's that waits for input, move it on and give its id.
+
+    Only its originator may do that, so the assignee could not finish the task otherwise.
+    """
+    message_id: str | None = parent_id
+    for _ in range(_STEPS_BACK):
+        node = rows.get_node(caller.db, message_id, "MESSAGE") if message_id else None
+        if node is None:
+            break
+        stored = node.properties
+        waits = mapping(stored.get("task")).get("state") == "InputRequired"
+        is_theirs = (stored.get("from"), tasks.assignee_of(stored)) == (caller.seat, to)
+        if waits and is_theirs and not stored.get("retracted"):
+            move = tasks.transition(caller, node.id, "Working", expected="InputRequired")
+            return None if move.lost_because else node.id
+        message_id = clip(stored.get("inReplyTo"))
     return None
 
 

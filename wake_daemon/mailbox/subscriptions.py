@@ -3,10 +3,15 @@
 import secrets
 import uuid
 
-from wake_daemon.core import policy
-from wake_daemon.core.events import PRIORITIES
-from wake_daemon.core.fields import Json, mapping, strings
-from wake_daemon.core.routes import (
+from wake_daemon.errors import Refused
+from wake_daemon.fields import Json, mapping, strings
+from wake_daemon.mailbox import limits
+from wake_daemon.mailbox.caller import Caller
+from wake_daemon.mailbox.results import ListedSubscription, SubscriptionChange
+from wake_daemon.mailbox.seats import require_seat
+from wake_daemon.scheduling.inputs import rules
+from wake_daemon.scheduling.inputs.events import PRIORITIES
+from wake_daemon.scheduling.inputs.routes import (
     SUBSCRIPTION_PREFIX,
     TRIGGERS,
     WEBHOOK,
@@ -14,12 +19,7 @@ from wake_daemon.core.routes import (
     is_webhook_url,
     read_subscription,
 )
-from wake_daemon.errors import Refused
-from wake_daemon.graph import rows
-from wake_daemon.mailbox import limits
-from wake_daemon.mailbox.caller import Caller
-from wake_daemon.mailbox.results import ListedSubscription, SubscriptionChange
-from wake_daemon.mailbox.seats import require_seat
+from wake_daemon.storage.graph import rows
 from wake_daemon.times import format_time, parse_time
 
 _METADATA = "harnessTargetMetadata"
@@ -121,17 +121,17 @@ def check_metadata(metadata: Json) -> None:
 
 def _check_policy(metadata: Json) -> None:
     pace, seconds, wakes = (metadata.get(name) for name in _POLICY_FIELDS)
-    if pace is not None and pace not in tuple(policy.Pace):
-        raise Refused(f"Invalid pace {str(pace)[:100]!r}: choose from {', '.join(policy.Pace)}")
-    if seconds is not None and not policy.is_follow_up(seconds):
+    if pace is not None and pace not in tuple(rules.Pace):
+        raise Refused(f"Invalid pace {str(pace)[:100]!r}: choose from {', '.join(rules.Pace)}")
+    if seconds is not None and not rules.is_follow_up(seconds):
         raise Refused(
             "followUp (--follow-up) must be a number of seconds from 0, which is off,"
-            f" to {policy.MAX_FOLLOW_UP_SECONDS:,}"
+            f" to {rules.MAX_FOLLOW_UP_SECONDS:,}"
         )
-    if wakes is not None and not policy.is_budget(wakes):
+    if wakes is not None and not rules.is_budget(wakes):
         raise Refused(
             "maxWakesPerHour (--max-wakes) must be a whole number from 0, which is no limit,"
-            f" to {policy.MAX_WAKES_PER_HOUR:,}"
+            f" to {rules.MAX_WAKES_PER_HOUR:,}"
         )
 
 

@@ -8,19 +8,19 @@ that move; and `taskMovedBy`, when it last moved the task itself.
 from contextlib import suppress
 from datetime import datetime
 
-from wake_daemon.core.events import BROADCAST
-from wake_daemon.core.fields import Json, mapping
-from wake_daemon.core.identities import unseated_label
-from wake_daemon.core.matching import TASK_AUTHORITY, TASK_SCHEMA
 from wake_daemon.errors import Refused
-from wake_daemon.graph import mail, rows
-from wake_daemon.graph.connection import Graph
+from wake_daemon.fields import Json, mapping
 from wake_daemon.mailbox.access import Access, access, require_message
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.limits import check_choice
 from wake_daemon.mailbox.marking import mark_own_copy_read
 from wake_daemon.mailbox.results import TaskMove
 from wake_daemon.mailbox.trust import check_not_blocked
+from wake_daemon.scheduling.inputs.events import BROADCAST
+from wake_daemon.scheduling.inputs.identities import unseated_label
+from wake_daemon.scheduling.inputs.matching import TASK_AUTHORITY, TASK_SCHEMA
+from wake_daemon.storage.graph import mail, rows
+from wake_daemon.storage.graph.connection import Graph
 from wake_daemon.times import SECOND, epoch_ms, format_time, parse_time
 
 STATES = (

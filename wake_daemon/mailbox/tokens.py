@@ -3,12 +3,12 @@
 import hashlib
 import secrets
 
-from wake_daemon.core.fields import clip
 from wake_daemon.errors import Refused
-from wake_daemon.graph import rows
-from wake_daemon.graph.connection import Graph
+from wake_daemon.fields import clip
 from wake_daemon.mailbox.results import ListedToken, MintedToken, RevokedTokens
 from wake_daemon.mailbox.seats import require_seat
+from wake_daemon.storage.graph import rows
+from wake_daemon.storage.graph.connection import Graph
 from wake_daemon.times import format_time
 
 _LABEL = "MCP_TOKEN"

@@ -1,13 +1,17 @@
 """Who may write to whom. A permission's edge runs from the grantee to the granter."""
 
-from wake_daemon.core.events import BROADCAST
-from wake_daemon.core.identities import normalise, unseated_label, validate_mailbox_target
-from wake_daemon.core.matching import GRANT_EDGES
 from wake_daemon.errors import Refused
-from wake_daemon.graph import mail, rows
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.limits import check_choice, check_text
 from wake_daemon.mailbox.results import Permission, PermissionChange, Permissions
+from wake_daemon.scheduling.inputs.events import BROADCAST
+from wake_daemon.scheduling.inputs.identities import (
+    normalise,
+    unseated_label,
+    validate_mailbox_target,
+)
+from wake_daemon.scheduling.inputs.matching import GRANT_EDGES
+from wake_daemon.storage.graph import mail, rows
 
 SCOPES = (*GRANT_EDGES, "CAN_READ_SESSIONS_OF", "BLOCKED_BY")
 

@@ -8,13 +8,19 @@ millisecond, and a mark is dated within the turn that made it, whatever the cloc
 
 import uuid
 
-from wake_daemon.core.fields import Json
-from wake_daemon.core.turns import EXPIRES_AFTER, FRESH_FOR, TURN_LABEL, TURN_PREFIX, Ending
 from wake_daemon.errors import Refused
-from wake_daemon.graph import rows
-from wake_daemon.graph.connection import Graph
-from wake_daemon.graph.turns import delete_turns_before, newest_turn
+from wake_daemon.fields import Json
 from wake_daemon.mailbox import limits
+from wake_daemon.scheduling.inputs.turn_state import (
+    EXPIRES_AFTER,
+    FRESH_FOR,
+    TURN_LABEL,
+    TURN_PREFIX,
+    Ending,
+)
+from wake_daemon.storage.graph import rows
+from wake_daemon.storage.graph.connection import Graph
+from wake_daemon.storage.graph.turn_queries import delete_turns_before, newest_turn
 from wake_daemon.times import DAY, format_time, parse_time
 
 KEPT_FOR = 7 * DAY

@@ -10,15 +10,13 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from wake_daemon.diagnosis import board
-from wake_daemon.diagnosis.changes import Changes
-from wake_daemon.diagnosis.owner import owner_mail
-from wake_daemon.diagnosis.seats import seat_views
-from wake_daemon.diagnosis.snapshot import take_snapshot
+from wake_daemon.config.settings import Settings
 from wake_daemon.errors import WakeDaemonError
-from wake_daemon.runtime.clock import wall_clock
-from wake_daemon.runtime.output import stderr_lock, takes_output
-from wake_daemon.runtime.settings import Settings
+from wake_daemon.process.clock import wall_clock
+from wake_daemon.process.output import stderr_lock, takes_output
+from wake_daemon.views import board
+from wake_daemon.views.seats import owner_mail, seat_views
+from wake_daemon.views.snapshot import ChangeDetector, take_snapshot
 
 _LOOK_EVERY_SECONDS = 1.0
 # However busy the team and large its mailbox, drawing takes a twentieth of the time at most.
@@ -36,10 +34,10 @@ async def show_roster(settings: Settings) -> None:
     # A terminal that has gone away must not take the team with it.
     with suppress(OSError), live:
         console.show_cursor()  # or a `kill -9` would leave the shell without one
-        changes, width = Changes(settings), 0
+        changes, width = ChangeDetector(settings), 0
         while True:
             began = time.monotonic()
-            if changes.is_worth_a_look(wall_clock()) or console.width != width:
+            if changes.may_have_changed(wall_clock()) or console.width != width:
                 width = console.width
                 drawn = await anyio.to_thread.run_sync(roster, settings, width)
                 if takes_output(2):  # Ctrl-S must not stop the team

@@ -4,17 +4,17 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import permutations
 
-from wake_daemon.connecting import connect as connecting
-from wake_daemon.core.fields import Json
+from wake_daemon.config.settings import Settings
+from wake_daemon.config.teams import OWNER, TEAM_FILE
 from wake_daemon.errors import Refused
-from wake_daemon.graph import rows
-from wake_daemon.graph.connection import Graph
+from wake_daemon.fields import Json
+from wake_daemon.hosts.connect import connect as connecting
+from wake_daemon.hosts.manifest import editing
 from wake_daemon.mailbox import seats, subscriptions
 from wake_daemon.mailbox.caller import Caller
-from wake_daemon.receiver.manifest import editing
-from wake_daemon.runtime.clock import wall_clock
-from wake_daemon.runtime.settings import Settings
-from wake_daemon.runtime.teams import OWNER, TEAM_FILE
+from wake_daemon.process.clock import wall_clock
+from wake_daemon.storage.graph import rows
+from wake_daemon.storage.graph.connection import Graph
 from wake_daemon.team.team_file import SeatSpec, TeamFile
 from wake_daemon.times import format_time
 
@@ -80,7 +80,7 @@ def _disconnect(
 
 def _connect(db: Graph, settings: Settings, routes: Json, spec: SeatSpec, url: str) -> SeatReport:
     choices = spec.choices
-    request = connecting.Request(
+    request = connecting.ConnectRequest(
         spec.seat,
         choices.host,
         choices.options,

@@ -8,18 +8,16 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from wake_daemon.connecting.choices import Choices
-from wake_daemon.connecting.settings import MissingSetting, route_settings
-from wake_daemon.core import policy
-from wake_daemon.core.alerts import ALERT_SENDER
-from wake_daemon.core.fields import Json
-from wake_daemon.core.identities import ME, SEAT_NAME, normalise
-from wake_daemon.core.routes import is_webhook_url
+from wake_daemon.config.teams import HOST_NAMES, OWNER, RUNNABLE
 from wake_daemon.errors import ConfigError, Refused
-from wake_daemon.hosts.registry import HOST_NAMES, RUNNABLE
+from wake_daemon.fields import Json
+from wake_daemon.hosts.connect.options import Choices, MissingSetting, route_settings
 from wake_daemon.hosts.site import ConnectOptions, Site
-from wake_daemon.runtime.config_files import read_text
-from wake_daemon.runtime.teams import OWNER
+from wake_daemon.process.files import read_text
+from wake_daemon.scheduling.follow_ups.alerts import ALERT_SENDER
+from wake_daemon.scheduling.inputs import rules
+from wake_daemon.scheduling.inputs.identities import ME, SEAT_NAME, normalise
+from wake_daemon.scheduling.inputs.routes import is_webhook_url
 
 MAX_FILE_BYTES = 1024 * 1024
 MAX_SEATS = 200
@@ -120,8 +118,8 @@ class _Table:
 
     def seconds(self, key: str) -> float | None:
         value = self.values.get(key)
-        if value is not None and not policy.is_follow_up(value):
-            limit = policy.MAX_FOLLOW_UP_SECONDS
+        if value is not None and not rules.is_follow_up(value):
+            limit = rules.MAX_FOLLOW_UP_SECONDS
             raise self.mistake(
                 key, f"must be a number of seconds from 0 to {limit}, with no quotes"
             )
@@ -130,12 +128,12 @@ class _Table:
     def tuning(self) -> Json:
         """By the file's keys."""
         wakes = self.values.get("max-wakes")
-        if wakes is not None and not policy.is_budget(wakes):
-            limit = policy.MAX_WAKES_PER_HOUR
+        if wakes is not None and not rules.is_budget(wakes):
+            limit = rules.MAX_WAKES_PER_HOUR
             raise self.mistake(
                 "max-wakes", f"must be a whole number from 0 to {limit}, with no quotes"
             )
-        pace = self.choice("pace", [each.value for each in policy.Pace])
+        pace = self.choice("pace", [each.value for each in rules.Pace])
         return {"pace": pace, "follow-up": self.seconds("follow-up"), "max-wakes": wakes}
 
 

@@ -4,7 +4,7 @@ import json
 import shutil
 from itertools import cycle
 
-from wake_daemon.hosts.registry import RUNNABLE
+from wake_daemon.config.teams import RUNNABLE
 
 _ROLES = {
     "planner": "Split work into tasks, hand them on, and check what comes back.",

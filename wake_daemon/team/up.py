@@ -9,22 +9,22 @@ from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wake_daemon.daemon.service import running_daemon
+from wake_daemon.config import teams
+from wake_daemon.config.paths import own_command
+from wake_daemon.config.settings import Settings, load_settings, paths_in_environment
+from wake_daemon.config.teams import TEAM_FILE, Team
+from wake_daemon.delivery.daemon.service import running_daemon
+from wake_daemon.delivery.receiver.service import running_receiver
 from wake_daemon.errors import ConfigError, WakeDaemonError
-from wake_daemon.graph.connection import create_graph, open_graph
-from wake_daemon.mcp.service import running_mail
-from wake_daemon.receiver.service import running_receiver
-from wake_daemon.runtime import teams
-from wake_daemon.runtime.clock import wall_clock
-from wake_daemon.runtime.lifecycle import Service, in_background, run_until_signalled
-from wake_daemon.runtime.listening import Address, address_of, listen
-from wake_daemon.runtime.locks import holding_lock, is_locked
-from wake_daemon.runtime.logs import configure_logs, log
-from wake_daemon.runtime.private_files import make_private_folder
-from wake_daemon.runtime.program import own_command
-from wake_daemon.runtime.settings import Settings, load_settings, paths_in_environment
-from wake_daemon.runtime.teams import TEAM_FILE, Team
-from wake_daemon.state.schema import LOCK_FILE
+from wake_daemon.process.clock import wall_clock
+from wake_daemon.process.files import make_private_folder
+from wake_daemon.process.lifecycle import Service, in_background, run_until_signalled
+from wake_daemon.process.locks import holding_lock, is_locked
+from wake_daemon.process.logs import configure_logs, log
+from wake_daemon.process.network import Address, address_of, listen
+from wake_daemon.server.mcp.service import running_mail
+from wake_daemon.storage.graph.connection import create_graph, open_graph
+from wake_daemon.storage.state.schema import LOCK_FILE
 from wake_daemon.team.live_roster import show_roster
 from wake_daemon.team.reconcile import SeatReport, reconcile
 from wake_daemon.team.team_file import read_team_file

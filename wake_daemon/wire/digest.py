@@ -23,7 +23,7 @@ class _Wire(BaseModel):
     )
 
 
-class Message(_Wire):
+class LatestMessage(_Wire):
     """What a digest tells of one message. The body stays in the mailbox."""
 
     message_id: str | None = None
@@ -36,7 +36,7 @@ class Message(_Wire):
     is_broadcast: bool = False
 
 
-class Summary(_Wire, Generic[Latest]):
+class EventSummary(_Wire, Generic[Latest]):
     """How many events of one kind a digest announces, and the newest of them."""
 
     count: int = Field(0, ge=0)
@@ -44,10 +44,10 @@ class Summary(_Wire, Generic[Latest]):
     latest_ts: int | None = None
 
 
-JsonSummary = Summary[dict[str, Any]]
+JsonSummary = EventSummary[dict[str, Any]]
 
 
-class MailSummary(Summary[Message]):
+class MailSummary(EventSummary[LatestMessage]):
     """The summary of the messages, with the highest priority among them."""
 
     highest_priority: str = "normal"

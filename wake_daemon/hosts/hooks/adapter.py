@@ -1,6 +1,7 @@
 """The receiver's side of hooks: no wake goes into a turn, and a turn that no hook ends is ended."""
 
 import json
+import shlex
 import shutil
 import sqlite3
 from collections.abc import AsyncIterator, Callable
@@ -8,15 +9,18 @@ from contextlib import asynccontextmanager, suppress
 
 import anyio
 
-from wake_daemon.core.turns import Ending
-from wake_daemon.errors import WakeDaemonError
+from wake_daemon.agents.mail_server import mail_server_command, mail_server_variables
+from wake_daemon.config.paths import own_command
+from wake_daemon.errors import SeatBusy, WakeDaemonError
+from wake_daemon.fields import Json
 from wake_daemon.hosts.base import Adapter
-from wake_daemon.hosts.handover import Busy
-from wake_daemon.hosts.hooks.agents import is_running
-from wake_daemon.hosts.hooks.following import Seat
+from wake_daemon.hosts.hooks.following import HookedSeat
 from wake_daemon.hosts.hooks.holder import Holder, HolderFile
+from wake_daemon.hosts.hooks.open_agents import is_running
 from wake_daemon.hosts.resources import Resources
-from wake_daemon.runtime.logs import log
+from wake_daemon.hosts.site import Site
+from wake_daemon.process.logs import log
+from wake_daemon.scheduling.inputs.turn_state import Ending
 from wake_daemon.times import SECOND
 
 _LOOK_EVERY_SECONDS = 2
@@ -47,19 +51,19 @@ class HookedAdapter(Adapter):
 
     @asynccontextmanager
     async def between_turns(self, seat: str, resources: Resources) -> AsyncIterator[Holder | None]:
-        """Raise `Busy` during a turn. Else yield the holder, for the block to wake it."""
+        """Raise `SeatBusy` during a turn. Else yield the holder, for the block to wake it."""
         await self._end_silent_turn(seat, resources)
         file = self.holder_file(seat, resources)
         holder, now = file.read() if file else None, resources.clock()
         if holder and holder.is_working(now):
-            raise Busy("it is in a turn")
+            raise SeatBusy("it is in a turn")
         was_just_woken = holder and 0 <= now - (holder.woken_at or 0) < _STARTS_WITHIN
         if holder and was_just_woken and holder.agent.is_alive():
-            raise Busy("it is about to start a turn")
+            raise SeatBusy("it is about to start a turn")
         yield holder
         if file and holder and not holder.closed:
 
-            def note_wake(seat: Seat) -> None:
+            def note_wake(seat: HookedSeat) -> None:
                 seat.holder = seat.holder._replace(woken_at=now)
 
             # The agent has the wake, so the attempt's timeout must not fail the hand-over now.
@@ -100,14 +104,29 @@ def missing_program(program: str) -> list[str]:
     return [] if shutil.which(program) else [f"The command `{program}` is not on the PATH."]
 
 
-async def _change(file: HolderFile, seen: Holder, now: int, edit: Callable[[Seat], None]) -> None:
+def hook_entry(site: Site, host: str, *flags: str, **options: object) -> Json:
+    """A group of one hook. Its arguments say everything, since its variables may be another's."""
+    command = [*own_command(), "hook", site.seat, *flags, "--host", host]
+    command += ["--graph", str(site.graph), "--receiver-dir", str(site.receiver_dir)]
+    return {"hooks": [{"type": "command", "command": shlex.join(command), **options}]}
+
+
+def mail_server_entry(site: Site) -> Json:
+    program, *arguments = mail_server_command(site.seat, site.team_folder)
+    variables = mail_server_variables(site.seat, site.graph, site.team_folder) if site.graph else {}
+    return {"command": program, "args": arguments, "env": variables}
+
+
+async def _change(
+    file: HolderFile, seen: Holder, now: int, edit: Callable[[HookedSeat], None]
+) -> None:
     """Nothing is done if a hook has written since `seen` was read, for it knows better."""
 
     def change() -> None:
         with file.locked():
             if file.read() != seen:
                 return
-            seat = Seat(file, seen, now)
+            seat = HookedSeat(file, seen, now)
             try:
                 edit(seat)
             finally:

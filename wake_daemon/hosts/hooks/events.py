@@ -5,15 +5,15 @@ import os
 from enum import Enum, auto
 from typing import NamedTuple
 
-from wake_daemon.core.fields import Json, clip
 from wake_daemon.errors import Refused
+from wake_daemon.fields import Json, clip
 
 CLAUDE_CODE, CODEX, GEMINI = HOSTS = ("claude-code", "codex", "gemini")
 
 MAX_INPUT_BYTES = 32 * 1024 * 1024  # the input holds a tool's whole result
 
 
-class Step(Enum):
+class HookKind(Enum):
     """What an event means for the seat."""
 
     OPENED = auto()
@@ -29,21 +29,21 @@ class Step(Enum):
 
 
 _STEPS = {
-    "SessionStart": Step.OPENED,
-    "UserPromptSubmit": Step.PROMPTED,
-    "BeforeAgent": Step.PROMPTED,
-    "PreToolUse": Step.WORKED,
-    "BeforeTool": Step.WORKED,
-    "PreModelRequest": Step.WORKED,
-    "PostModelRequest": Step.WORKED,
-    "PostToolUse": Step.USED_TOOL,
-    "PostToolUseFailure": Step.USED_TOOL,
-    "AfterTool": Step.USED_TOOL,
-    "Stop": Step.STOPPED,
-    "AfterAgent": Step.STOPPED,
-    "Interrupt": Step.INTERRUPTED,
-    "StopFailure": Step.DIED,
-    "SessionEnd": Step.CLOSED,
+    "SessionStart": HookKind.OPENED,
+    "UserPromptSubmit": HookKind.PROMPTED,
+    "BeforeAgent": HookKind.PROMPTED,
+    "PreToolUse": HookKind.WORKED,
+    "BeforeTool": HookKind.WORKED,
+    "PreModelRequest": HookKind.WORKED,
+    "PostModelRequest": HookKind.WORKED,
+    "PostToolUse": HookKind.USED_TOOL,
+    "PostToolUseFailure": HookKind.USED_TOOL,
+    "AfterTool": HookKind.USED_TOOL,
+    "Stop": HookKind.STOPPED,
+    "AfterAgent": HookKind.STOPPED,
+    "Interrupt": HookKind.INTERRUPTED,
+    "StopFailure": HookKind.DIED,
+    "SessionEnd": HookKind.CLOSED,
 }
 
 
@@ -52,7 +52,7 @@ class HookEvent(NamedTuple):
 
     host: str
     name: str  # the host's own name for it
-    step: Step
+    step: HookKind
     session: str
     fields: Json
 
@@ -76,15 +76,15 @@ def read_event(raw: bytes, host: str | None) -> HookEvent:
     return HookEvent(host, name, _step(name, fields), session, fields)
 
 
-def _step(name: str, fields: Json) -> Step:
-    step = _STEPS.get(name, Step.OTHER)
+def _step(name: str, fields: Json) -> HookKind:
+    step = _STEPS.get(name, HookKind.OTHER)
     if fields.get("agent_id"):
         # A subagent cannot act on the seat's mail, and its end is not the end of the turn.
-        return Step.WORKED
+        return HookKind.WORKED
     if name == "PostModelRequest" and fields.get("status") == "failed":
-        return Step.MODEL_FAILED
+        return HookKind.MODEL_FAILED
     if name == "AfterAgent" and _gemini_reported_an_error(fields):
-        return Step.DIED
+        return HookKind.DIED
     return step
 
 

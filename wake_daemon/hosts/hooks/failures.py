@@ -5,14 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from wake_daemon.core.fields import printable
-from wake_daemon.runtime.private_files import make_private_folder
+from wake_daemon.fields import printable
+from wake_daemon.process.files import make_private_folder
 
 _MOST_CHARACTERS = 500
 _STANDING, _PAST = "hook-failure", "past-hook-failure"
 
 
-class Failure(NamedTuple):
+class HookFailure(NamedTuple):
     """The last failure of one seat's hooks."""
 
     path: Path
@@ -34,14 +34,14 @@ def note_success(folder: Path, seat: str) -> None:
         _path(folder, _STANDING, seat).replace(_path(folder, _PAST, seat))
 
 
-def read_failures(folder: Path) -> list[Failure]:
+def read_failures(folder: Path) -> list[HookFailure]:
     failures = []
     for path in sorted(folder.glob(f"*{_STANDING}*")):
         with suppress(OSError):
             kind, at_sign, name = path.name.partition("@")
             cause = path.read_text(encoding="utf-8", errors="replace")
             at = int(path.stat().st_mtime * 1000)
-            failures.append(Failure(path, at_sign + name or None, cause, at, kind == _PAST))
+            failures.append(HookFailure(path, at_sign + name or None, cause, at, kind == _PAST))
     return failures
 
 

@@ -5,28 +5,27 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from wake_daemon.core.fields import Json
-from wake_daemon.core.turns import Ending
-from wake_daemon.graph import unread
-from wake_daemon.graph.connection import Graph, open_graph
-from wake_daemon.hosts.hooks.agents import Agent, is_running
-from wake_daemon.hosts.hooks.claims import claim
-from wake_daemon.hosts.hooks.events import CLAUDE_CODE, CODEX, GEMINI, HookEvent, Step
-from wake_daemon.hosts.hooks.holder import PATIENCE_SECONDS, Holder, HolderFile, OpenTurn
+from wake_daemon.fields import Json
+from wake_daemon.hosts.hooks.events import CLAUDE_CODE, CODEX, GEMINI, HookEvent, HookKind
+from wake_daemon.hosts.hooks.holder import PATIENCE_SECONDS, Holder, HolderFile, OpenTurn, claim
+from wake_daemon.hosts.hooks.open_agents import OpenAgent, is_running
+from wake_daemon.scheduling.inputs.turn_state import Ending
+from wake_daemon.storage.graph import hook_queries
+from wake_daemon.storage.graph.connection import Graph, open_graph
 from wake_daemon.times import MINUTE
 
 # Each write to the graph waits for the disk and rouses the daemon, and a turn stays fresh for long.
 _PROGRESS_EVERY = MINUTE
 
 
-def follow(file: HolderFile, agent: Agent, event: HookEvent, now: int) -> Json | None:
+def follow(file: HolderFile, agent: OpenAgent, event: HookEvent, now: int) -> Json | None:
     """Act on an event, and return what to answer the host, if anything."""
     with file.locked():
         before = file.read()
         claimed = claim(file.seat, before, agent, event)
         if claimed is None:
             return None
-        seat = Seat(file, before or Holder(claimed), now)
+        seat = HookedSeat(file, before or Holder(claimed), now)
         try:
             seat.give_to(claimed, event)
             return seat.on(event)
@@ -36,13 +35,13 @@ def follow(file: HolderFile, agent: Agent, event: HookEvent, now: int) -> Json |
                 file.write(seat.holder)
 
 
-class Seat:
+class HookedSeat:
     """A seat at one moment, while its file is locked. The caller stores `holder` afterwards."""
 
     def __init__(self, file: HolderFile, holder: Holder, now: int) -> None:
         self.holder, self._file, self._name, self._now = holder, file, file.seat, now
 
-    def give_to(self, agent: Agent, event: HookEvent) -> None:
+    def give_to(self, agent: OpenAgent, event: HookEvent) -> None:
         old = self.holder.agent
         # Only in Codex is another session another agent. Gemini CLI may change its id in mid-turn.
         is_other_thread = agent.host == CODEX and old.session != agent.session
@@ -62,24 +61,24 @@ class Seat:
     def on(self, event: HookEvent) -> Json | None:
         turn = self.holder.turn
         match event.step:
-            case Step.PROMPTED:
+            case HookKind.PROMPTED:
                 self._on_prompt(event)
             # Codex also reports a command that ends after its turn was interrupted.
-            case Step.USED_TOOL if turn or not self.holder.interrupted:
+            case HookKind.USED_TOOL if turn or not self.holder.interrupted:
                 self._progress()
                 return self._tell_of_new_mail(event)
-            case Step.WORKED if turn:
+            case HookKind.WORKED if turn:
                 self._progress()
-            case Step.MODEL_FAILED if turn:
+            case HookKind.MODEL_FAILED if turn:
                 self._amend_turn(turn._replace(failed_at=self._now))
-            case Step.STOPPED:
+            case HookKind.STOPPED:
                 return self._on_stop(event)
-            case Step.DIED:
+            case HookKind.DIED:
                 self.end_turn(Ending.ABORTED)
-            case Step.INTERRUPTED:
+            case HookKind.INTERRUPTED:
                 self.holder = self.holder._replace(interrupted=True)
                 self.end_turn(Ending.BLOCKED)
-            case Step.CLOSED:
+            case HookKind.CLOSED:
                 # After /clear or /resume the same agent goes on, so its seat is not free meanwhile.
                 goes_on = event.text("reason") in ("clear", "resume")
                 self.holder = self.holder._replace(closed=not goes_on)
@@ -123,7 +122,7 @@ class Seat:
         try:
             if not was_kept_going:
                 with self._graph() as db:
-                    waiting = unread.newest_unread(db, self._name)
+                    waiting = hook_queries.newest_unread(db, self._name)
                     reason = _mention(db, self._name, waiting, "unread")
         finally:
             if reason is None:
@@ -137,10 +136,10 @@ class Seat:
 
     def _tell_of_new_mail(self, event: HookEvent) -> Json | None:
         with self._graph() as db:
-            head = unread.log_head(db)
+            head = hook_queries.log_head(db)
             if head == self.holder.seen_log:
                 return None
-            waiting, seen = unread.newest_unread(db, self._name), set(self.holder.seen_mail)
+            waiting, seen = hook_queries.newest_unread(db, self._name), set(self.holder.seen_mail)
             text = _mention(db, self._name, [each for each in waiting if each not in seen], "new")
         self.holder = self.holder._replace(seen_mail=waiting, seen_log=head)
         if text is None:
@@ -181,7 +180,7 @@ def _mention(db: Graph, seat: str, message_ids: Sequence[str], adjective: str) -
     return mention(db, seat, message_ids, adjective)
 
 
-def _status_file(agent: Agent) -> str | None:
+def _status_file(agent: OpenAgent) -> str | None:
     """Where Claude Code keeps what `claude agents` shows of a session."""
     if agent.host != CLAUDE_CODE:
         return None

@@ -1,4 +1,4 @@
-"""Which agent holds a seat, and what it is doing. Hooks and the receiver share it as a file."""
+"""Which open agent holds a seat, and which may take it. Hooks and the receiver share the file."""
 
 import fcntl
 import json
@@ -10,11 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from wake_daemon.core.turns import FRESH_FOR, Ending
 from wake_daemon.errors import Refused
-from wake_daemon.hosts.hooks.agents import Agent
-from wake_daemon.hosts.processes import ProcessIdentity
-from wake_daemon.runtime.private_files import make_private_folder, replace_private_file
+from wake_daemon.hosts.hooks.events import CODEX, HookEvent, HookKind
+from wake_daemon.hosts.hooks.open_agents import OpenAgent, codex_windows
+from wake_daemon.process.files import make_private_folder, replace_private_file
+from wake_daemon.process.identity import ProcessIdentity
+from wake_daemon.scheduling.inputs.turn_state import FRESH_FOR, Ending
 
 PATIENCE_SECONDS = 2  # for a lock, on this file or on the graph: an agent may be waiting
 
@@ -35,7 +36,7 @@ class OpenTurn(NamedTuple):
 class Holder(NamedTuple):
     """The agent whose hooks count for a seat."""
 
-    agent: Agent
+    agent: OpenAgent
     turn: OpenTurn | None = None
     closed: bool = False  # its session has ended
     woken_at: int | None = None  # it was given a wake, and has yet to start the turn
@@ -68,7 +69,7 @@ class HolderFile:
         """A damaged file counts as none, and the agent's next hook writes it anew."""
         try:
             stored = json.loads(self._path.read_bytes())
-            agent, turn = Agent(**stored["agent"]), stored["turn"]
+            agent, turn = OpenAgent(**stored["agent"]), stored["turn"]
             window = ProcessIdentity(*agent.window) if agent.window else None
             return Holder(**stored)._replace(
                 agent=agent._replace(process=ProcessIdentity(*agent.process), window=window),
@@ -101,3 +102,50 @@ class HolderFile:
             yield
         finally:
             os.close(lock)
+
+
+def claim(seat: str, holder: Holder | None, agent: OpenAgent, event: HookEvent) -> OpenAgent | None:
+    """The agent as it holds the seat from now on, or None if its hooks do not count."""
+    if agent.headless and _is_for_another_seat(seat):
+        return None  # it was started for another seat, and only shares this folder
+    if agent.host == CODEX:
+        return _claim_for_thread(holder, agent, event)
+    if holder and holder.agent.process == agent.process:
+        return agent  # perhaps in a new session, as after /clear
+    return agent if _gives_way(holder, agent) else None
+
+
+def _is_for_another_seat(seat: str) -> bool:
+    started_for = os.environ.get("WAKE_AGENT_IDENTITY") or seat
+    return started_for.lstrip("@").casefold() != seat.lstrip("@").casefold()
+
+
+def _gives_way(holder: Holder | None, agent: OpenAgent) -> bool:
+    if holder is None or holder.closed or not holder.agent.is_alive():
+        return True
+    return holder.agent.headless and not agent.headless  # a headless one could never be woken
+
+
+def _claim_for_thread(
+    holder: Holder | None, agent: OpenAgent, event: HookEvent
+) -> OpenAgent | None:
+    own = holder.agent if holder and holder.agent.host == CODEX else None
+    is_own_thread = own is not None and own.session == agent.session
+    may_have_moved = event.step in (HookKind.OPENED, HookKind.PROMPTED)  # to another window
+    if own and is_own_thread and own.process == agent.process and not may_have_moved:
+        return own
+    if agent.headless:
+        # A closed thread can still be woken, so a passing `codex exec` must not replace it.
+        may_take_it = own is None or agent.is_for_a_wake()
+        return agent if is_own_thread or (may_take_it and _gives_way(holder, agent)) else None
+    windows = codex_windows(event.text("cwd") or ".")
+    if own and is_own_thread:
+        is_same_window = own.window in windows or not windows
+        return agent._replace(window=own.window if is_same_window else windows[-1])
+    if event.step is HookKind.CLOSED:
+        return None  # the server closes a thread long after its window has gone
+    agent = agent._replace(window=windows[-1] if windows else None)
+    is_new_thread_of_own_window = own is not None and windows == [own.window]
+    if is_new_thread_of_own_window and event.step is HookKind.OPENED:
+        return agent
+    return agent if _gives_way(holder, agent) else None

@@ -5,13 +5,12 @@ A host gives this text more authority than a tool's result, so it holds only cou
 
 from collections.abc import Iterable
 
-from wake_daemon.core.events import MailEvent
-from wake_daemon.core.fields import counted
-from wake_daemon.core.identities import SEAT_NAME
-from wake_daemon.core.matching import mail_events
-from wake_daemon.core.work import is_work
-from wake_daemon.graph import rows
-from wake_daemon.graph.connection import Graph
+from wake_daemon.fields import counted
+from wake_daemon.scheduling.inputs.events import MailEvent, is_work
+from wake_daemon.scheduling.inputs.identities import SEAT_NAME
+from wake_daemon.scheduling.inputs.matching import mail_events
+from wake_daemon.storage.graph import rows
+from wake_daemon.storage.graph.connection import Graph
 
 _MOST_SENDERS = 5
 

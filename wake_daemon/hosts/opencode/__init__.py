@@ -1,1 +1,1 @@
-"""opencode: `opened` by a person, or `run` by us."""
+"""An opencode that a person has open, which is woken through its HTTP API."""

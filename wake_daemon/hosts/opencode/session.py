@@ -7,8 +7,8 @@ from urllib.parse import quote, urlencode
 
 import aiohttp
 
-from wake_daemon.core.fields import Json, Unreadable, load, mapping
-from wake_daemon.hosts.handover import Failed
+from wake_daemon.errors import HandoverFailed
+from wake_daemon.fields import Json, Unreadable, load, mapping
 from wake_daemon.hosts.resources import Resources
 
 # The server sends a heartbeat every 10 s.
@@ -69,10 +69,10 @@ class Session:
                 allow_redirects=False,
             ) as reply:
                 if reply.status != 200:
-                    raise Failed(f"its event stream answered with HTTP {reply.status}")
+                    raise HandoverFailed(f"its event stream answered with HTTP {reply.status}")
                 yield _read_events(reply.content)
         except aiohttp.ClientError as error:
-            raise Failed(f"its event stream broke: {type(error).__name__}") from None
+            raise HandoverFailed(f"its event stream broke: {type(error).__name__}") from None
 
     async def _get(self, path: str, **query: str) -> object:
         url = self._url(path, **query)
@@ -80,7 +80,7 @@ class Session:
         try:
             return load(body)
         except Unreadable:
-            raise Failed("the server's answer is no JSON; is it opencode?") from None
+            raise HandoverFailed("the server's answer is no JSON; is it opencode?") from None
 
     def _url(self, path: str, **query: str) -> str:
         if self.folder:

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from rich.console import Console
 
+from wake_daemon.config.teams import TEAM_FILE
 from wake_daemon.errors import WakeDaemonError
-from wake_daemon.runtime.teams import TEAM_FILE
 
 _PROGRAM = [sys.executable, "-m", "wake_daemon"]
 _AGENT = [sys.executable, "-m", "wake_daemon.team.demo.agents"]

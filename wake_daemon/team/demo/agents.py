@@ -4,12 +4,12 @@ import os
 import signal
 import time
 
+from wake_daemon.config.settings import load_settings
 from wake_daemon.mailbox.caller import Caller, acting_as
 from wake_daemon.mailbox.checking import check
 from wake_daemon.mailbox.results import Checked
 from wake_daemon.mailbox.sending import Draft, send
 from wake_daemon.mailbox.tasks import transition
-from wake_daemon.runtime.settings import load_settings
 
 # Longer than an `exec` command's grace, within which a failure counts as a failed hand-over.
 _WORK_SECONDS = 1.2

@@ -9,12 +9,10 @@ from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
+from wake_daemon.config.env_file import ENV_FILE_NAME, SYSTEM_CONFIG_DIR
+from wake_daemon.config.paths import config_home, own_command, user_path
+from wake_daemon.config.teams import folder_for
 from wake_daemon.errors import Refused
-from wake_daemon.runtime.config_files import ENV_FILE_NAME, SYSTEM_CONFIG_DIR
-from wake_daemon.runtime.folders import config_home
-from wake_daemon.runtime.places import user_path
-from wake_daemon.runtime.program import own_command
-from wake_daemon.runtime.teams import folder_for
 
 _SYSTEM = {
     "wake-daemon.service": Path("/etc/systemd/system/wake-daemon.service"),

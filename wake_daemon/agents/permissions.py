@@ -1,0 +1,150 @@
+"""Which of an agent's requests for permission are granted."""
+
+import os
+import sqlite3
+from collections.abc import Collection, Iterator
+from contextlib import closing
+from pathlib import Path
+
+import anyio
+
+from wake_daemon.agents.config import AgentConfig
+from wake_daemon.agents.mail_server import MAIL_SERVER, MAIL_TOOLS
+from wake_daemon.errors import WakeDaemonError
+from wake_daemon.fields import Json, dig, mapping
+from wake_daemon.mailbox.alerts import send_refusal_alert
+from wake_daemon.process.clock import Clock
+from wake_daemon.process.logs import log
+from wake_daemon.storage.graph.connection import open_graph
+
+# The protocol's kinds of tool.
+KINDS = (
+    "read",
+    "edit",
+    "delete",
+    "move",
+    "search",
+    "execute",
+    "think",
+    "fetch",
+    "switch_mode",
+    "other",
+)
+ALL = "all"
+
+_CHANGES_FILES = ("edit", "delete", "move")
+
+# An agent that may write one of these can give itself any other permission.
+_SETTINGS = (
+    ".claude",
+    ".claude.json",
+    ".codex",
+    ".gemini",
+    ".mcp.json",
+    ".opencode",
+    "opencode.json",
+    "opencode.jsonc",
+    "wake.toml",
+)
+
+# The forms that agents give to an MCP tool in a call's `name`, which unlike its title is theirs.
+_MAIL_TOOL_NAMES = tuple(
+    form.format(MAIL_SERVER, tool)
+    for form in ("mcp__{}__{}", "mcp_{}_{}", "{}_{}")
+    for tool in MAIL_TOOLS
+)
+
+_PATIENCE_SECONDS = 5
+
+
+def missing_allowance(call: Json, launch: AgentConfig, own_files: Collection[Path]) -> str | None:
+    """The value of `--allow` that this tool call needs and the route lacks. None to grant it.
+
+    `own_files` are the receiver's, which are guarded like the hosts' settings.
+    """
+    if ALL in launch.allow or _is_mail_tool(call, launch):
+        return None
+    kind = kind_of(call)
+    if kind in _CHANGES_FILES or _diffs(call):
+        paths = [dig(each, "path") for each in (*_objects(call.get("locations")), *_diffs(call))]
+        if not paths or not all(_is_ordinary(path, launch.folder, own_files) for path in paths):
+            return ALL
+    return None if kind in launch.allow else kind
+
+
+def kind_of(call: Json) -> str:
+    return str(call["kind"]) if call.get("kind") in KINDS else "other"
+
+
+def answer(options: object, *, grant: bool) -> Json:
+    """Only ever for this once: after "always", an agent would stop asking about its like."""
+    wanted = "allow_once" if grant else "reject_once"
+    for option in _objects(options):
+        if option.get("kind") == wanted:
+            return {"outcome": {"outcome": "selected", "optionId": option.get("optionId")}}
+    return {"outcome": {"outcome": "cancelled"}}
+
+
+async def report_refusal(
+    launch: AgentConfig, kind: str, allowance: str, owner: str | None, clock: Clock
+) -> None:
+    def write(graph: Path, to: str) -> None:
+        with closing(open_graph(graph, write=True, patience=_PATIENCE_SECONDS)) as db:
+            send_refusal_alert(db, to, launch.seat, kind, allowance, clock)
+
+    log.warning("agent.refused", seat=launch.seat, kind=kind, option=f"--allow {allowance}")
+    if launch.graph and owner:
+        try:
+            await anyio.to_thread.run_sync(write, launch.graph, owner, abandon_on_cancel=True)
+        except (WakeDaemonError, sqlite3.Error, OSError) as error:
+            log.warning("agent.owner_not_told", seat=launch.seat, error=str(error))
+
+
+def _is_mail_tool(call: Json, launch: AgentConfig) -> bool:
+    if kind_of(call) in _CHANGES_FILES:
+        return False
+    return call.get("name") in _MAIL_TOOL_NAMES or launch.vendor.is_mail_tool(call)
+
+
+def _is_ordinary(path: object, folder: Path, own_files: Collection[Path]) -> bool:
+    """Whether a change to this path leaves all settings as they are."""
+    if not isinstance(path, str) or not path:
+        return False
+    try:
+        named = folder / Path(path).expanduser()
+        real, real_folder = named.resolve(), folder.resolve()
+        if _names_settings(Path(os.path.normpath(named)), folder):
+            return False
+        if _names_settings(real, real_folder):
+            return False
+        return not any(
+            (real.is_relative_to(each) and not real_folder.is_relative_to(each))
+            or each.is_relative_to(real)
+            for each in map(Path.resolve, (*own_files, *_settings_in_effect(folder)))
+        )
+    except (OSError, ValueError, RuntimeError):  # a NUL, a loop of links, an unknown ~user
+        return False
+
+
+def _names_settings(path: Path, folder: Path) -> bool:
+    # The project itself may lie in such a folder, as Claude Code's worktrees do.
+    within = path.relative_to(folder) if path.is_relative_to(folder) else path
+    return any(part.casefold() in _SETTINGS for part in within.parts)
+
+
+def _settings_in_effect(folder: Path) -> Iterator[Path]:
+    """Any of these may be a link to a file with an innocent name."""
+    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    yield from (config / "opencode", config / "wake-daemon")
+    for parent in (folder, *folder.parents, Path.home()):
+        for name in _SETTINGS:
+            yield parent / name
+            yield from (each for each in (parent / name).glob("*") if each.is_symlink())
+
+
+def _diffs(call: Json) -> list[Json]:
+    return [each for each in _objects(call.get("content")) if each.get("type") == "diff"]
+
+
+def _objects(value: object) -> list[Json]:
+    return [mapping(each) for each in value] if isinstance(value, list) else []

@@ -1,0 +1,111 @@
+"""What an agent said and did, as plain text in a private file of bounded size."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TextIO
+
+from wake_daemon.fields import Json, printable
+from wake_daemon.process.clock import Clock
+from wake_daemon.times import format_time
+
+# A full file becomes the older part, in place of the one before.
+PART_BYTES = 2**20
+
+_LONGEST_EVENT = 500
+_LONGEST_SPEECH = 2**16
+_INDENT = "    "
+
+
+class Transcript:
+    """Writes one. The agent's words are indented, so that they cannot pass for an event."""
+
+    def __init__(self, path: Path, clock: Clock) -> None:
+        self._path, self._clock = path, clock
+        self._is_mid_line = False
+
+    def event(self, text: str) -> None:
+        self.end_line()
+        self._append(f"{format_time(self._clock())[:19]}Z {printable(text[:_LONGEST_EVENT])}\n")
+
+    def tool_call(self, call: Json, *, is_new: bool) -> None:
+        """Some agents say what a call is for only in a later update, so its end names it again."""
+        title, status = call.get("title", "a tool"), call.get("status")
+        if status in ("completed", "failed"):
+            self.event(f"tool {status}: {title}")
+        elif is_new:
+            self.event(f"tool: {title}")
+
+    def end_line(self) -> None:
+        if self._is_mid_line:
+            self._append("\n")
+
+    def speech(self, text: str) -> None:
+        """The agent's words come in pieces, which may end anywhere in a line."""
+        if len(text) > _LONGEST_SPEECH:
+            text = f"{text[:_LONGEST_SPEECH]} [cut]\n"
+        if text:
+            indented = _plain(text).replace("\n", f"\n{_INDENT}")
+            indented = indented.removesuffix(_INDENT) if text.endswith("\n") else indented
+            self._append(_INDENT * (not self._is_mid_line) + indented)
+
+    def _append(self, text: str) -> None:
+        self._is_mid_line = not text.endswith("\n")
+        with suppress(OSError):  # a full disk must not stop the agent
+            with open(self._path, "ab", opener=_open_privately) as file:
+                file.write(text.encode())
+                is_full = file.tell() >= PART_BYTES
+            if is_full:
+                self._path.replace(_older(self._path))
+
+
+def exists(path: Path) -> bool:
+    return path.exists() or _older(path).exists()
+
+
+def wait_for_one(paths: Sequence[Path]) -> Path:
+    """The first of these that has a transcript."""
+    while not any(map(exists, paths)):
+        time.sleep(0.2)
+    return next(filter(exists, paths))
+
+
+def read(path: Path, *, follow: bool) -> Iterator[str]:
+    """The text so far, in pieces. With `follow` it goes on with what is added, for ever."""
+    with suppress(FileNotFoundError), _open_part(_older(path)) as older:
+        yield _plain(older.read())
+    while True:
+        with suppress(FileNotFoundError), _open_part(path) as part:
+            while follow and _is_current(part, path):
+                yield _plain(part.read())
+                time.sleep(0.2)
+            yield _plain(part.read())
+        if not follow:
+            return
+        time.sleep(0.2)
+
+
+def _is_current(part: TextIO, path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(part.fileno()), path.stat())
+    except FileNotFoundError:
+        return False
+
+
+def _plain(text: str) -> str:
+    lines = text.replace("\t", _INDENT).split("\n")
+    return "\n".join(line if line.isprintable() else printable(line) for line in lines)
+
+
+def _older(path: Path) -> Path:
+    return path.with_suffix(".older.log")
+
+
+def _open_part(path: Path) -> TextIO:
+    return path.open(encoding="utf-8", errors="replace")
+
+
+def _open_privately(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

@@ -1,0 +1,45 @@
+"""What the protocol leaves open, and each agent does in its own way."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from wake_daemon.fields import Json
+
+
+class Joining(Enum):
+    """How urgent mail is added to a running turn without losing the agent's work."""
+
+    NEVER = auto()
+    STEERING = auto()  # by the extension `_session/steering`, if the agent offers it
+    PROMPT = auto()  # by a second prompt
+
+
+def _never(message: Json) -> bool:
+    return False
+
+
+@dataclass(frozen=True, slots=True)
+class Vendor:
+    """How to start one agent program, and how to read what it reports."""
+
+    command: tuple[str, ...] = ()
+    install: str | None = None  # the command that installs it
+    variables: Mapping[str, str] = field(default_factory=dict)
+    session_meta: Json = field(default_factory=dict)  # `_meta`, when a conversation is opened
+    mode: str | None = None  # the session mode in which it asks before it acts
+    joining: Joining = Joining.NEVER
+
+    # Whether it fills in `${NAME}` in a mail server's headers from its own variables.
+    expands_headers: bool = False
+
+    # Whether a tool call is for a mail tool. It must rest on nothing that the model can write.
+    is_mail_tool: Callable[[Json], bool] = _never
+
+    # Whether an update says that the model failed, though the prompt will end normally.
+    reports_model_error: Callable[[Json], bool] = _never
+
+    # A turn outside a prompt ends with an update that says so, or after this long a silence.
+    # None for an agent that takes no such turns.
+    own_turn_silence: int | None = None
+    ends_own_turn: Callable[[Json], bool] = _never

@@ -1,0 +1,25 @@
+"""The agent programs that we know, by the name of their host."""
+
+from wake_daemon.agents.vendors import claude_code, codex, gemini, opencode
+from wake_daemon.agents.vendors.base import Joining, Vendor
+from wake_daemon.times import SECOND
+
+_KNOWN = {
+    "claude-code": claude_code.VENDOR,
+    "codex": codex.VENDOR,
+    "gemini": gemini.VENDOR,
+    "opencode": opencode.VENDOR,
+}
+_ANY = Vendor(
+    joining=Joining.STEERING,
+    is_mail_tool=lambda call: any(each.is_mail_tool(call) for each in _KNOWN.values()),
+    reports_model_error=lambda update: any(
+        each.reports_model_error(update) for each in _KNOWN.values()
+    ),
+    own_turn_silence=30 * SECOND,
+    ends_own_turn=lambda update: any(each.ends_own_turn(update) for each in _KNOWN.values()),
+)
+
+
+def vendor_of(host: str | None) -> Vendor:
+    return _KNOWN[host] if host else _ANY

@@ -1,0 +1,211 @@
+"""How `status`, `log` and `tasks` are laid out for a person."""
+
+from collections.abc import Iterable
+from datetime import date, datetime
+
+from rich.text import Text
+
+from wake_daemon.cli.common import columns
+from wake_daemon.cli.terminal import print_lines, styled, wrapped
+from wake_daemon.fields import Json, counted
+from wake_daemon.scheduling.inputs.events import BROADCAST
+from wake_daemon.times import SECOND
+from wake_daemon.views import board, status
+from wake_daemon.views.advice import duration, start_remedy
+from wake_daemon.views.board import aligned, owner_lines, piece
+from wake_daemon.views.seats import OwnerMail, owner_mail, seat_views
+from wake_daemon.views.snapshot import Snapshot
+
+STATE_STYLES = {
+    "Working": "cyan",
+    "InputRequired": "bold yellow",
+    "Completed": "green",
+    "Failed": "red",
+    "Expired": "red",
+    "Canceled": "dim",
+}
+
+_SEAT_STYLES = ("cyan", "magenta", "blue", "yellow", "green", "bright_cyan", "bright_magenta")
+_WIDEST_SEAT = 20
+
+_MOVES = {
+    "Working": ("▸", "is working on"),
+    "InputRequired": ("?", "needs input on"),
+    "Completed": ("✓", "completed"),
+    "Failed": ("✕", "failed"),
+    "Canceled": ("-", "canceled"),
+    "Expired": ("✕", "ran out of time for"),
+}
+_ENDINGS = {"aborted": "died", "stale": "fell silent", "blocked": "was interrupted"}
+
+
+def print_tasks(result: Json, *, only_open: bool) -> None:
+    tasks, noun = result["tasks"], "open task" if only_open else "task"
+    if not tasks:
+        hint = "--all lists those that have ended." if only_open else "`send --task` makes one."
+        print_lines([piece(f"No {noun}s; {hint}")])
+        return
+    rows = []
+    for task in tasks:
+        age = "" if task["ageSeconds"] is None else f"{duration(task['ageSeconds'] * SECOND)} old"
+        state = piece(task["state"], STATE_STYLES.get(task["state"], ""))
+        rows += [
+            (state, piece(task["subject"], "bold")),
+            (piece(age, "dim"), _parties(task)),
+            (Text(), piece(task["taskId"], "dim")),
+        ]
+    total = counted(result["totalCount"], noun)
+    if result["totalCount"] > len(tasks):
+        total += f", of which these are the newest {len(tasks):,}; --limit shows more"
+    print_lines([*aligned(rows), Text(), piece(f"{total}.")])
+
+
+class LogPrinter:
+    """Prints events as they are added, under a heading for each day, in local time."""
+
+    def __init__(self, seats: Iterable[str]) -> None:
+        names = sorted(seats)
+        self._styles = {seat: _SEAT_STYLES[n % len(_SEAT_STYLES)] for n, seat in enumerate(names)}
+        self._width = min(_WIDEST_SEAT, max(map(len, names), default=0))
+        self._day: date | None = None
+
+    def begin(self, result: Json, mail: OwnerMail | None, now: int) -> None:
+        lines = owner_lines(mail, now)
+        if result["truncated"]:
+            newest = counted(len(result["events"]), "event")
+            lines.append(piece(f"Only the newest {newest}; --limit shows more.", "yellow"))
+        elif not result["events"]:
+            lines.append(piece("Nothing has happened; --since looks further back."))
+        print_lines(lines)
+        self.add(result["events"])
+
+    def add(self, events: list[Json]) -> None:
+        # The line for a turn's end says how long it took, so its start would add nothing.
+        ended = {each["id"] for each in events if each["kind"] == "turn" and "seconds" in each}
+        lines = []
+        for event in events:
+            if event["kind"] == "turn" and event["state"] == "started" and event["id"] in ended:
+                continue
+            at = _local(event["at"])
+            if at.date() != self._day:
+                self._day = at.date()
+                lines.append(piece(f"{at:%A} {at.day} {at:%B}", "bold"))
+            actor = event.get("from") or event.get("by") or event["seat"]
+            seat = self._seat(actor)
+            seat.pad_right(self._width - seat.cell_len)
+            lines.append(Text("  ").join([piece(f"{at:%H:%M:%S}", "dim"), seat, self._told(event)]))
+        print_lines(lines)
+
+    def end(self, result: Json) -> None:
+        title = piece(f"Since {_local(result['since']):%a %d %b %H:%M}", "bold")
+        rows = [
+            (piece(f"  {name}", "dim"), piece(text)) for name, text in _totals(result["summary"])
+        ]
+        print_lines([Text(), title, *aligned(rows)])
+
+    def _seat(self, seat: str | None) -> Text:
+        name = "everyone" if seat == BROADCAST else seat or "someone"
+        return piece(name, self._styles.get(name, ""))
+
+    def _told(self, event: Json) -> Text:
+        match event["kind"]:
+            case "message":
+                labels = ["urgent"] * (event["priority"] == "high") + ["task"] * event["isTask"]
+                label = piece(f" ({', '.join(labels)})" if labels else "", "dim")
+                subject = piece(f": {event['subject']}")
+                return Text.assemble("→ ", self._seat(event["to"]), label, subject)
+            case "task":
+                sign, verb = _MOVES.get(event["state"], ("▸", f"moved to {event['state']}"))
+                move = piece(f"{sign} {verb}", STATE_STYLES.get(event["state"], ""))
+                return move + piece(f": {event['subject']}")
+            case "alert":
+                return piece(f"! {event['subject']}", "bold red")
+            case "wake":
+                return _wake(event)
+            case _:
+                return _turn(event)
+
+
+def status_page(snapshot: Snapshot, width: int | None) -> Text:
+    """`width` is the terminal's. Without one there are no lanes."""
+    mail = board.owner_lines(owner_mail(snapshot), snapshot.now)
+    body = _team(snapshot, width) if snapshot.settings.team else _routes(snapshot, width)
+    return Text("\n").join([*mail, styled([status.headline(snapshot)]), *body])
+
+
+def _parties(task: Json) -> Text:
+    line = piece(f"{task['originator']} → {task['assignee'] or 'nobody yet'}")
+    if task["stalled"]:
+        return line + piece(f", stalled with {task['waitsFor']}", "bold red")
+    if task["state"] == "InputRequired":
+        return line + piece(f", waits for an answer from {task['waitsFor']}", "yellow")
+    return line
+
+
+def _local(at: str) -> datetime:
+    return datetime.fromisoformat(at).astimezone()
+
+
+def _wake(event: Json) -> Text:
+    counts = {"message": event["messages"], "task move": event["taskMoves"]}
+    causes = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    if event["followUp"]:
+        return piece("● followed up" + (f", with {causes}" if causes else ""), "yellow")
+    return piece("● woken" + (f" for {causes}" if causes else ""), "dim")
+
+
+def _turn(event: Json) -> Text:
+    state = event["state"]
+    if state == "started":
+        return piece("━ began a turn", "dim")
+    length = duration(event["seconds"] * SECOND)
+    tokens = f", {counted(event['tokens'], 'token')}" if event["tokens"] else ""
+    if state not in _ENDINGS:
+        return piece(f"━ worked for {length}{tokens}", "dim")
+    note = f": {event['note']}" if event["note"] else ""
+    style = "yellow" if state == "blocked" else "red"
+    return piece(f"✕ its turn {_ENDINGS[state]} after {length}{tokens}{note}", style)
+
+
+def _totals(summary: Json) -> list[tuple[str, str]]:
+    failed = f", {summary['tasksFailed']:,} failed" if summary["tasksFailed"] else ""
+    cut = f", {summary['turnsCutShort']:,} cut short" if summary["turnsCutShort"] else ""
+    totals = [
+        ("Tasks", f"{summary['tasksDone']:,} done{failed}, {summary['tasksOpen']:,} open"),
+        ("Mail", counted(summary["messages"], "message")),
+        ("Wakes", f"{summary['wakes']:,}, with {counted(summary['followUps'], 'follow-up')}"),
+        ("Turns", f"{summary['turns']:,}{cut}"),
+    ]
+    if summary["handOffs"]:
+        usual, longest = (
+            duration(summary[name] * SECOND) for name in ("medianWaitSeconds", "longestWaitSeconds")
+        )
+        waits = f"{summary['handOffs']:,}, read after {usual} (median), {longest} at worst"
+        totals.append(("Hand-offs", waits))
+    if summary["tokens"] is not None:
+        totals.append(("Tokens", f"{summary['tokens']:,}, where hosts report them"))
+    return totals
+
+
+def _routes(snapshot: Snapshot, width: int | None) -> list[Text]:
+    empty = "No routes yet; `wake-daemon connect` makes one."
+    lines = [Text(), styled(columns(status.HEADS, status.table(snapshot), empty))]
+    agents = board.agents_among(snapshot, seat_views(snapshot)) if width else []
+    return [*lines, Text(), *board.seat_lines(snapshot, agents, width)] if agents else lines
+
+
+def _team(snapshot: Snapshot, width: int | None) -> list[Text]:
+    views = seat_views(snapshot)
+    lines = [
+        board.piece(f"The team's folder is {snapshot.settings.state_dir}", "dim"),
+        Text(),
+        *board.seat_lines(snapshot, board.agents_among(snapshot, views), width),
+    ]
+    for seat, (cause, remedy) in board.troubles(snapshot, views):
+        lines += [
+            Text(),
+            styled([*wrapped("", f"{seat}: {cause}."), *wrapped("  To do: ", remedy)]),
+        ]
+    if not snapshot.running:
+        lines += [Text(), styled(wrapped("", start_remedy(snapshot.settings.team)))]
+    return lines

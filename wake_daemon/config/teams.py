@@ -1,0 +1,103 @@
+"""Finding a project's team: a private folder under the user's state folder, named for its path.
+
+Nothing in the project marks it as a team, so a clone of it is none until `up` has run there.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from wake_daemon.config.paths import teams_dir
+from wake_daemon.errors import ConfigError
+from wake_daemon.process.files import read_text, replace_private_file
+
+OWNER = "@owner"
+TEAM_FILE = "wake.toml"
+
+# The programs that we can start ourselves, and with them every value of `host` and `--host`.
+RUNNABLE = ("claude-code", "codex", "gemini", "opencode")
+HOST_NAMES = (*RUNNABLE, "openclaw", "tmux", "acp", "exec", "wait", "print")
+_RECORD = "team.json"
+_VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Team:
+    """What `up` has noted in a team's folder, for other commands and for its own next start."""
+
+    folder: Path
+    project: Path
+    graph: Path
+    seats: tuple[str, ...] = ()
+    defaults: Mapping[str, str] = field(default_factory=dict)  # for variables that are not set
+    ports: Mapping[str, int] = field(default_factory=dict)  # by service
+
+    @property
+    def manifest(self) -> Path:
+        return self.folder / "manifest.json"
+
+    def has(self, seat: str) -> bool:
+        return seat == OWNER or seat in self.seats
+
+    def save(self) -> None:
+        stored = {
+            "version": _VERSION,
+            "project": str(self.project),
+            "graph": str(self.graph),
+            "seats": self.seats,
+            "defaults": self.defaults,
+            "ports": self.ports,
+        }
+        replace_private_file(self.folder / _RECORD, json.dumps(stored, indent=2) + "\n")
+
+
+def folder_for(project: Path) -> Path:
+    """The project's name makes the folder easy to spot, and its path's hash makes it unique."""
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", project.name)[:32]
+    digest = hashlib.sha256(bytes(project)).hexdigest()[:12]
+    return teams_dir() / f"{name}-{digest}"
+
+
+def read_team(folder: Path) -> Team | None:
+    path = folder / _RECORD
+    try:
+        path.stat()
+    except OSError:
+        return None
+    try:
+        stored = json.loads(read_text(path))
+        if stored["version"] > _VERSION:
+            raise ConfigError(f"{path} has format version {stored['version']}; upgrade wake-daemon")
+        project, graph = Path(stored["project"]), Path(stored["graph"])
+        defaults, ports = dict(stored["defaults"]), dict(stored["ports"])
+        return Team(folder, project, graph, tuple(stored["seats"]), defaults, ports)
+    except (ValueError, KeyError, TypeError):
+        raise ConfigError(f"{path} is damaged; delete it, and `up` writes it anew") from None
+
+
+def team_around(here: Path) -> Team | None:
+    """The team of this folder, or of the nearest one above it."""
+    teams = (read_team(folder_for(project)) for project in (here, *here.parents))
+    return next(filter(None, teams), None)
+
+
+def find_team(state_dir: Path | None, graph: Path | None) -> Team | None:
+    """The team that a command belongs to, given the paths that its own variables name.
+
+    Those paths beat the folder that it runs in. They are also how an agent is given its team.
+    """
+    if state_dir:
+        candidates = [read_team(state_dir)]
+    else:
+        candidates = [read_team(graph.parent) if graph else None, _team_here()]
+    return next((team for team in candidates if team and graph in (None, team.graph)), None)
+
+
+def _team_here() -> Team | None:
+    try:
+        return team_around(Path.cwd())
+    except FileNotFoundError:  # the folder that we run in has been deleted
+        return None

@@ -1,1 +1,0 @@
-"""Policy. Every function here depends on its arguments alone: no IO, clock or randomness."""

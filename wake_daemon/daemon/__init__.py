@@ -1,1 +1,0 @@
-"""The running service: one loop that pumps the log, flushes queues and sends wakes."""

@@ -1,0 +1,64 @@
+"""Reading JSON that other programs wrote, where any field may hold anything."""
+
+import json
+from typing import Any
+
+Json = dict[str, Any]
+
+MAX_ID_LENGTH = 512
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+class Unreadable(ValueError):
+    """A row makes no sense. Readers skip and count it."""
+
+
+def compact(value: object) -> str:
+    """JSON as JavaScript's `JSON.stringify` writes it."""
+    return _ENCODER.encode(value)
+
+
+def load(text: str | bytes | None) -> Any:
+    try:
+        return json.loads(text or "")
+    except (ValueError, RecursionError):
+        raise Unreadable from None
+
+
+def mapping(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def clip(value: object, limit: int = MAX_ID_LENGTH) -> str | None:
+    """The start of a string, without the lone surrogates that JSON allows and UTF-8 does not."""
+    if not isinstance(value, str):
+        return None
+    return value[:limit] if value.isascii() else value[:limit].encode(errors="replace").decode()
+
+
+def identifier(value: object) -> str:
+    """An id must be taken whole or not at all."""
+    if not isinstance(value, str) or not value or clip(value) != value:
+        raise Unreadable
+    return value
+
+
+def strings(value: object) -> list[str]:
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """One line that cannot move a cursor or reorder what stands beside it."""
+    return "".join(char if char.isprintable() else " " for char in text)
+
+
+def dig(value: object, *names: str) -> object:
+    """A field of nested objects. None if the agent sent anything else on the way to it."""
+    for name in names:
+        value = mapping(value).get(name)
+    return value

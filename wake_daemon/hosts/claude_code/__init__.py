@@ -1,1 +1,0 @@
-"""Claude Code: `opened` by a person, or `run` by us."""

@@ -1,1 +1,0 @@
-"""Codex: `opened` by a person, or `run` by us."""

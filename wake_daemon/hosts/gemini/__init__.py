@@ -1,1 +1,0 @@
-"""Gemini CLI: `opened` by a person, or `run` by us."""

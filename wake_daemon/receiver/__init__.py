@@ -1,1 +1,0 @@
-"""The half that runs on an agent's machine and hands wakes over. It needs no graph."""

@@ -1,1 +1,0 @@
-"""What any service needs: the clock, settings, logs, signals, sockets and SQLite files."""

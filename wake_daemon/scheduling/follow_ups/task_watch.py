@@ -1,0 +1,178 @@
+"""The watch on open tasks: one pulse for a task that nobody moves, and then a stall.
+
+Each task has a stopwatch, which starts at its last move. After six periods, whoever must move next
+is reminded. After six more, the task is stalled.
+
+The stopwatch runs only while the daemon does. It is read at every tick, and one reading never adds
+more than a tick's length, so a sleeping machine or a stopped daemon adds next to nothing.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
+from dataclasses import dataclass
+from enum import StrEnum
+
+from wake_daemon.scheduling.inputs.roster import Roster
+from wake_daemon.scheduling.inputs.task_state import TaskState
+from wake_daemon.times import SECOND
+
+PATIENCE_PERIODS = 6
+
+_LONGEST_TICK = 30 * SECOND
+_LATE_TICK = SECOND  # a tick that is late by no more than this was not caused by a sleep
+
+
+class Stage(StrEnum):
+    """How long a task has stood still. These values are stored."""
+
+    RECENT = "recent"
+    REMINDED = "reminded"
+    STALLED = "stalled"
+
+
+@dataclass(slots=True)
+class WatchedTask:
+    """An open task and its stopwatch. Until it has been read, only its id is known."""
+
+    id: str
+    last_move: str = ""
+    originator: str = ""
+    assignee: str = ""
+    next_mover: str = ""
+    stage: Stage = Stage.RECENT
+    waited: int = 0  # in this stage
+    counted_at: int | None = None  # not stored, since the time before a start does not count
+
+
+class TaskWatch:
+    """Keeps the stopwatches. The scheduler acts on the tasks that reach a new stage."""
+
+    def __init__(
+        self, saved: Iterable[WatchedTask], roster: Roster, period_of: Callable[[str], int]
+    ) -> None:
+        self.tasks = {task.id: task for task in saved}
+        self.changed: dict[str, WatchedTask | None] = {}  # for the state file; None: it has closed
+        self._roster, self._period_of = roster, period_of
+        self._noticed: set[str] = set()
+        self._tick_at = 0
+
+    @property
+    def next_check(self) -> int | None:
+        if self._noticed:
+            return 0
+        return self._tick_at if self.tasks else None
+
+    def notice(self, task_id: str, parties: Iterable[str | None]) -> None:
+        """A task was sent or moved. It is watched if one of its parties has follow-ups on."""
+        if any(seat and self._period_of(seat) for seat in parties):
+            self.changed[task_id] = self.tasks.setdefault(task_id, WatchedTask(task_id))
+            self._noticed.add(task_id)
+
+    def to_read(self, now: int) -> Collection[str]:
+        return list(self.tasks if now >= self._tick_at else self._noticed)
+
+    def facts_read(
+        self, ids: Collection[str], states: Mapping[str, TaskState] | None, now: int
+    ) -> list[WatchedTask]:
+        """Return the tasks that have reached a new stage. No `states`: the read failed."""
+        self._noticed.clear()
+        if states is None:
+            self._tick_at = now + SECOND
+            return []
+        for task_id in ids:
+            self._update(self.tasks[task_id], states.get(task_id), now)
+        if now < self._tick_at or len(ids) < len(self.tasks):
+            self._tick_no_later_than_needed((self.tasks.get(each) for each in ids), now)
+            return []
+        return self._tick(now)
+
+    def seats_will_change(self, seats: Set[str], now: int) -> None:
+        """Call this before their turns or pauses change, since those decide what time counts."""
+        own = [task for task in self.tasks.values() if task.next_mover in seats]
+        for task in own:
+            self._count(task, now)
+        self._tick_no_later_than_needed(own, now)
+
+    def clock_stepped(self, now: int) -> None:
+        self._tick_at = now
+        for task in self.tasks.values():
+            task.counted_at = now
+
+    def _update(self, task: WatchedTask, state: TaskState | None, now: int) -> None:
+        if state and state.next_mover and state.last_move != task.last_move:
+            parties = (state.originator or "", state.assignee or "", state.next_mover)
+            task = WatchedTask(task.id, state.last_move, *parties, counted_at=now)
+            self.tasks[task.id] = self.changed[task.id] = task
+        if not (state and state.next_mover and self._period(task)):
+            del self.tasks[task.id]
+            self.changed[task.id] = None
+
+    def _tick(self, now: int) -> list[WatchedTask]:
+        waiting, advanced, counting = _seats_waiting_on_others(self.tasks.values()), [], []
+        for task in self.tasks.values():
+            self._count(task, now)
+            if task.next_mover in waiting:
+                self._set(task, Stage.RECENT, 0)
+                continue
+            if task.stage is not Stage.STALLED and self._time_left(task) <= 0:
+                self._set(task, Stage.REMINDED if task.stage is Stage.RECENT else Stage.STALLED, 0)
+                advanced.append(task)
+            counting.append(task)
+        self._tick_at = now + min(map(self._tick_length, self.tasks.values()), default=0)
+        self._tick_no_later_than_needed(
+            (t for t in counting if self._runs_from(t, now) <= now), now
+        )
+        return advanced
+
+    def _tick_no_later_than_needed(self, tasks: Iterable[WatchedTask | None], now: int) -> None:
+        for task in tasks:
+            if task and task.stage is not Stage.STALLED:
+                soon = min(self._time_left(task), self._tick_length(task))
+                self._tick_at = min(self._tick_at, now + soon)
+
+    def _count(self, task: WatchedTask, now: int) -> None:
+        last = now if task.counted_at is None else task.counted_at
+        awake_from = max(last, now - self._tick_length(task) - _LATE_TICK)
+        task.counted_at = now
+        self._set(task, task.stage, task.waited + max(0, now - self._runs_from(task, awake_from)))
+
+    def _runs_from(self, task: WatchedTask, moment: int) -> int:
+        """The first time from `moment` on that counts, if nothing about the seat changes."""
+        turn = self._roster.turns.get(task.next_mover)
+        if task.stage is Stage.STALLED or task.next_mover in self._roster.paused:
+            return moment + 2 * _LONGEST_TICK  # later than any reading that could count it
+        if task.stage is Stage.RECENT and turn and turn.is_running(moment):
+            return turn.fresh_until
+        return moment
+
+    def _set(self, task: WatchedTask, stage: Stage, waited: int) -> None:
+        if (task.stage, task.waited) != (stage, waited):
+            task.stage, task.waited = stage, waited
+            self.changed[task.id] = task
+
+    def _period(self, task: WatchedTask) -> int:
+        """The next mover's or, if it has none, as when it has no route, the other party's."""
+        periods = map(self._period_of, (task.next_mover, task.originator, task.assignee))
+        return next(filter(None, periods), 0)
+
+    def _time_left(self, task: WatchedTask) -> int:
+        return PATIENCE_PERIODS * self._period(task) - task.waited
+
+    def _tick_length(self, task: WatchedTask) -> int:
+        return min(self._period(task), _LONGEST_TICK)
+
+
+def _seats_waiting_on_others(tasks: Iterable[WatchedTask]) -> Set[str]:
+    """Those with a task out with a seat that does not, in turn, wait on them."""
+    waits_on: dict[str, set[str]] = {}
+    for task in tasks:
+        if task.next_mover != task.originator:
+            waits_on.setdefault(task.originator, set()).add(task.next_mover)
+
+    def leads_to(start: str, goal: str) -> bool:
+        seen, frontier = set[str](), {start}
+        while frontier and goal not in frontier:
+            seen |= frontier
+            frontier = {each for seat in frontier for each in waits_on.get(seat, ())} - seen
+        return bool(frontier)
+
+    return {seat for seat in waits_on if not all(leads_to(each, seat) for each in waits_on[seat])}

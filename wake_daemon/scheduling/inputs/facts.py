@@ -1,0 +1,51 @@
+"""What the scheduler asks the graph before it sends a wake, and what the graph answers."""
+
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+
+from wake_daemon.scheduling.inputs.task_state import TaskState
+
+
+@dataclass(slots=True)
+class Marks:
+    """What a seat has done with its copy of a message."""
+
+    read: bool = False
+    archived: bool = False
+
+
+@dataclass(slots=True)
+class MailState:
+    """A message as the graph has it now."""
+
+    marks: Marks
+    retracted: bool
+    has_receipts: bool
+    receipts: dict[str, Marks] = field(default_factory=dict)  # of the seats that were asked about
+
+
+@dataclass(slots=True)
+class Questions:
+    """What to ask the graph about, by id."""
+
+    mail: set[str] = field(default_factory=set)
+    grants: set[str] = field(default_factory=set)
+    tasks: set[str] = field(default_factory=set)
+    seats: set[str] = field(default_factory=set)  # whose receipts matter
+    senders: set[str] = field(default_factory=set)  # who may have been blocked
+    turns_of: set[str] = field(default_factory=set)
+    nudged: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """The graph's answers to some `Questions`. What is not in the graph is left out."""
+
+    mail: Mapping[str, MailState]  # only the messages that have a mark or receipts
+    vanished: Set[str]  # the messages that have been deleted
+    grants: Mapping[str, bool]  # whether the grantee has been shown it
+    blocks: Set[tuple[str, str]]  # (blocked seat, blocking seat)
+    tasks: Mapping[str, TaskState]
+    # By seat: when a turn that had read mail last died, if no turn has finished since.
+    dead_turns: Mapping[str, int]
+    last_active: Mapping[str, int]  # by nudged seat: when it last sent mail or began a turn

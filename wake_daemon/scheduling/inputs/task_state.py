@@ -1,0 +1,51 @@
+"""A task as the graph has it now, and whose move it is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from wake_daemon.fields import Json, clip, mapping
+from wake_daemon.scheduling.inputs.events import BROADCAST
+from wake_daemon.scheduling.inputs.identities import unseated_label
+from wake_daemon.scheduling.inputs.matching import TASK_AUTHORITY
+from wake_daemon.times import parse_time
+
+TASK_FIELDS = (
+    "from",
+    "to",
+    "task",
+    "lastModifiedAt",
+    "retracted",
+    "taskAssignmentAuthority",
+    "taskSeenBy",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class TaskState:
+    """What the scheduler needs to know of a task."""
+
+    originator: str | None
+    assignee: str | None
+    next_mover: str | None  # None unless the task is open
+    last_move: str  # changes with every move
+    seen_by: Mapping[str, int]  # for each seat, the time of the last move that it has been shown
+
+
+def read_task(message: Json) -> TaskState:
+    """From the `TASK_FIELDS` of a message's properties."""
+    task, originator, to = mapping(message["task"]), clip(message["from"]), clip(message["to"])
+    if to == BROADCAST:
+        is_trusted = message["taskAssignmentAuthority"] == TASK_AUTHORITY
+        assignee = clip(task.get("assignee")) if is_trusted else None
+    else:
+        assignee = None if unseated_label(to or "") else to
+    state = None if message["retracted"] else clip(task.get("state"))
+    movers = {"Submitted": assignee, "Working": assignee, "InputRequired": originator}
+    seen_by = {seat: parse_time(at) or 0 for seat, at in mapping(message["taskSeenBy"]).items()}
+    return TaskState(
+        originator,
+        assignee,
+        next_mover=(movers[state] or originator) if state in movers else None,
+        last_move=f"{state}@{clip(message['lastModifiedAt'])}",
+        seen_by=seen_by,
+    )

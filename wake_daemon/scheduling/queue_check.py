@@ -1,0 +1,76 @@
+"""One look at one queue: bringing it up to date with the facts, and choosing what to send."""
+
+from collections.abc import Sequence
+
+from wake_daemon.scheduling.follow_ups import reasons
+from wake_daemon.scheduling.inputs.events import FollowUpEvent
+from wake_daemon.scheduling.inputs.facts import Facts
+from wake_daemon.scheduling.inputs.freshness import is_dated_ahead
+from wake_daemon.scheduling.inputs.rules import Rules
+from wake_daemon.scheduling.queue_set import QueueSet
+from wake_daemon.scheduling.queues.admission import DropReason, suppression_reason
+from wake_daemon.scheduling.queues.queue import Entry, Queue
+from wake_daemon.scheduling.timing.deadlines import awaits_receipts, next_batch, turns_fresh_at
+from wake_daemon.scheduling.timing.holds import hold_of
+
+
+class QueueCheck:
+    """The scheduler's work on a queue that is due. It lasts for one call of `facts_read`."""
+
+    def __init__(self, queues: QueueSet, queue: Queue, rules: Rules, now: int) -> None:
+        self._queues, self._queue, self._rules, self._now = queues, queue, rules, now
+        # Only these were asked about, so no other may be sent at this look.
+        self._checked = queue.in_view()
+        self._were_in_doubt = [entry for entry in self._checked if entry.in_doubt]
+
+    @property
+    def ended_a_doubt(self) -> bool:
+        """Whether a wake that got no answer will now never be repeated."""
+        return bool(self._were_in_doubt) and not any(map(self._is_queued, self._were_in_doubt))
+
+    def admit(self, facts: Facts | None) -> None:
+        """Drop what is no longer worth a wake. Mail that is dated ahead may wait for its time."""
+        queue, now = self._queue, self._now
+        for entry in self._checked:
+            reason = suppression_reason(entry, facts, now)
+            if reason is None or turns_fresh_at(entry, self._rules.timers, now):
+                continue
+            self._queues.settle(queue, entry, reason, now)
+            if reason is DropReason.STALE:
+                self._queues.set_follow_ups(queue, reasons.after_expiry(queue, entry.event, now))
+
+    def review(self, facts: Facts) -> None:
+        """Update the queue's concerns, and have it hold a follow-up exactly while one is due."""
+        queue, now = self._queue, self._now
+        self._queues.set_follow_ups(queue, reasons.reviewed(queue, facts))
+        queue.needs_review = False
+        due = reasons.follow_up_due_at(queue, now)
+        is_due, entry = due is not None and due <= now, queue.follow_up_entry
+        if entry and not queue.follow_ups.reasons:
+            self._queues.settle(queue, entry, DropReason.READ, now)
+        elif entry and not (is_due or entry.in_doubt):
+            self._queues.settle(queue, entry, DropReason.SUPERSEDED, now)
+        elif is_due and not entry:
+            pulse_id = f"{queue.follow_ups.source}.{now}-{self._queues.next_entry_id}"
+            pulse = FollowUpEvent(pulse_id, queue.seat, 0, now)
+            self._checked.append(self._queues.add(queue, pulse, now, window=0))
+
+    def batch(self) -> Sequence[Entry]:
+        """What to send now. It is empty while a hold lasts."""
+        queue, now = self._queue, self._now
+        entries = [entry for entry in self._checked if self._is_queued(entry)]
+        until = hold_of(queue, entries, self._rules, now).until
+        if until is None or until > now:
+            return ()
+        if queue.turn and queue.turn.is_running(now):
+            # No follow-up goes into a turn, not even beside mail that does. One in doubt would
+            # have to be repeated ahead of that mail, so it is given up.
+            for entry in entries:
+                if entry.in_doubt and isinstance(entry.event, FollowUpEvent):
+                    self._queues.settle(queue, entry, DropReason.SUPERSEDED, now)
+            entries = [entry for entry in entries if not isinstance(entry.event, FollowUpEvent)]
+        entries = [entry for entry in entries if not awaits_receipts(entry, now)]
+        return next_batch([entry for entry in entries if not is_dated_ahead(entry.event, now)])
+
+    def _is_queued(self, entry: Entry) -> bool:
+        return entry.event.source_id in self._queue.entries

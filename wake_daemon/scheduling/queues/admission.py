@@ -1,0 +1,126 @@
+"""Which queued events are still worth a wake. This runs before every attempt."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+from wake_daemon.scheduling.inputs.events import (
+    NUDGE_SOURCE,
+    Event,
+    FollowUpEvent,
+    GrantEvent,
+    MailEvent,
+    PulseEvent,
+    TaskEvent,
+    sender_of,
+)
+from wake_daemon.scheduling.inputs.facts import Facts, MailState, Questions
+from wake_daemon.scheduling.inputs.freshness import is_stale
+from wake_daemon.scheduling.queues.queue import Entry
+from wake_daemon.times import DAY
+
+GIVE_UP_AFTER = 7 * DAY
+
+
+class DropReason(StrEnum):
+    """Why an event woke nobody."""
+
+    STALE = "stale"
+    READ = "read"
+    ARCHIVED = "archived"
+    RETRACTED = "retracted"
+    NO_RECEIPT = "no-receipt"
+    BLOCKED = "blocked"
+    REVOKED = "revoked"
+    UNDELIVERABLE = "undeliverable"
+    UNSUBSCRIBED = "unsubscribed"
+    DUPLICATE = "duplicate"
+    SUPERSEDED = "superseded"
+
+    @property
+    def is_final(self) -> bool:
+        """If it is not, a receipt, a subscription or a mended clock may bring the event back."""
+        return self not in (
+            DropReason.NO_RECEIPT,
+            DropReason.UNSUBSCRIBED,
+            DropReason.DUPLICATE,
+            DropReason.STALE,
+        )
+
+
+def questions_about(events: Iterable[Event]) -> Questions:
+    questions = Questions()
+    for event in events:
+        questions.seats.add(event.seat)
+        questions.senders.add(sender_of(event) or "")
+        if isinstance(event, MailEvent):
+            questions.mail.add(event.source_id)
+        elif isinstance(event, GrantEvent):
+            questions.grants.add(event.source_id)
+        elif isinstance(event, TaskEvent | FollowUpEvent) and event.task_id:
+            questions.tasks.add(event.task_id)
+        elif _is_nudge(event):
+            questions.nudged.add(event.seat)
+    return questions
+
+
+def suppression_reason(entry: Entry, facts: Facts | None, now: int) -> DropReason | None:
+    """Why an entry must go, or None if it stays. `facts` is None when the lookup failed."""
+    event = entry.event
+    if is_stale(event, now):
+        return DropReason.STALE
+    if now - entry.arrived > GIVE_UP_AFTER:
+        return DropReason.UNDELIVERABLE
+    return None if facts is None else reason_in_graph(event, facts)
+
+
+def reason_in_graph(event: Event, facts: Facts) -> DropReason | None:
+    """Why an event is not worth a wake, whatever its age."""
+    reason = _reason_in_own_row(event, facts)
+    if reason is None and facts.blocks and (sender_of(event), event.seat) in facts.blocks:
+        return DropReason.BLOCKED
+    return reason
+
+
+def is_dealt_with(message_id: str, seat: str, facts: Facts) -> bool:
+    """Whether a seat's message has been read, archived, retracted or deleted."""
+    state = facts.mail.get(message_id)
+    if state is None:
+        return message_id in facts.vanished
+    return _reason_in_marks(state, seat, is_broadcast=False) is not None
+
+
+def _reason_in_own_row(event: Event, facts: Facts) -> DropReason | None:
+    match event:
+        case MailEvent():
+            state = facts.mail.get(event.source_id)
+            if state:
+                return _reason_in_marks(state, event.seat, is_broadcast=event.is_broadcast)
+        case GrantEvent() if event.source_id not in facts.grants:
+            return DropReason.REVOKED
+        case GrantEvent() if facts.grants[event.source_id]:
+            return DropReason.READ
+        case TaskEvent() if event.task_id in facts.tasks:
+            is_seen = facts.tasks[event.task_id].seen_by.get(event.seat, 0) >= event.at
+            return DropReason.READ if is_seen else None
+        case FollowUpEvent() if event.task_id:
+            task = facts.tasks.get(event.task_id)
+            return None if task and task.last_move == event.last_move else DropReason.SUPERSEDED
+        case PulseEvent() if _is_nudge(event) and facts.last_active.get(event.seat, 0) > event.at:
+            return DropReason.SUPERSEDED  # a seat signs off by mail too
+    return None
+
+
+def _is_nudge(event: Event) -> bool:
+    return isinstance(event, PulseEvent) and event.source == NUDGE_SOURCE
+
+
+def _reason_in_marks(state: MailState, seat: str, *, is_broadcast: bool) -> DropReason | None:
+    receipt = state.receipts.get(seat)
+    marks = receipt or state.marks
+    if state.retracted:
+        return DropReason.RETRACTED
+    if receipt is None and state.has_receipts and is_broadcast:
+        return DropReason.NO_RECEIPT
+    if marks.read:
+        return DropReason.READ
+    return DropReason.ARCHIVED if marks.archived else None

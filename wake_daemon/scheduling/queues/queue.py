@@ -1,0 +1,91 @@
+"""A route's queue and its entries. Anyone may read them; only the `Scheduler` changes them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+
+from wake_daemon.scheduling.follow_ups.schedule import FollowUps
+from wake_daemon.scheduling.inputs.events import Event, FollowUpEvent, is_urgent
+from wake_daemon.scheduling.inputs.routes import Route, RouteRef, Subscription
+from wake_daemon.scheduling.inputs.rules import Policy
+from wake_daemon.scheduling.inputs.turn_state import Turn
+from wake_daemon.scheduling.queues.delivery_state import DeliveryState
+from wake_daemon.scheduling.queues.wake_history import WakeHistory
+
+# A busy seat is asked again and again, and each time its entries are checked, signed and marked.
+# So it is asked with no more than this many, and the rest follow unless it has read them by then.
+POLL_SIZE = 200
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """One event, waiting in one queue."""
+
+    id: int  # rises in arrival order
+    event: Event
+    arrived: int
+    ref: RouteRef
+    window: int = 0  # from the subscriptions as they are now, so it is not stored
+    in_doubt: bool = False  # it was sent and not answered, so the receiver may have acted on it
+    awaits_receipts: bool = False  # a broadcast that had none yet; not stored
+
+
+@dataclass(slots=True, eq=False)
+class Queue:
+    """What waits for one route, and what the route's past means for its next attempt.
+
+    A queue without a `route` is parked: its subscriptions are inactive or invalid, and its entries
+    wait for them to be served again.
+    """
+
+    seat: str
+    ref: RouteRef
+    route: Route | None = None
+    delivery: DeliveryState = field(default_factory=DeliveryState)
+    backfilled_for: str = ""  # the route's fingerprint when it was last given its waiting mail
+    wake_history: WakeHistory = field(default_factory=WakeHistory)
+    follow_ups: FollowUps = field(default_factory=FollowUps)
+    entries: dict[str, Entry] = field(default_factory=dict)  # by source id, in arrival order
+
+    # The rest is not stored, since it comes from the graph and the settings.
+    policy: Policy = field(default_factory=Policy)
+    paused: bool = False  # its seat is
+    turn: Turn | None = None  # its seat's newest
+    needs_review: bool = False  # a turn has ended since its concerns were last checked
+    invalid: Subscription | None = None  # the subscription that parks it, if one is invalid
+
+    @property
+    def is_polled_in_part(self) -> bool:
+        return self.delivery.busy_since is not None and len(self.entries) > POLL_SIZE
+
+    def in_view(self) -> list[Entry]:
+        """The entries that a look deals with, in arrival order."""
+        entries = iter(self.entries.values())
+        if not self.is_polled_in_part:
+            return list(entries)
+        front = list(islice(entries, POLL_SIZE))
+        pressing = (e for e in entries if e.in_doubt or is_urgent(e.event) or is_follow_up(e.event))
+        return front + list(islice(pressing, POLL_SIZE))
+
+    @property
+    def follow_up_entry(self) -> Entry | None:
+        """The pulse that is queued for its concerns. A task's reminder is not one."""
+        return next((each for each in self.entries.values() if is_follow_up(each.event)), None)
+
+
+def is_follow_up(event: Event) -> bool:
+    return isinstance(event, FollowUpEvent) and event.task_id is None
+
+
+def same_route(ref: RouteRef, queues: Iterable[Queue]) -> list[Queue]:
+    """The queues of the route that `ref` names, closest first.
+
+    A shared subscription counts for more than a shared URL, so that a queue follows its
+    subscription to a new URL even if another subscription takes the old one.
+    """
+    own = set(ref.subscription_ids)
+
+    def distance(queue: Queue) -> tuple[bool, bool]:
+        return own.isdisjoint(queue.ref.subscription_ids), queue.ref.route_key != ref.route_key
+
+    return sorted((queue for queue in queues if ref.is_same_route(queue.ref)), key=distance)

@@ -1,0 +1,1 @@
+"""When a queue is due, and what holds it back."""

@@ -1,0 +1,1 @@
+"""All that we serve over HTTP."""

@@ -1,0 +1,1 @@
+"""All SQL: on the graph, the daemon's state file and the receiver's record."""

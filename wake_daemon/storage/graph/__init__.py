@@ -1,0 +1,1 @@
+"""The graph, which holds seats, mail, tasks, turns and subscriptions."""

@@ -1,0 +1,223 @@
+"""What seats did in a stretch of time: their mail, tasks and turns, for `log`, `tasks` and lanes.
+
+On our graph each question starts from an index. Elsewhere it reads the messages once, which is
+quicker than the `Mail` view with its joins.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from wake_daemon.fields import Json, clip, load, mapping
+from wake_daemon.scheduling.follow_ups.alerts import ALERT_SENDER
+from wake_daemon.scheduling.inputs.events import BROADCAST
+from wake_daemon.scheduling.inputs.task_state import TASK_FIELDS
+from wake_daemon.scheduling.inputs.turn_state import Ending
+from wake_daemon.storage.graph.connection import Graph
+from wake_daemon.storage.graph.schema import is_set, json_of, prop
+from wake_daemon.times import format_time, parse_time
+
+_FIELDS = (*TASK_FIELDS, "subject", "sentAt", "priority", "inReplyTo", "taskMovedBy")
+_PATHS = ", ".join(f"'$.properties.{name}'" for name in _FIELDS)
+_MESSAGE = f"m.id, json_extract({json_of('m')}, {_PATHS})"
+
+_STATE = prop("m", "task.state")
+_PARTIES = f"{prop('m', 'from')}, {prop('m', 'to')}, {prop('m', 'task.assignee')}"
+_OF_SEAT = f"(:seat IS NULL OR :seat IN ({_PARTIES}))"
+_NEWEST_FIRST = f"ORDER BY {prop('m', 'sentAt')} DESC, m.rowid DESC LIMIT :limit"
+
+
+@dataclass(frozen=True, slots=True)
+class TimeRange:
+    """A stretch of time with both its ends, for one seat or for all."""
+
+    since: int
+    until: int
+    seat: str | None = None
+
+    def parameters(self, **others: object) -> dict[str, object]:
+        times = {"since": format_time(self.since), "until": format_time(self.until)}
+        return {**times, "seat": self.seat, **others}
+
+
+class MessageFields(NamedTuple):
+    """A message's id, and those of its properties that a listing needs."""
+
+    id: str
+    fields: Json
+
+
+class PastTurn(NamedTuple):
+    """A turn. One that still runs has neither an end nor an ending."""
+
+    id: str
+    seat: str
+    started_at: int
+    ended_at: int | None
+    ending: str | None
+    note: str | None
+    tokens: int | None
+
+
+def newest_messages(db: Graph, stretch: TimeRange, limit: int) -> list[MessageFields]:
+    """Newest first. A seat's include broadcasts, and all alerts, as these may be about it."""
+    query = f"""
+    SELECT {_MESSAGE} FROM (
+        SELECT id, sent_at, seq FROM ({_sent(db)})
+        WHERE :seat IS NULL OR :seat IN (sender, seat) OR seat = :everyone OR sender = :daemon
+        ORDER BY sent_at DESC, seq DESC LIMIT :limit
+    ) AS sent CROSS JOIN Nodes m ON m.id = sent.id ORDER BY sent_at DESC, seq DESC
+    """
+    parameters = stretch.parameters(limit=limit, everyone=BROADCAST, daemon=ALERT_SENDER)
+    return _messages(db, query, parameters)
+
+
+def count_messages(db: Graph, stretch: TimeRange) -> int:
+    query = f"""
+    SELECT count(*) FROM ({_sent(db)})
+    WHERE sender IS NOT :daemon AND (:seat IS NULL OR :seat IN (sender, seat) OR seat = :everyone)
+    """
+    parameters = stretch.parameters(everyone=BROADCAST, daemon=ALERT_SENDER)
+    return int(db.execute(query, parameters).fetchone()[0])
+
+
+def hand_off_waits(db: Graph, stretch: TimeRange) -> list[float]:
+    """The seconds until an agent read each message to it, but for mail that is meant to wait."""
+    query = f"""
+    SELECT round((julianday(read_at) - julianday(sent_at)) * 86400, 3) AS waited
+    FROM ({_sent(db)}) AS sent CROSS JOIN Nodes m ON m.id = sent.id
+    WHERE seat = coalesce(:seat, seat) AND waited >= 0 AND seat IN (
+        SELECT id FROM Nodes n WHERE id GLOB '@*' AND {prop("n", "accountType")} = 'agent'
+    ) AND {prop("m", "priority")} IS NOT 'low' AND NOT {is_set(prop("m", "wakeSuppressed"))}
+    """
+    return [waited for (waited,) in db.execute(query, stretch.parameters())]
+
+
+def newest_tasks(db: Graph, *, only_open: bool, limit: int) -> list[MessageFields]:
+    query = f"SELECT {_MESSAGE} FROM {_open_tasks(db) if only_open else _all_tasks(db)}"
+    return _messages(db, f"{query} {_NEWEST_FIRST}", {"limit": limit})
+
+
+def count_tasks(db: Graph, *, only_open: bool, seat: str | None = None) -> int:
+    tasks = _open_tasks(db) if only_open else _all_tasks(db)
+    query = f"SELECT count(*) FROM {tasks} AND {_OF_SEAT}"
+    return int(db.execute(query, {"seat": seat}).fetchone()[0])
+
+
+def moved_tasks(db: Graph, stretch: TimeRange, limit: int) -> list[MessageFields]:
+    """Those whose last move was in the stretch, the latest first."""
+    order = f"ORDER BY {prop('m', 'lastModifiedAt')} DESC LIMIT :limit"
+    query = f"SELECT {_MESSAGE} FROM {_moved_tasks(db)} {order}"
+    return _messages(db, query, stretch.parameters(limit=limit))
+
+
+def count_moved_tasks(db: Graph, stretch: TimeRange) -> Counter[str]:
+    """By the state that they are in now."""
+    query = f"SELECT {_STATE}, count(*) FROM {_moved_tasks(db)} GROUP BY 1"
+    return Counter(dict(db.execute(query, stretch.parameters())))
+
+
+def logged_moves(db: Graph, stretch: TimeRange, limit: int) -> list[Json]:
+    """A task keeps only its last move. Earlier ones are in the log, until that is trimmed."""
+    if not db.typed_log:
+        return []
+    query = """
+    SELECT change FROM (
+        SELECT log_id, iif(json_valid(event_payload), event_payload, NULL) AS change FROM GraphLog
+        WHERE entity_type = 'task_state_changed'
+    ) WHERE json_extract(change, '$.lastModifiedAt') BETWEEN :since AND :until
+    ORDER BY log_id DESC LIMIT :limit
+    """
+    found = db.execute(query, stretch.parameters(limit=limit))
+    return [mapping(load(change)) for (change,) in found]
+
+
+def turns_within(db: Graph, stretch: TimeRange) -> list[PastTurn]:
+    """Those that overlap the stretch. One that fell silent ended when it went stale."""
+    query = f"""
+    SELECT t.id, seat, started_at, ended_at, ending,
+        {prop("n", "note")}, {prop("n", "tokens.total")}
+    FROM Turns t CROSS JOIN Nodes n ON n.id = t.id
+    WHERE ended_at >= :since AND started_at <= :until AND seat = coalesce(:seat, seat)
+    """
+    turns = []
+    for turn_id, seat, start, end, ending, note, tokens in db.execute(query, stretch.parameters()):
+        started_at, ended_at = parse_time(start), parse_time(end)
+        if started_at is None or ended_at is None:
+            continue
+        is_running = ending is None and ended_at > stretch.until
+        turns.append(
+            PastTurn(
+                turn_id,
+                str(seat),
+                started_at,
+                None if is_running else ended_at,
+                None if is_running else str(ending or Ending.STALE),
+                clip(note),
+                tokens if type(tokens) is int else None,
+            )
+        )
+    return turns
+
+
+def last_acts(db: Graph) -> dict[str, int]:
+    """When each seat last sent or read a message, or moved a task. It reads all the mail."""
+    query = f"""
+    SELECT {prop("m", "from")}, max({prop("m", "sentAt")}) FROM Nodes m
+    WHERE +id GLOB 'MESSAGE:*' GROUP BY 1
+    UNION ALL SELECT {prop("m", "to")}, max({prop("m", "readAt")}) FROM Nodes m
+    WHERE +id GLOB 'MESSAGE:*' GROUP BY 1
+    UNION ALL SELECT target, max({prop("e", "readAt")}) FROM Edges e
+    WHERE type = 'DELIVERED_TO' GROUP BY +target
+    UNION ALL SELECT mover.key, max(mover.value)
+    FROM Nodes m, json_each({json_of("m")}, '$.properties.taskMovedBy') AS mover
+    WHERE instr(m.data, '"taskMovedBy"') GROUP BY 1
+    """
+    latest: dict[str, int] = {}
+    for seat, at in db.execute(query):
+        latest[seat] = max(latest.get(seat, 0), parse_time(at) or 0)
+    return latest
+
+
+def _messages(db: Graph, query: str, parameters: dict[str, object]) -> list[MessageFields]:
+    return [
+        MessageFields(message_id, dict(zip(_FIELDS, load(values), strict=True)))
+        for message_id, values in db.execute(query, parameters)
+    ]
+
+
+def _sent(db: Graph) -> str:
+    """A query for the mail that was sent from :since to :until."""
+    if db.has_mail_index:
+        return """
+        SELECT message_id AS id, sender, seat, sent_at, read_at, seq FROM Mail
+        WHERE type = 'SENT_TO' AND sent_at BETWEEN :since AND :until
+        """
+    return f"""
+    SELECT id, {prop("m", "from")} AS sender, {prop("m", "to")} AS seat,
+        {prop("m", "sentAt")} AS sent_at, {prop("m", "readAt")} AS read_at, rowid AS seq
+    FROM Nodes m WHERE +id GLOB 'MESSAGE:*' AND {prop("m", "sentAt")} BETWEEN :since AND :until
+    """
+
+
+def _tasks(db: Graph, indexed: str) -> str:
+    """A FROM and WHERE for tasks `m`. Where there is a mail index, `indexed` narrows the search."""
+    candidates = "+m.id GLOB 'MESSAGE:*' AND instr(m.data, '\"task\"')"
+    if db.has_mail_index:
+        candidates = f"m.id IN (SELECT message_id FROM Mail WHERE {indexed})"
+    is_retracted = is_set(prop("m", "retracted"))
+    return f"Nodes m WHERE {candidates} AND {_STATE} IS NOT NULL AND NOT {is_retracted}"
+
+
+def _all_tasks(db: Graph) -> str:
+    return _tasks(db, "coalesce(assignee, next_mover, moved_at) IS NOT NULL")
+
+
+def _open_tasks(db: Graph) -> str:
+    is_open = f"{_STATE} IN ('Submitted', 'Working', 'InputRequired')"
+    return f"{_tasks(db, 'next_mover IS NOT NULL')} AND {is_open}"
+
+
+def _moved_tasks(db: Graph) -> str:
+    has_moved = f"{prop('m', 'lastModifiedAt')} BETWEEN :since AND :until"
+    return f"{_tasks(db, 'moved_at >= :since')} AND {has_moved} AND {_OF_SEAT}"

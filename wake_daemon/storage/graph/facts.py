@@ -1,0 +1,110 @@
+"""The present state of the mail, grants, tasks and turns that a look at a queue asks about."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from wake_daemon.fields import Unreadable, compact, load
+from wake_daemon.scheduling.inputs.facts import Facts, MailState, Marks, Questions
+from wake_daemon.scheduling.inputs.task_state import TASK_FIELDS, TaskState, read_task
+from wake_daemon.storage.graph.schema import is_set, json_of, prop
+from wake_daemon.storage.graph.turn_queries import FOLLOWED_TURNS
+from wake_daemon.times import format_time, parse_time
+
+_TASK_PATHS = ", ".join(f"'$.properties.{name}'" for name in TASK_FIELDS)
+
+# Most mail that is due is as it was sent, and that gives no row.
+# A `+` keeps the planner off the target index, which holds all of a seat's mail.
+_MAIL = f"""
+WITH asked AS (
+    SELECT j.value AS id, m.rowid IS NULL AS vanished, {is_set(prop("m", "readAt"))} AS read,
+        {is_set(prop("m", "archivedAt"))} AS archived,
+        {is_set(prop("m", "retracted"))} AS retracted,
+        EXISTS (SELECT 1 FROM Edges WHERE source = m.id AND type = 'DELIVERED_TO') AS has_receipts
+    FROM json_each(:mail) j LEFT JOIN Nodes m ON m.id = j.value
+    WHERE vanished OR has_receipts OR read OR archived OR retracted
+)
+SELECT iif(vanished, 'vanished', 'message'), id, NULL, read, archived, retracted, has_receipts
+FROM asked
+UNION ALL
+SELECT 'receipt', e.source, e.target, {is_set(prop("e", "readAt"))},
+    {is_set(prop("e", "archivedAt"))}, NULL, NULL
+FROM asked CROSS JOIN Edges e ON e.source = asked.id
+WHERE has_receipts AND e.type = 'DELIVERED_TO'
+    AND +e.target IN (SELECT value FROM json_each(:readers))
+UNION ALL
+SELECT 'block', e.source, e.target, NULL, NULL, NULL, NULL
+FROM json_each(:senders) j CROSS JOIN Edges e ON e.source = j.value WHERE e.type = 'BLOCKED_BY'
+"""
+
+_GRANTS = f"""
+UNION ALL
+SELECT 'grant', e.id, NULL, {is_set(prop("e", "seenAt"))}, NULL, NULL, NULL
+FROM json_each(:grants) j CROSS JOIN Edges e ON e.id = j.value
+"""
+
+_TASKS = f"""
+UNION ALL
+SELECT 'task', m.id, json_extract({json_of("m")}, {_TASK_PATHS}), NULL, NULL, NULL, NULL
+FROM json_each(:tasks) j CROSS JOIN Nodes m ON m.id = j.value
+"""
+
+_DEAD_TURNS = f"""
+UNION ALL
+SELECT 'dead turn', seat, max(ended_at), NULL, NULL, NULL, NULL FROM ({FOLLOWED_TURNS})
+WHERE read_mail GROUP BY seat
+"""
+
+_LAST_ACTIVE = f"""
+UNION ALL
+SELECT 'last active', j.value, max(
+    coalesce((SELECT max(started_at) FROM Turns WHERE seat = j.value), ''),
+    coalesce((SELECT {prop("m", "sentAt")} FROM Nodes m WHERE m.id = (
+        SELECT source FROM Edges WHERE target = j.value AND type = 'SENT_BY' ORDER BY rowid DESC
+    )), '')
+), NULL, NULL, NULL, NULL FROM json_each(:nudged) j
+"""
+
+
+def facts_query(questions: Questions, now: int) -> tuple[str, dict[str, str]]:
+    """One statement, so that the answers are of one moment. Pass its rows to `as_facts`."""
+    query = _MAIL
+    asked = {"mail": questions.mail, "readers": questions.seats, "senders": questions.senders}
+    # The other parts are added only when asked for. On Neo's graph the last two read every turn.
+    for part, name, ids in (
+        (_GRANTS, "grants", questions.grants),
+        (_TASKS, "tasks", questions.tasks),
+        (_DEAD_TURNS, "seats", questions.turns_of),
+        (_LAST_ACTIVE, "nudged", questions.nudged),
+    ):
+        if ids:
+            query += part
+            asked[name] = ids
+    # Sorted ids walk each index from one end to the other, so no page is read twice.
+    parameters = {name: compact(sorted(ids)) for name, ids in asked.items()}
+    return query, parameters | {"now": format_time(now)}
+
+
+def as_facts(rows: Iterable[Any]) -> Facts:
+    mail: dict[str, MailState] = {}
+    tasks: dict[str, TaskState] = {}
+    vanished, grants, blocks, dead_turns, last_active = set(), {}, set(), {}, {}
+    for kind, row_id, detail, read, archived, retracted, has_receipts in rows:
+        if kind == "message":
+            mail[row_id] = MailState(Marks(read, archived), retracted, has_receipts)
+        elif kind == "vanished":
+            vanished.add(row_id)
+        elif kind == "receipt" and row_id in mail:
+            mail[row_id].receipts[detail] = Marks(read, archived)
+        elif kind == "grant":
+            grants[row_id] = bool(read)
+        elif kind == "block":
+            blocks.add((row_id, detail))
+        elif kind == "task":
+            with suppress(Unreadable):
+                tasks[row_id] = read_task(dict(zip(TASK_FIELDS, load(detail), strict=True)))
+        elif kind == "dead turn":
+            dead_turns[row_id] = parse_time(detail) or 0
+        elif kind == "last active":
+            last_active[row_id] = parse_time(detail) or 0
+    return Facts(mail, vanished, grants, blocks, tasks, dead_turns, last_active)

@@ -1,0 +1,136 @@
+"""The receiver's record of what it has handed over, and of the commands that it started."""
+
+import json
+import sqlite3
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from wake_daemon.fields import compact
+from wake_daemon.process.clock import Clock
+from wake_daemon.process.identity import ProcessIdentity
+from wake_daemon.process.logs import FaultLog
+from wake_daemon.storage.service_database import ServiceDatabase
+from wake_daemon.storage.sqlite import Format, Rows, decoding, write_all
+from wake_daemon.times import DAY
+
+RECORD_FILE = "receiver.sqlite"
+
+# A day longer than the daemon keeps trying, so that even its last retry is known as a duplicate.
+KEEP_FOR = 8 * DAY
+KEEP_ROWS = 1_000_000
+
+_VERSION_1 = """
+CREATE TABLE handed (
+    id INTEGER PRIMARY KEY,
+    seat TEXT NOT NULL,
+    source_id TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    UNIQUE (seat, source_id)
+);
+CREATE INDEX handed_by_time ON handed(at);
+
+-- The last command of each seat, so that a restart does not interrupt one that still runs.
+CREATE TABLE commands (seat TEXT PRIMARY KEY, pid INTEGER NOT NULL, birth TEXT NOT NULL)
+"""
+
+# A command is noted with its wake and its turn before it may run, and deleted once it has ended.
+_VERSION_2 = """
+ALTER TABLE commands ADD COLUMN turn_id TEXT NOT NULL DEFAULT '';
+ALTER TABLE commands ADD COLUMN source_ids TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE commands ADD COLUMN started_at INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE commands ADD COLUMN grace_ms INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE commands ADD COLUMN graph TEXT
+"""
+
+RECORD = Format("wake-daemon receiver record", 0x57414B52, [_VERSION_1, _VERSION_2])
+
+_ADD_HANDED = "INSERT OR REPLACE INTO handed (seat, source_id, at) VALUES (?, ?, ?)"
+_ADD_COMMAND = "INSERT OR REPLACE INTO commands VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+_PRUNE = "DELETE FROM handed WHERE at < ? OR id <= (SELECT max(id) FROM handed) - ?"
+_FIND_HANDED = (
+    "SELECT source_id FROM handed WHERE seat = ? AND source_id IN (SELECT value FROM json_each(?))"
+)
+
+
+class StartedCommand(NamedTuple):
+    """All that a receiver needs to follow a command that another one started."""
+
+    seat: str
+    turn_id: str
+    source_ids: Collection[str]  # of the wake that it was started for
+    started_at: int
+    grace_ms: int
+    graph: Path | None
+    process: ProcessIdentity | None = None
+
+
+class Record:
+    """Remembers which events each seat was given, so that a repeated wake is not handed over.
+
+    Events that cannot be written, as on a full disk, are kept in memory and go with the next write.
+    """
+
+    def __init__(self, file: ServiceDatabase, clock: Clock) -> None:
+        self.file, self._clock = file, clock
+        self._unsaved: dict[tuple[str, str], int] = {}
+        self._fault_log = FaultLog("record")
+
+    def holds_all(self, seat: str, source_ids: Collection[str]) -> bool:
+        wanted = {each for each in source_ids if (seat, each) not in self._unsaved}
+        asked = (seat, compact(list(wanted)))
+        found = self.file.run(lambda db: db.execute(_FIND_HANDED, asked).fetchall())
+        return wanted <= {source_id for (source_id,) in found}
+
+    def add(self, seat: str, source_ids: Collection[str]) -> None:
+        self._unsaved |= {(seat, each): self._clock() for each in source_ids}
+        rows = [(*key, at) for key, at in self._unsaved.items()]
+        bounds = [(self._clock() - KEEP_FOR, KEEP_ROWS)]
+        if self._write((_ADD_HANDED, rows), (_PRUNE, bounds)):
+            self._unsaved.clear()
+
+    def unfinished_commands(self) -> list[StartedCommand]:
+        return self.file.run(_read_commands)
+
+    def note_command(self, command: StartedCommand) -> None:
+        seat, turn_id, source_ids, started_at, grace_ms, graph, process = command
+        if process is None:  # no later receiver could recognise it
+            return
+        wake = (turn_id, compact(list(source_ids)), started_at, grace_ms, graph and str(graph))
+        self._write((_ADD_COMMAND, [(seat, process.pid, process.birth, *wake)]))
+
+    def forget_command(self, seat: str) -> None:
+        self._write(("DELETE FROM commands WHERE seat = ?", [(seat,)]))
+
+    def _write(self, *writes: tuple[str, Rows]) -> bool:
+        try:
+            self.file.run(lambda db: write_all(db, writes))
+        except sqlite3.Error as error:
+            self._fault_log.seen(error)
+            return False
+        self._fault_log.over()
+        return True
+
+
+@contextmanager
+def open_record(folder: Path, clock: Clock) -> Iterator[Record]:
+    with closing(ServiceDatabase(RECORD, folder / RECORD_FILE)) as file:
+        yield Record(file, clock)
+
+
+@decoding()
+def _read_commands(db: sqlite3.Connection) -> list[StartedCommand]:
+    rows = db.execute("SELECT * FROM commands")
+    return [
+        StartedCommand(
+            seat,
+            turn_id,
+            json.loads(source_ids),
+            started_at,
+            grace_ms,
+            Path(graph) if graph else None,
+            ProcessIdentity(pid, birth),
+        )
+        for seat, pid, birth, turn_id, source_ids, started_at, grace_ms, graph in rows
+    ]

@@ -1,0 +1,1 @@
+"""The daemon's state file, which holds the queues and their history."""

@@ -1,0 +1,197 @@
+"""The team on a terminal, as `status` and `up` draw it: the owner's mail, and a row for each seat.
+
+A row ends in a lane, which shows the seat's last hours as marks. Lines are built from pieces with
+styles, and never from markup, so agents' text stays text.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from wake_daemon.fields import counted, printable
+from wake_daemon.scheduling.timing.holds import BackOff, Gone
+from wake_daemon.storage.graph.activity import TimeRange, turns_within
+from wake_daemon.times import HOUR, MINUTE, parse_time
+from wake_daemon.views.advice import Trouble, ago, duration, missing_route, route_trouble
+from wake_daemon.views.log import wakes_within, was_cut_short
+from wake_daemon.views.seats import OwnerMail, SeatState, SeatView
+from wake_daemon.views.snapshot import Snapshot
+
+# The shortest that holds all that happened is used, so a young team's lanes are not one mark.
+_SPANS = (10 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 4 * HOUR, 8 * HOUR)
+
+_STATE_STYLES = {
+    SeatState.WORKING: "green",
+    SeatState.IDLE: "",
+    SeatState.PAUSED: "yellow",
+    SeatState.THROTTLED: "yellow",
+}
+_NARROWEST_LANE, _WIDEST_LANE = 12, 60
+
+
+class Mark(StrEnum):
+    """What one cell shows. Where several fall into a cell, the later of these wins."""
+
+    QUIET = "·"
+    TURN = "━"
+    WAKE = "●"
+    TROUBLE = "✕"
+
+
+class Lanes(NamedTuple):
+    """The lanes of the seats that have any marks, over `span` milliseconds up to now."""
+
+    span: int
+    by_seat: dict[str, list[Mark]]
+
+
+class _Stroke(NamedTuple):
+    seat: str
+    mark: Mark
+    start: int
+    end: int
+
+
+def draw_lanes(snapshot: Snapshot, width: int) -> Lanes:
+    now = snapshot.now
+    strokes = [each for each in _strokes(snapshot) if each.end >= now - _SPANS[-1]]
+    age = now - min((each.start for each in strokes), default=0)
+    span = next((each for each in _SPANS if each >= age), _SPANS[-1])
+
+    def cell(at: int) -> int:
+        return min(width - 1, max(0, (at - now + span) * width // span))
+
+    by_seat: dict[str, list[Mark]] = {}
+    for mark in Mark:
+        for stroke in (each for each in strokes if each.mark is mark):
+            lane = by_seat.setdefault(stroke.seat, [Mark.QUIET] * width)
+            for place in range(cell(stroke.start), cell(stroke.end) + 1):
+                lane[place] = mark
+    return Lanes(span, by_seat)
+
+
+_MARK_STYLES = {Mark.QUIET: "dim", Mark.TURN: "green", Mark.WAKE: "cyan", Mark.TROUBLE: "bold red"}
+
+
+def piece(text: object, style: str = "") -> Text:
+    return Text.assemble((printable(str(text)), style))
+
+
+def aligned(rows: Sequence[Sequence[Text]]) -> list[Text]:
+    """Columns, two spaces apart. The last is not padded."""
+    widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        line = Text()
+        for cell, width in zip(row[:-1], widths, strict=False):
+            line.append_text(cell).append(" " * (width - cell.cell_len + 2))
+        lines.append(line.append_text(row[-1]))
+    return lines
+
+
+def heads(*names: str) -> list[Text]:
+    return [piece(name, "bold") for name in names]
+
+
+def owner_lines(mail: OwnerMail | None, now: int) -> list[Text]:
+    """Nothing if no mail waits. Otherwise they end in a blank line."""
+    if mail is None or not mail.unread:
+        return []
+    title = piece(f"{counted(mail.unread, 'unread message')} for {mail.seat}", "bold magenta")
+    rows = [
+        (
+            piece(f"  {each['from']}"),
+            piece(ago(parse_time(each["sentAt"]) or now, now), "dim"),
+            piece(each["subject"], "bold"),
+        )
+        for each in mail.first
+    ]
+    return [
+        title + piece(". Read with ") + piece(f"`{mail.command}`", "cyan"),
+        *aligned(rows),
+        Text(),
+    ]
+
+
+def agents_among(snapshot: Snapshot, views: Iterable[SeatView]) -> list[SeatView]:
+    """The seats that get a row: a team's in the order of its file, then others with a route."""
+    team = snapshot.settings.team.seats if snapshot.settings.team else ()
+    by_name = {view.seat: view for view in views if not view.is_person}
+    others = [seat for seat in by_name if seat not in team and snapshot.routes[seat]]
+    return [by_name[seat] for seat in (*team, *others) if seat in by_name]
+
+
+def seat_lines(snapshot: Snapshot, views: Sequence[SeatView], width: int | None) -> list[Text]:
+    """With a terminal's `width`, each row ends in a lane, if there is room for one."""
+    rows = [heads("SEAT", "STATE", "UNREAD", "WAKES/H", "SEEN")]
+    for view in views:
+        seen = ago(view.last_seen_at, snapshot.now) if view.last_seen_at else "never"
+        rows.append(
+            [
+                piece(view.seat),
+                piece(view.state, _STATE_STYLES.get(view.state, "bold red")),
+                piece(f"{view.unread:6}", "" if view.unread else "dim"),
+                piece(f"{view.wakes_last_hour:7}", "" if view.wakes_last_hour else "dim"),
+                piece(seen, "dim"),
+            ]
+        )
+    used = max(line.cell_len for line in aligned(rows)) + 2
+    room = min(_WIDEST_LANE, (width or 0) - used - 1)
+    if room < _NARROWEST_LANE:
+        return aligned(rows)
+    drawn = draw_lanes(snapshot, room)
+    rows[0].append(_axis(drawn, room))
+    for row, view in zip(rows[1:], views, strict=True):
+        lane = drawn.by_seat.get(view.seat, [Mark.QUIET] * room)
+        row.append(Text.assemble(*((mark.value, _MARK_STYLES[mark]) for mark in lane)))
+    legend = _legend()
+    return [*aligned(rows), Text(" " * (used + min(0, room - legend.cell_len))) + legend]
+
+
+def troubles(snapshot: Snapshot, views: Iterable[SeatView]) -> list[tuple[str, Trouble]]:
+    """For each seat that mail does not wake, or a failing `notify`: whose it is, and why."""
+    found = []
+    for view in views:
+        trouble = None
+        if view.state is SeatState.NO_ROUTE:
+            is_expected = snapshot.in_team(view.seat) and not view.is_person
+            if is_expected or snapshot.routes[view.seat]:
+                trouble = missing_route(snapshot, view.seat)
+        elif view.state not in (SeatState.IDLE, SeatState.WORKING):
+            causes = (route_trouble(each, snapshot.now) for each in snapshot.routes[view.seat])
+            trouble = next(filter(None, causes), None)
+        if trouble:
+            found.append((view.seat, trouble))
+    return found
+
+
+def _strokes(snapshot: Snapshot) -> Iterator[_Stroke]:
+    now = snapshot.now
+    stretch = TimeRange(now - _SPANS[-1], now)
+    for turn in turns_within(snapshot.db, stretch):
+        end = turn.ended_at or now
+        yield _Stroke(turn.seat, Mark.TURN, turn.started_at, end)
+        if was_cut_short(turn):
+            yield _Stroke(turn.seat, Mark.TROUBLE, end, end)
+    for wake in wakes_within(snapshot, stretch):
+        yield _Stroke(wake.seat, Mark.WAKE, wake.at, wake.at)
+    for alert in snapshot.alerts:
+        yield _Stroke(alert.seat, Mark.TROUBLE, alert.at, alert.at)
+    for view in snapshot.views:
+        if isinstance(view.hold, BackOff | Gone):
+            yield _Stroke(view.route.seat, Mark.TROUBLE, view.hold.since, now)
+
+
+def _axis(drawn: Lanes, width: int) -> Text:
+    start = f"{'1 h' if drawn.span == HOUR else duration(drawn.span)} ago"
+    return piece(start + "now".rjust(width - cell_len(start)), "dim")
+
+
+def _legend() -> Text:
+    marks = (Mark.WAKE, Mark.TURN, Mark.TROUBLE)
+    return Text("  ").join(
+        piece(mark, _MARK_STYLES[mark]) + piece(f" {mark.name.lower()}", "dim") for mark in marks
+    )

@@ -1,0 +1,173 @@
+"""`log`: what the team did, in order, from the graph and the daemon's history together."""
+
+from bisect import bisect_left, insort
+from collections import defaultdict
+from collections.abc import Iterator
+from statistics import median
+
+from wake_daemon.fields import Json, clip, mapping
+from wake_daemon.mailbox.tasks import assignee_of
+from wake_daemon.scheduling.follow_ups.alerts import ALERT_SENDER
+from wake_daemon.scheduling.inputs.events import BROADCAST
+from wake_daemon.scheduling.inputs.identities import SEAT_NAME
+from wake_daemon.scheduling.inputs.turn_state import Ending
+from wake_daemon.storage.graph import activity, rows
+from wake_daemon.storage.graph.activity import MessageFields, PastTurn, TimeRange
+from wake_daemon.storage.state import history
+from wake_daemon.times import SECOND, format_time, parse_time
+from wake_daemon.views.snapshot import Snapshot
+
+# Within one millisecond, a cause stands before its effect.
+_KINDS = ("message", "task", "alert", "wake", "turn")
+
+_ANSWER_WITHIN = 4 * SECOND  # a little over the longest grace of a host's command
+
+
+def log(snapshot: Snapshot, stretch: TimeRange, limit: int) -> Json:
+    """The newest `limit` events, and a summary of the whole stretch."""
+    found = events(snapshot, stretch, limit + 1)
+    return {
+        "since": format_time(stretch.since),
+        "events": found[-limit:],
+        "truncated": len(found) > limit,
+        "summary": summary(snapshot, stretch),
+    }
+
+
+def events(snapshot: Snapshot, stretch: TimeRange, limit: int) -> list[Json]:
+    """The newest `limit`, oldest first."""
+    found = [
+        *_mail(snapshot, stretch, limit),
+        *_moves(snapshot, stretch, limit),
+        *_unsent_alerts(snapshot, stretch),
+        *_wakes(snapshot, stretch, limit),
+        *_turns(snapshot, stretch),
+    ]
+    found.sort(key=lambda event: (event["at"], _KINDS.index(event["kind"])))
+    return found[-limit:]
+
+
+def summary(snapshot: Snapshot, stretch: TimeRange) -> Json:
+    db = snapshot.db
+    moved, waits = activity.count_moved_tasks(db, stretch), activity.hand_off_waits(db, stretch)
+    wakes, turns = wakes_within(snapshot, stretch), activity.turns_within(db, stretch)
+    tokens = [turn.tokens for turn in turns if turn.tokens is not None]
+    return {
+        "tasksDone": moved["Completed"],
+        "tasksFailed": moved["Failed"],
+        "tasksOpen": activity.count_tasks(db, only_open=True, seat=stretch.seat),
+        "messages": activity.count_messages(db, stretch),
+        "wakes": len(wakes),
+        "followUps": sum(wake.is_follow_up for wake in wakes),
+        "turns": len(turns),
+        "turnsCutShort": sum(map(was_cut_short, turns)),
+        "handOffs": len(waits),
+        "medianWaitSeconds": median(waits) if waits else None,
+        "longestWaitSeconds": max(waits, default=None),
+        "tokens": sum(tokens) if tokens else None,
+    }
+
+
+def wakes_within(snapshot: Snapshot, stretch: TimeRange) -> list[history.PastWake]:
+    if snapshot.past is None:
+        return []
+    return history.wakes_between(snapshot.past, stretch.since, stretch.until, stretch.seat)
+
+
+def was_cut_short(turn: PastTurn) -> bool:
+    return turn.ending in (Ending.ABORTED, Ending.STALE)
+
+
+def _event(at: int, kind: str, seat: str | None, details: Json) -> Json:
+    return {"at": format_time(at), "kind": kind, "seat": seat, **details}
+
+
+def _mail(snapshot: Snapshot, stretch: TimeRange, limit: int) -> Iterator[Json]:
+    for message_id, fields in reversed(activity.newest_messages(snapshot.db, stretch, limit)):
+        at, sender = parse_time(fields["sentAt"]), clip(fields["from"])
+        if at is None:
+            continue
+        subject = "(retracted)" if fields["retracted"] else clip(fields["subject"]) or ""
+        details: Json = {"messageId": message_id, "subject": subject}
+        if sender == ALERT_SENDER:
+            # The daemon wrote the subject, and the last seat in it is the one in trouble.
+            about = [sender, *SEAT_NAME.findall(subject)][-1]
+            if stretch.seat in (None, about):
+                yield _event(at, "alert", about, details)
+            continue
+        details |= {
+            "from": sender,
+            "to": clip(fields["to"]) or BROADCAST,
+            "isTask": isinstance(fields["task"], dict),
+            "priority": clip(fields["priority"]),
+        }
+        yield _event(at, "message", stretch.seat or sender, details)
+
+
+def _moves(snapshot: Snapshot, stretch: TimeRange, limit: int) -> Iterator[Json]:
+    tasks = activity.moved_tasks(snapshot.db, stretch, limit)
+    moves = {(task.id, task.fields["lastModifiedAt"]): _last_move(task) for task in tasks}
+    for change in activity.logged_moves(snapshot.db, stretch, limit):
+        if stretch.seat in (None, change.get("originator"), change.get("assignee")):
+            move = (clip(change.get("newState")), clip(change.get("actor")))
+            moves.setdefault((clip(change.get("taskId")) or "", change["lastModifiedAt"]), move)
+    for (task_id, moved_at), (state, mover) in moves.items():
+        at, task = parse_time(moved_at), rows.get_node(snapshot.db, task_id, "MESSAGE")
+        if at is not None and task and not task.properties.get("retracted"):
+            subject = clip(task.properties.get("subject")) or ""
+            details = {"taskId": task_id, "subject": subject, "state": state, "by": mover}
+            seat = stretch.seat or mover or clip(assignee_of(task.properties) or BROADCAST)
+            yield _event(at, "task", seat, details)
+
+
+def _last_move(task: MessageFields) -> tuple[str | None, str | None]:
+    """Its state, and who moved it there. Nobody moves a task that expires."""
+    movers = mapping(task.fields["taskMovedBy"])
+    mover = next((seat for seat in movers if movers[seat] == task.fields["lastModifiedAt"]), None)
+    return clip(mapping(task.fields["task"]).get("state")), clip(mover)
+
+
+def _unsent_alerts(snapshot: Snapshot, stretch: TimeRange) -> Iterator[Json]:
+    """Without an owner to mail them to, only the latest of each kind is on record."""
+    for alert in snapshot.alerts:
+        is_mailed = snapshot.rules.owner is not None and alert.is_sent
+        is_within = stretch.since <= alert.at <= stretch.until
+        if is_within and not is_mailed and stretch.seat in (None, alert.seat):
+            details = {"messageId": None, "subject": f"{alert.seat}: {alert.kind}"}
+            yield _event(alert.at, "alert", alert.seat, details)
+
+
+def _wakes(snapshot: Snapshot, stretch: TimeRange, limit: int) -> Iterator[Json]:
+    """A wake is recorded once its receiver has answered, when the turn is already under way.
+
+    It is shown at that turn's start, so that it stands before what it caused.
+    """
+    starts: defaultdict[str, list[int]] = defaultdict(list)
+    wider = TimeRange(stretch.since - _ANSWER_WITHIN, stretch.until, stretch.seat)
+    for turn in activity.turns_within(snapshot.db, wider):
+        insort(starts[turn.seat], turn.started_at)
+    last_wakes: dict[str, int] = {}
+    for wake in wakes_within(snapshot, wider)[-limit:]:
+        earliest = max(wake.at - _ANSWER_WITHIN, last_wakes.get(wake.seat, 0))
+        own = starts[wake.seat]
+        place = bisect_left(own, earliest)
+        at = min(own[place], wake.at) if place < len(own) else wake.at
+        last_wakes[wake.seat] = wake.at
+        details = {"messages": wake.messages, "taskMoves": wake.task_moves}
+        if at >= stretch.since:
+            yield _event(at, "wake", wake.seat, details | {"followUp": wake.is_follow_up})
+
+
+def _turns(snapshot: Snapshot, stretch: TimeRange) -> Iterator[Json]:
+    for turn in activity.turns_within(snapshot.db, stretch):
+        if turn.started_at >= stretch.since:
+            yield _event(turn.started_at, "turn", turn.seat, {"id": turn.id, "state": "started"})
+        if turn.ended_at is not None:
+            details = {
+                "id": turn.id,
+                "state": turn.ending,
+                "seconds": max(0, turn.ended_at - turn.started_at) / SECOND,
+                "tokens": turn.tokens,
+                "note": turn.note,
+            }
+            yield _event(turn.ended_at, "turn", turn.seat, details)

@@ -1,0 +1,152 @@
+"""Each seat at a glance, and the owner's unread mail.
+
+A seat's state comes from its routes' holds, so it is the daemon's own view.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from wake_daemon.config.settings import Settings
+from wake_daemon.fields import Json, clip
+from wake_daemon.mailbox import presence
+from wake_daemon.scheduling.inputs.identities import REMOVED, find_seat
+from wake_daemon.scheduling.timing.holds import Busy, RouteState
+from wake_daemon.storage.graph import activity, inbox, rows
+from wake_daemon.storage.graph.connection import Graph
+from wake_daemon.storage.state import history
+from wake_daemon.times import HOUR, format_time
+from wake_daemon.views.snapshot import RouteView, Snapshot, snapshot_beside
+
+_ROLE_CHARACTERS = 2000
+
+_SHOWN = 5
+
+
+class SeatState(StrEnum):
+    """What a seat is doing, or why mail does not wake it. They run from the best to the worst."""
+
+    WORKING = "working"
+    IDLE = "idle"
+    THROTTLED = "throttled"
+    STUCK = "stuck"
+    UNREACHABLE = "unreachable"
+    PAUSED = "paused"
+    NO_ROUTE = "no-route"
+
+
+_TROUBLED = {
+    RouteState.THROTTLED: SeatState.THROTTLED,
+    RouteState.STUCK: SeatState.STUCK,
+    RouteState.DEGRADED: SeatState.UNREACHABLE,
+    RouteState.GONE: SeatState.UNREACHABLE,
+    RouteState.PAUSED: SeatState.PAUSED,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class SeatView:
+    """One seat, as `status` and `list_seats` show it."""
+
+    seat: str
+    role: str | None
+    state: SeatState
+    unread: int
+    wakes_last_hour: int
+    last_seen_at: int | None  # its last message, read, task move or word of a turn
+    is_person: bool
+
+    def as_json(self) -> Json:
+        return {
+            "seat": self.seat,
+            "role": self.role,
+            "state": self.state.value,
+            "unread": self.unread,
+            "wakesLastHour": self.wakes_last_hour,
+            "lastSeenAt": self.last_seen_at and format_time(self.last_seen_at),
+        }
+
+
+def all_seats(settings: Settings, db: Graph, now: int) -> list[SeatView]:
+    """Without a state file that we may read, there are no wakes, and no route has trouble."""
+    with snapshot_beside(settings, db, now) as snapshot:
+        return seat_views(snapshot)
+
+
+def seat_state(settings: Settings, db: Graph, seat: str, now: int) -> SeatState:
+    """The state alone, which counts no mail and reads no history."""
+    with snapshot_beside(settings, db, now, only=seat) as snapshot:
+        return state_in(snapshot, seat)
+
+
+def seat_views(snapshot: Snapshot) -> list[SeatView]:
+    """In order of name. A program, such as the sender of alerts, is no seat."""
+    db, now = snapshot.db, snapshot.now
+    wakes = history.count_wakes(snapshot.past, now - HOUR) if snapshot.past else {}
+    acts = _last_acts(snapshot)
+    return [
+        SeatView(
+            node.id,
+            clip(node.properties.get("role"), _ROLE_CHARACTERS),
+            state_in(snapshot, node.id),
+            inbox.count_unread(db, node.id),
+            wakes.get(node.id, 0),
+            max(acts.get(node.id, 0), presence.last_turn_at(db, node.id)) or None,
+            is_person=node.properties.get("accountType") == "human",
+        )
+        for node in sorted(rows.nodes_with_prefix(db, "@", "AgentIdentity"), key=lambda n: n.id)
+        if node.properties.get("accountType") != "system"
+        and node.properties.get("participationStatus") != REMOVED
+    ]
+
+
+def state_in(snapshot: Snapshot, seat: str) -> SeatState:
+    """One route that works is enough, so a seat has the state of its best."""
+    if seat in snapshot.paused:
+        return SeatState.PAUSED
+    turn = snapshot.turns.get(seat)
+    is_in_turn = turn is not None and turn.is_running(snapshot.now)
+    states = [_state_of(view, is_in_turn) for view in snapshot.routes[seat] if view.takes_mail]
+    return min(states, key=list(SeatState).index, default=SeatState.NO_ROUTE)
+
+
+@dataclass(frozen=True, slots=True)
+class OwnerMail:
+    """How much waits for the owner, and the first of it in the order that `check` gives it."""
+
+    seat: str
+    unread: int
+    first: list[Json]
+    command: str  # that reads it, from where this one was run
+
+    def as_json(self) -> Json:
+        return {"seat": self.seat, "unread": self.unread, "messages": self.first}
+
+
+def owner_mail(snapshot: Snapshot) -> OwnerMail | None:
+    """None if no seat is the owner."""
+    settings, db = snapshot.settings, snapshot.db
+    seat = find_seat(snapshot.rules.owner or settings.owner or "", snapshot.seats)
+    if seat is None:
+        return None
+    waiting = inbox.waiting_mail(db, seat, (), _SHOWN)
+    first = [
+        {"messageId": node.id}
+        | {name: clip(node.properties.get(name)) for name in ("from", "subject", "sentAt")}
+        for node in filter(None, (rows.get_node(db, each, "MESSAGE") for each in waiting))
+    ]
+    command = "wake-daemon check" + ("" if settings.acting_seat == seat else f" --as {seat}")
+    return OwnerMail(seat, inbox.count_unread(db, seat), first, command)
+
+
+def _state_of(view: RouteView, is_in_turn: bool) -> SeatState:
+    if view.state in _TROUBLED:
+        return _TROUBLED[view.state]
+    return SeatState.WORKING if is_in_turn or isinstance(view.hold, Busy) else SeatState.IDLE
+
+
+def _last_acts(snapshot: Snapshot) -> dict[str, int]:
+    """Without the mail index, a question about one seat costs nearly as much as one about all."""
+    db, now = snapshot.db, snapshot.now
+    if not db.has_mail_index:
+        return activity.last_acts(db)
+    return {seat.id: presence.last_acted_at(db, seat.id, [], now) for seat in snapshot.seats}

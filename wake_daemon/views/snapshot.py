@@ -1,0 +1,227 @@
+"""One look at the graph and the state file together, which `status`, `why` and `doctor` share."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from wake_daemon.config.settings import Settings
+from wake_daemon.config.teams import OWNER
+from wake_daemon.errors import WakeDaemonError
+from wake_daemon.scheduling.changes import SavedQueues
+from wake_daemon.scheduling.follow_ups.reasons import reviewed
+from wake_daemon.scheduling.follow_ups.task_watch import WatchedTask
+from wake_daemon.scheduling.inputs.events import Event
+from wake_daemon.scheduling.inputs.facts import Facts, Questions
+from wake_daemon.scheduling.inputs.routes import Route, Subscription
+from wake_daemon.scheduling.queues.admission import questions_about
+from wake_daemon.scheduling.queues.delivery_state import DeliveryState
+from wake_daemon.scheduling.queues.queue import Entry, Queue
+from wake_daemon.scheduling.scheduler import Scheduler
+from wake_daemon.scheduling.timing.holds import BackOff, Hold, Invalid, RouteState, route_state
+from wake_daemon.scheduling.timing.next_check import questions_for
+from wake_daemon.storage.graph import lookups, rows
+from wake_daemon.storage.graph.connection import Graph, open_graph
+from wake_daemon.storage.graph.facts import as_facts, facts_query
+from wake_daemon.storage.graph.hook_queries import log_head
+from wake_daemon.storage.sqlite import Damaged, is_on_full_disk, naming_faults
+from wake_daemon.storage.state import history
+from wake_daemon.storage.state.saved import read_position, read_queues
+from wake_daemon.storage.state.schema import STATE_FILE
+from wake_daemon.times import SECOND
+
+# Ages grow, and turns go stale, with no write to any file.
+_AT_LEAST_EVERY = 30 * SECOND
+
+
+@dataclass(frozen=True, slots=True)
+class RouteView:
+    """A route as the daemon sees it. An invalid subscription is shown as a route of its own."""
+
+    route: Route
+    queue: Queue
+    hold: Hold
+    in_team: bool  # `up` made it, so its remedies lie in the team file
+
+    @property
+    def entries(self) -> list[Entry]:
+        return list(self.queue.entries.values())
+
+    @property
+    def delivery(self) -> DeliveryState:
+        return self.queue.delivery
+
+    @property
+    def state(self) -> RouteState:
+        return route_state(self.queue, self.hold)
+
+    @property
+    def label(self) -> str:
+        """Its state, or `failing` before there are enough failures to change that."""
+        failing = isinstance(self.hold, BackOff) and self.state is RouteState.OK
+        return "failing" if failing else self.state
+
+    @property
+    def takes_mail(self) -> bool:
+        return any(
+            each.served and each.trigger == "SENT_TO_ME" for each in self.route.subscriptions
+        )
+
+    @property
+    def error(self) -> str | None:
+        failure = self.delivery.failure
+        return self.route.leader.problem or (failure.detail if failure else None)
+
+
+class Snapshot:
+    """The daemon's state at one moment, whether or not it is running.
+
+    The routes come from a scheduler of its own, which is given the saved queues and the graph's
+    roster, just as a starting daemon's is. What that scheduler would change is thrown away.
+    With `only`, it holds for that seat alone, and costs no more when others have a backlog.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        db: Graph,
+        past: sqlite3.Connection | None,
+        now: int,
+        only: str | None = None,
+    ) -> None:
+        self.settings, self.db, self.past, self.now = settings, db, past, now
+        self.started = history.read_started(past) if past else None
+        self.rules = self.started.rules if self.started else settings.rules
+        position = read_position(past) if past else None
+        self.cursor = position.cursor.log_id if position else None
+        self.head = log_head(db)
+        self.seats = rows.identities(db)
+        roster = lookups.as_roster(db.execute(lookups.ROSTER)).roster
+        roster.written = False
+        known = (each for each in roster.subscriptions.values() if each)
+        self.subscriptions = sorted(known, key=lambda each: (each.created_at, each.id))
+        self.paused = {seat for seat, is_paused in roster.paused.items() if is_paused}
+        self.turns = {turn.seat: turn for turn in roster.turns}
+        saved = read_queues(past, only) if past else SavedQueues()
+        self.alerts = saved.alerts
+        self._scheduler = Scheduler(saved, self.rules)
+        self._scheduler.roster_changed(roster, now)
+        self.routes: defaultdict[str, list[RouteView]] = defaultdict(list)  # by seat
+        for view in self._views():
+            self.routes[view.route.seat].append(view)
+
+    @cached_property
+    def running(self) -> bool:
+        return history.daemon_is_running(self.settings.state_dir)
+
+    @cached_property
+    def disk_is_full(self) -> bool:
+        return is_on_full_disk(self.settings.state_dir)
+
+    @property
+    def lag(self) -> int | None:
+        return None if self.cursor is None else max(0, self.head - self.cursor)
+
+    @property
+    def views(self) -> list[RouteView]:
+        return [view for seat in sorted(self.routes) for view in self.routes[seat]]
+
+    def facts(self, events: Collection[Event]) -> Facts:
+        return self._ask(questions_about(events))
+
+    def in_team(self, seat: str) -> bool:
+        team = self.settings.team
+        return team is not None and team.has(seat)
+
+    def needs_no_route(self, seat: str) -> bool:
+        """A team's owner reads mail when it suits them, and `notify` is optional."""
+        return seat == OWNER and self.in_team(seat) and not self.routes[seat]
+
+    def takes_mail(self, seat: str) -> bool:
+        return any(view.takes_mail for view in self.routes[seat])
+
+    def unserved(self, seat: str) -> list[Subscription]:
+        return [each for each in self.subscriptions if each.seat == seat and not each.served]
+
+    def stalled_tasks(self) -> list[WatchedTask]:
+        """A stopped daemon has not seen the latest moves, so the graph is asked about each."""
+        stalled = self._scheduler.stalled_tasks
+        states = self._ask(Questions(tasks={task.id for task in stalled})).tasks
+        return [t for t in stalled if t.id in states and states[t.id].last_move == t.last_move]
+
+    def _ask(self, questions: Questions) -> Facts:
+        return as_facts(self.db.execute(*facts_query(questions, self.now)))
+
+    def _views(self) -> Iterator[RouteView]:
+        queues = list(self._scheduler.queues)
+        # The daemon learns of a read only at its next look, and `stuck` should end at once.
+        concerned = [queue for queue in queues if queue.follow_ups.reasons]
+        facts = self._ask(questions_for(concerned))
+        for queue in concerned:
+            queue.follow_ups = reviewed(queue, facts)
+        for queue in queues:
+            if queue.route:
+                hold = self._scheduler.hold(queue, self.now)
+                yield RouteView(queue.route, queue, hold, self.in_team(queue.seat))
+        parked = {queue.invalid.id: queue for queue in queues if queue.invalid}
+        for each in self.subscriptions:
+            if each.invalid:
+                route = Route((each,))
+                queue = parked.get(each.id, Queue(each.seat, route.ref))
+                yield RouteView(route, queue, Invalid(each), self.in_team(each.seat))
+
+
+@contextmanager
+def take_snapshot(settings: Settings, now: int) -> Iterator[Snapshot]:
+    with naming_faults(settings.graph_path, settings.state_dir / STATE_FILE), ExitStack() as stack:
+        past = history.open_history(settings.state_dir)
+        if past:
+            stack.callback(past.close)
+        db = stack.enter_context(closing(open_graph(settings.graph_path, patience=5)))
+        yield Snapshot(settings, db, past, now)
+
+
+@contextmanager
+def snapshot_beside(
+    settings: Settings, db: Graph, now: int, only: str | None = None
+) -> Iterator[Snapshot]:
+    """For an agent, whose account may have the graph and no right to the daemon's state file."""
+    with ExitStack() as stack:
+        past = None
+        with suppress(WakeDaemonError, sqlite3.Error, OSError):
+            past = history.open_history(settings.state_dir)
+        if past:
+            stack.callback(past.close)
+        try:
+            snapshot = Snapshot(settings, db, past, now, only)
+        except (Damaged, sqlite3.DatabaseError):  # if it is the graph's fault, it comes again
+            snapshot = Snapshot(settings, db, None, now, only)
+        yield snapshot
+
+
+class ChangeDetector:
+    """Watches the graph and the state file, for a caller that asks about once a second."""
+
+    def __init__(self, settings: Settings) -> None:
+        files = (settings.graph_path.resolve(), settings.state_dir / STATE_FILE)
+        self._paths = [Path(f"{each}{suffix}") for each in files for suffix in ("", "-wal")]
+        self._stamps: list[tuple[int, int]] = []
+        self._looked_at, self._had_changed = 0, False
+
+    def may_have_changed(self, now: int) -> bool:
+        """A file is written before its commit is visible, so each change is worth two looks."""
+        stamps = []
+        for path in self._paths:
+            with suppress(OSError):
+                found = path.stat()
+                # Any reader may make an empty log, which is no change.
+                stamps += [(found.st_mtime_ns, found.st_size)] if found.st_size else []
+        has_changed = stamps != self._stamps
+        is_due = has_changed or self._had_changed or abs(now - self._looked_at) >= _AT_LEAST_EVERY
+        self._stamps, self._had_changed = stamps, has_changed
+        if is_due:
+            self._looked_at = now
+        return is_due

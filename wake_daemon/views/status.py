@@ -1,0 +1,98 @@
+"""`status` and `tasks`: the daemon, the seats, the routes and the work, as they are now."""
+
+from wake_daemon.fields import Json, clip, counted, mapping
+from wake_daemon.scheduling.inputs.task_state import read_task
+from wake_daemon.scheduling.timing.holds import RouteState
+from wake_daemon.storage.graph import activity
+from wake_daemon.times import SECOND, format_time, parse_time
+from wake_daemon.views.advice import ago, soon, why_followed_up
+from wake_daemon.views.seats import owner_mail, seat_views
+from wake_daemon.views.snapshot import RouteView, Snapshot
+
+HEADS = ("SEAT", "STATE", "QUEUE", "NEXT", "LAST WAKE", "PROBLEM")
+
+
+def status(snapshot: Snapshot) -> Json:
+    team, mail = snapshot.settings.team, owner_mail(snapshot)
+    return {
+        "running": snapshot.running,
+        "graph": str(snapshot.settings.graph_path),
+        "cursor": snapshot.cursor,
+        "head": snapshot.head,
+        "lag": snapshot.lag,
+        "routes": [describe(view) for view in snapshot.views],
+        "seats": [view.as_json() for view in seat_views(snapshot)],
+        "owner": mail and mail.as_json(),
+        "team": team and {"project": str(team.project), "folder": str(team.folder)},
+    }
+
+
+def describe(view: RouteView) -> Json:
+    return {
+        "seat": view.route.seat,
+        "subscriptionId": view.route.leader.id,
+        "state": view.state.value,
+        "queued": len(view.entries),
+        "nextAttemptAt": view.hold.until and format_time(view.hold.until),
+        "lastDeliveryAt": view.delivery.last_delivery and format_time(view.delivery.last_delivery),
+        "failures": view.delivery.failures,
+        "error": view.error,
+        "pace": view.queue.policy.pace.value,
+        "followUps": view.queue.follow_ups.count,
+    }
+
+
+def headline(snapshot: Snapshot) -> str:
+    place = "It has not read this graph yet."
+    if snapshot.lag is not None:
+        behind = f"{counted(snapshot.lag, 'row')} behind" if snapshot.lag else "up to date"
+        place = f"Cursor {snapshot.cursor}, {behind}."
+    return f"The daemon is {'running' if snapshot.running else 'stopped'}. {place}"
+
+
+def table(snapshot: Snapshot) -> list[tuple[object, ...]]:
+    return [
+        (
+            view.route.seat,
+            view.state,
+            len(view.entries),
+            view.hold.until and soon(view.hold.until, snapshot.now),
+            view.delivery.last_delivery and ago(view.delivery.last_delivery, snapshot.now),
+            _problem(view),
+        )
+        for view in snapshot.views
+    ]
+
+
+def tasks(snapshot: Snapshot, *, only_open: bool, limit: int) -> Json:
+    """The newest `limit` of them, oldest first."""
+    stalled = {task.id for task in snapshot.stalled_tasks()}
+    newest = activity.newest_tasks(snapshot.db, only_open=only_open, limit=limit)
+    total = len(newest)
+    if total == limit:
+        total = activity.count_tasks(snapshot.db, only_open=only_open)
+    listed = [_describe_task(each, each.id in stalled, snapshot.now) for each in reversed(newest)]
+    return {"tasks": listed, "totalCount": total}
+
+
+def _problem(view: RouteView) -> str:
+    if view.state is RouteState.STUCK:
+        return why_followed_up(view)
+    return (view.error or "").removeprefix("no connection: ")
+
+
+def _describe_task(message: activity.MessageFields, is_stalled: bool, now: int) -> Json:
+    fields, task = message.fields, read_task(message.fields)
+    sent_at = parse_time(fields["sentAt"])
+    return {
+        "taskId": message.id,
+        "subject": clip(fields["subject"]) or "",
+        "state": clip(mapping(fields["task"]).get("state")),
+        "originator": task.originator,
+        "assignee": task.assignee,
+        "waitsFor": task.next_mover,
+        "sentAt": clip(fields["sentAt"]),
+        "movedAt": clip(fields["lastModifiedAt"]),
+        "ageSeconds": sent_at and max(0, now - sent_at) // SECOND,
+        "stalled": is_stalled,
+    }
