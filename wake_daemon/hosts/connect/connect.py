@@ -80,7 +80,9 @@ def connect(db: Graph, settings: Settings, routes: Json, request: ConnectRequest
     )
     host_settings = route_settings(choices, site, old_entry)
     _check_folder_is_free(routes, old_ids, choices, site)
-    leader, has_other_routes = _subscribe(db, request, seat, old_ids)
+    leader, has_other_routes = _subscribe(
+        db, seat, old_ids, request.url, request.tuning, request.family
+    )
 
     host = host_for(choices.host, run=choices.options.run)
     edits, files = host.files(site), FileReport(list(choices.written))
@@ -104,6 +106,27 @@ def connect(db: Graph, settings: Settings, routes: Json, request: ConnectRequest
     )
 
 
+def connect_with_adapter(
+    db: Graph, settings: Settings, routes: Json, seat: str, adapter: str, url: str, tuning: Json
+) -> tuple[str, FileReport]:
+    """Give a seat a route that names an adapter and has no host options, as a team's agents do.
+
+    Whatever the seat's earlier route wrote into a host's files is taken out. The result is the
+    route's subscription id, and what became of those files.
+    """
+    seat = seats.require_seat(db, seat)
+    old_ids = entries_of(routes, seat, _subscriptions(db, seat), settings.graph_path)
+    leader, _ = _subscribe(db, seat, old_ids, url, tuning)
+    files = _undo_writes([routes.pop(each) for each in old_ids])
+    routes[leader.id] = {
+        "agentIdentity": seat,
+        "signingKey": leader.signing_key,
+        "harnessTargetMetadata": {"adapter": adapter},
+        "adapterConfig": {"graph": str(settings.graph_path)},
+    }
+    return leader.id, files
+
+
 def export(db: Graph, settings: Settings, request: ConnectRequest) -> ConnectResult:
     """Subscribe a seat for a receiver on another machine, so its entry names no local path."""
     if request.write:
@@ -113,7 +136,7 @@ def export(db: Graph, settings: Settings, request: ConnectRequest) -> ConnectRes
     site = Site(seat, choices.folder, None, settings.receiver_dir)
     host_settings = route_settings(choices, site, None)
     host_settings["adapterConfig"].pop("cwd", None)
-    leader, has_other_routes = _subscribe(db, request, seat, ())
+    leader, has_other_routes = _subscribe(db, seat, (), request.url, request.tuning, request.family)
     entry = {"agentIdentity": seat, "signingKey": leader.signing_key} | host_settings
     return ConnectResult(seat, choices.host, leader.id, entry, has_other_routes)
 
@@ -125,8 +148,13 @@ def disconnect(caller: Caller, routes: Json, graph: Path) -> tuple[int, FileRepo
     doomed = [each.id for each in own if each.webhook]
     for subscription_id in doomed:
         subscriptions.unsubscribe(caller, subscription_id)
-    written = [each for choices in map(read_choices, old) if choices for each in choices.written]
-    return len(doomed), update_files([], written)
+    return len(doomed), _undo_writes(old)
+
+
+def _undo_writes(entries: Collection[Json]) -> FileReport:
+    """Take out of the hosts' files what `--write` added for these manifest entries."""
+    noted = filter(None, map(read_choices, entries))
+    return update_files([], [each for choices in noted for each in choices.written])
 
 
 def _seat_name(db: Graph, request: ConnectRequest) -> str:
@@ -160,7 +188,12 @@ def _check_folder_is_free(
 
 
 def _subscribe(
-    db: Graph, request: ConnectRequest, seat: str, served_here: Collection[str]
+    db: Graph,
+    seat: str,
+    served_here: Collection[str],
+    url: str | None,
+    tuning: Json,
+    family: str | None = None,
 ) -> tuple[Subscription, bool]:
     """The route's leader, and whether the seat has other routes.
 
@@ -171,11 +204,11 @@ def _subscribe(
         for route in _routes(db, seat)
         if any(each.id in served_here for each in route.subscriptions)
     ]
-    url = request.url or (here[0].leader.url if here else DEFAULT_URL)
-    metadata = {"url": url} | request.tuning
+    url = url or (here[0].leader.url if here else DEFAULT_URL)
+    metadata = {"url": url} | tuning
     subscriptions.check_metadata(metadata)
-    if request.family:
-        seats.add_seat(db, seat, request.family)
+    if family:
+        seats.add_seat(db, seat, family)
     caller = Caller(db, seat)
     for each in (each for route in here for each in route.subscriptions if each.url != url):
         subscriptions.update(caller, each.id, None, None, {"url": url})
