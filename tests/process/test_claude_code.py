@@ -60,7 +60,7 @@ def woken(machine):
     return result.returncode == 0
 
 
-WOKEN = (2, "Wake for @builder: 1 test wake. Check your inbox. Use the check_inbox tool.\n")
+WOKEN = (2, "Wake for @builder: 1 test wake. Use the check_inbox tool.\n")
 
 
 def test_an_idle_agent_is_woken_and_a_working_one_is_not(machine, claude):

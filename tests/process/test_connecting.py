@@ -122,8 +122,7 @@ def test_a_route_travels_through_a_pipe_and_test_wake_names_each_fault(machine, 
     machine.ok("import-route", stdin=exported, **far)
     assert failing_step() == []
     assert (
-        receiver.stdout.readline()
-        == "Wake for @builder: 1 test wake. Check your inbox. Use the check_inbox tool.\n"
+        receiver.stdout.readline() == "Wake for @builder: 1 test wake. Use the check_inbox tool.\n"
     )
 
 

@@ -28,9 +28,9 @@ async def test_the_text_holds_counts_and_valid_names_only(desk, capfd):
     desk.serve("print", "@other")
     await desk.wake(seat=NASTY, route="WAKE_SUB:@builder", **{"from": "@a\n"})
     assert capfd.readouterr().out.splitlines() == [
-        "Wake for @builder: 2 new messages, high priority, latest from @planner. Check your inbox."
+        "Wake for @builder: 2 new messages, high priority, latest from @planner."
         " Use the check_inbox tool.",
-        "Wake for this seat: 1 new message. Check your inbox. Use the check_inbox tool.",
+        "Wake for this seat: 1 new message. Use the check_inbox tool.",
     ]
 
 

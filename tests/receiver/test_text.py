@@ -24,5 +24,5 @@ def test_a_follow_up_says_what_it_is_for(sources, reasons):
     entries = [Entry(0, pulse, START, RouteRef("", ())) for pulse in pulses]
     wake = build_wake(read_subscription("WAKE_SUB:1", stored), entries, START)
     assert wake_text(Digest.model_validate_json(wake.body), subjects=False) == (
-        f"Wake for @builder: {reasons}. Check your inbox. Use the check_inbox tool."
+        f"Wake for @builder: {reasons}. Use the check_inbox tool."
     )

@@ -19,9 +19,7 @@ from wake_daemon.scheduling.queues.wakes import build_wake
 
 ACCEPTED, DUPLICATE = (202, "accepted"), (200, "duplicate")
 BUSY, FAILED = (503, "seat-busy"), (502, "adapter-failed")
-TEXT = (
-    "Wake for @builder: 1 new message, from @planner. Check your inbox. Use the check_inbox tool."
-)
+TEXT = "Wake for @builder: 1 new message, from @planner. Use the check_inbox tool."
 
 
 def entry(adapter, seat="@builder", **config):

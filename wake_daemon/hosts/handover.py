@@ -51,7 +51,7 @@ def wake_text(digest: Digest, *, subjects: bool, for_person: bool = False) -> st
     seat = _valid_name(digest.agent_identity) or "this seat"
     reasons = " and ".join(news) or "news"
     means = "wake-daemon check" if for_person else "the check_inbox tool"
-    return f"Wake for {seat}: {reasons}. Check your inbox. Use {means}."
+    return f"Wake for {seat}: {reasons}. Use {means}."
 
 
 def _mail(mail: MailSummary, *, subjects: bool) -> str:
