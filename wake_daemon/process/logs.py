@@ -9,13 +9,13 @@ from collections.abc import Callable, Hashable
 import structlog
 from structlog.typing import FilteringBoundLogger, Processor
 
-from wake_daemon.process.output import PatientStderr
+from wake_daemon.process.output import StderrQueue
 
 log: FilteringBoundLogger = structlog.get_logger()
 
 
 class LogLimiter:
-    """Lets a line that a peer can cause at will be logged once a minute."""
+    """Allows each kind of line once a minute, so that a peer cannot flood the log."""
 
     def __init__(self, monotonic: Callable[[], float]) -> None:
         self._monotonic = monotonic
@@ -30,7 +30,7 @@ class LogLimiter:
 
 
 class _Libraries(logging.Handler):
-    """Libraries quote requests in their messages, so only who complained is passed on."""
+    """Libraries quote requests in their messages, so we log only the library's name."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -45,7 +45,7 @@ class _Libraries(logging.Handler):
 def configure_logs(level: str, form: str) -> None:
     if sys.stderr is None:  # the process was started with it closed
         sys.stderr = open(os.devnull, "w")  # noqa: SIM115, PTH123
-    stderr = PatientStderr(lambda count: log.warning("logs.dropped", count=count))
+    stderr = StderrQueue(lambda count: log.warning("logs.dropped", count=count))
     terminal = sys.stderr.isatty()
     renderer: Processor = structlog.processors.JSONRenderer()
     if form == "console" or (form == "auto" and terminal):
