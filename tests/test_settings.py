@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import sys
@@ -6,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from wake_daemon.config.quick_paths import find_receiver_dir
-from wake_daemon.config.settings import VARIABLES, load_settings
+from wake_daemon.config.settings import VARIABLES, Settings, load_settings
+from wake_daemon.config.teams import Team, read_team
 from wake_daemon.errors import ConfigError
 from wake_daemon.team import units
 
@@ -90,20 +92,95 @@ def test_a_broken_file_is_reported(env_file, content, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "value"),
+    ("name", "value", "expected"),
     [
-        ("WAKE_COALESCE_WINDOW_SECONDS", "-1"),
-        ("WAKE_COALESCE_WINDOW_SECONDS", "nan"),
-        ("NEO_WAKE_FLUSH_REFRACTORY_SECONDS", "2m"),
-        ("WAKE_FLUSH_HARD_CAP_SECONDS", "0"),
-        ("WAKE_ALLOWED_NETWORKS", "10.0.0.0/8,lan"),
-        ("WAKE_LOG_FORMAT", "xml"),
+        ("WAKE_COALESCE_WINDOW_SECONDS", "-1", "a number of seconds from 0 to 31536000"),
+        ("WAKE_COALESCE_WINDOW_SECONDS", "nan", "a number of seconds"),
+        ("WAKE_RETRY_MAX_SECONDS", "nan", "a number of seconds above 0"),
+        ("WAKE_RETRY_MAX_SECONDS", "inf", "a number of seconds above 0"),
+        ("NEO_WAKE_FLUSH_REFRACTORY_SECONDS", "2m", "a number of seconds"),
+        ("WAKE_FLUSH_HARD_CAP_SECONDS", "0", "a number of seconds above 0"),
+        ("WAKE_NEWS_WAIT_SECONDS", "3301", "a number of seconds from 0 to 3300"),
+        ("WAKE_FOLLOW_UP_SECONDS", "86401", "a number of seconds from 0 to 86400"),
+        ("WAKE_MAX_WAKES_PER_HOUR", "3601", "a whole number from 0 to 3600"),
+        ("WAKE_MAX_WAKES_PER_HOUR", "1.5", "a whole number"),
+        ("WAKE_PACE", "fast", "timers or prompt"),
+        ("WAKE_OWNER", "two\nlines", "a seat"),
+        ("WAKE_ALLOWED_NETWORKS", "10.0.0.0/8,lan", "a comma list of CIDR ranges"),
+        ("WAKE_HTTP_LISTEN", "9464", "HOST:PORT"),
+        ("WAKE_LOG_FORMAT", "xml", "auto, json or console"),
+        ("WAKE_LOG_FORMAT", "\udcff", "auto, json or console"),
     ],
 )
-def test_a_bad_value_is_reported_under_the_name_it_was_given(monkeypatch, name, value):
+def test_a_bad_value_is_reported_under_the_name_it_was_given(monkeypatch, name, value, expected):
     monkeypatch.setenv(name, value)
-    with pytest.raises(ConfigError, match=f"^{name}='"):
+    with pytest.raises(ConfigError) as refusal:
         load_settings()
+    assert str(refusal.value).startswith(
+        f"{name}={value!r} in the environment: expected {expected}"
+    )
+
+
+def test_a_variable_that_is_only_named_like_a_setting_has_no_effect(env_file, monkeypatch):
+    defaults = load_settings()
+    names = [*Settings.model_fields, *map(str.upper, Settings.model_fields)]
+    names += map(str.lower, VARIABLES)
+    env_file.write_text("".join(f"{name}=7\n" for name in names))
+    for name in names:
+        monkeypatch.setenv(name, "7")
+    assert load_settings() == defaults
+
+
+def test_a_blank_variable_means_the_default_and_an_empty_one_is_unset(env_file, monkeypatch):
+    env_file.write_text("WAKE_PACE=Prompt\nWAKE_LOG_LEVEL=error")
+    monkeypatch.setenv("WAKE_PACE", "")
+    monkeypatch.setenv("WAKE_LOG_LEVEL", " ")
+    assert (load_settings().pace, load_settings().log_level) == ("prompt", "info")
+
+
+def test_a_team_has_its_own_files_and_seats_and_its_defaults_come_last(env_file, monkeypatch):
+    defaults = {"WAKE_PACE": "prompt", "WAKE_FOLLOW_UP_SECONDS": "9"}
+    team = Team(Path("/team"), Path("/project"), Path("/team/graph"), defaults=defaults)
+    env_file.write_text(
+        "WAKE_STATE_DIR=/other\nNEO_MEMORY_DB_PATH=/other/graph\nWAKE_OWNER=ann\n"
+        "NEO_AGENT_IDENTITY=@ann\nWAKE_FOLLOW_UP_SECONDS=5"
+    )
+    found = load_settings(team)
+    assert (found.team, found.state_dir, found.graph_path) == (team, team.folder, team.graph)
+    assert (found.owner, found.agent_identity) == ("@owner", None)
+    assert (found.pace, found.follow_up_seconds) == ("prompt", 5)
+    monkeypatch.setenv("WAKE_AGENT_IDENTITY", "@bob")
+    assert load_settings(team).acting_seat == "@bob"
+    defaults["WAKE_PACE"] = "fast"
+    with pytest.raises(ConfigError, match="WAKE_PACE='fast' in the team's defaults: expected"):
+        load_settings(team)
+
+
+def test_paths_that_are_not_utf_8_are_kept(tmp_path, monkeypatch):
+    odd = Path("/caf\udce9")
+    team = Team(tmp_path, odd, odd / "graph", ("@ann",), {"WAKE_PACE": "prompt"}, {"mail": 1})
+    team.save()
+    assert read_team(tmp_path) == team
+    monkeypatch.setenv("WAKE_STATE_DIR", str(odd))
+    assert load_settings().state_dir == odd
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"seats": "@ann"}, "is damaged"),
+        ({"defaults": {"WAKE_PACE": 1}}, "is damaged"),
+        ({"ports": {"mail": "any"}}, "is damaged"),
+        ({"graph": None}, "is damaged"),
+        ({"version": 2, "seats": None}, "has format version 2"),
+    ],
+)
+def test_a_teams_record_that_we_cannot_use_is_reported(tmp_path, change, message):
+    Team(tmp_path, tmp_path, tmp_path / "graph").save()
+    record = tmp_path / "team.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | change))
+    with pytest.raises(ConfigError, match=message):
+        read_team(tmp_path)
 
 
 def test_the_state_folder_follows_systemd_unless_it_is_set(env_file, monkeypatch, tmp_path):

@@ -14,7 +14,7 @@ from tests.support.desk import ACCEPTED, BUSY, TEXT
 from tests.support.graph import GraphWriter
 from tests.support.processes import PROGRAM
 from tests.support.sink import PATIENCE
-from wake_daemon.config import quick_paths
+from wake_daemon.config import paths, quick_paths
 from wake_daemon.config.settings import load_settings
 from wake_daemon.hosts.connect.host_files import update_files
 from wake_daemon.hosts.hooks.events import MAX_INPUT_BYTES

@@ -27,9 +27,9 @@ def find_env_file() -> Path | None:
 
 
 def read_env_file(path: Path) -> dict[str, str]:
-    """The file's variables, with those that they name filled in from earlier lines or our own.
+    """The file's variables, with each `$NAME` filled in from an earlier line or the environment.
 
-    The library would skip a broken line in silence; we refuse it.
+    Only python-dotenv's parser is used, because its loader would skip a broken line.
     """
     from dotenv.parser import parse_stream  # slow to import, and many users have no env file
 

@@ -1,13 +1,35 @@
-"""Settings, from the environment and then from one env file."""
+"""The settings: one model, filled from the environment, the env file and a team's defaults.
 
-import math
+Importing this module loads pydantic, which is slow. Hooks use `quick_paths` instead.
+"""
+
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields, replace
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import dataclass
 from ipaddress import ip_network
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BeforeValidator,
+    Field,
+    InstanceOf,
+    PlainValidator,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
+from pydantic.fields import FieldInfo
+from pydantic_core import PydanticUseDefault
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+)
 
 from wake_daemon.config.env_file import default_manifest, find_env_file, read_env_file
 from wake_daemon.config.paths import GRAPH_NAME, default_state_dir, receiver_dir_of, user_path
@@ -21,12 +43,11 @@ from wake_daemon.scheduling.inputs.rules import (
     MAX_WAKES_PER_HOUR,
     Pace,
     Policy,
+    Rules,
+    Timers,
     period_of,
 )
 from wake_daemon.times import DAY, SECOND
-
-if TYPE_CHECKING:
-    from wake_daemon.scheduling.inputs.rules import Rules
 
 RECEIVER_ADDRESS = "127.0.0.1:8787"
 
@@ -39,127 +60,199 @@ _MAX_SECONDS = 365 * DAY // SECOND
 _MAX_NEWS_WAIT_SECONDS = 3300
 
 
-def _seconds(text: str, at_most: int = _MAX_SECONDS) -> float:
-    try:
-        value = float(text)
-    except ValueError:
-        raise ValueError(
-            "Input should be a valid number, unable to parse string as a number"
-        ) from None
-    if not math.isfinite(value):
-        raise ValueError("Input should be a finite number")
-    if value < 0:
-        raise ValueError("Input should be greater than or equal to 0")
-    if value > at_most:
-        raise ValueError(f"Input should be less than or equal to {at_most}")
-    return value
-
-
-def _positive_seconds(text: str) -> float:
-    value = _seconds(text)
-    if value == 0:
-        raise ValueError("Input should be greater than 0")
-    return max(value, 0.001)  # timers count milliseconds, and this one must not round to none
-
-
-def _wakes(text: str) -> int:
-    if not (
-        text.isascii() and text.isdigit() and len(text) < 9 and int(text) <= MAX_WAKES_PER_HOUR
-    ):
-        raise ValueError(f"Input should be a whole number from 0 to {MAX_WAKES_PER_HOUR}")
-    return int(text)
+def _seconds_up_to(limit: int) -> Any:
+    return Field(ge=0, le=limit, description=f"a number of seconds from 0 to {limit}")
 
 
 def _seat(text: str) -> str:
-    if not SEAT_NAME.fullmatch(normalise(text)):
-        raise ValueError("Input should be a seat, such as @owner")
-    return normalise(text)
+    if not SEAT_NAME.fullmatch(seat := normalise(text)):
+        raise ValueError
+    return seat
 
 
-def _one_of(*choices: str) -> Callable[[str], str]:
-    def parse(text: str) -> str:
-        if text.lower() not in choices:
-            others = ", ".join(map(repr, choices[:-1]))
-            raise ValueError(f"Input should be {others} or {choices[-1]!r}")
-        return text.lower()
-
-    return parse
+def _split_at_commas(value: object) -> object:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return value
 
 
-def _items(text: str) -> tuple[str, ...]:
-    return tuple(item.strip() for item in text.split(",") if item.strip())
+_ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+_COMMA_LIST = BeforeValidator(_split_at_commas)
+
+# The kinds of value. When a value is refused, the message says "expected" and then the description.
+FollowUpSeconds = Annotated[float, _seconds_up_to(MAX_FOLLOW_UP_SECONDS)]
+WakeBudget = Annotated[
+    int,
+    Field(
+        ge=0, le=MAX_WAKES_PER_HOUR, description=f"a whole number from 0 to {MAX_WAKES_PER_HOUR}"
+    ),
+]
+PaceChoice = Annotated[Pace, _ANY_CASE, Field(description=" or ".join(Pace))]
+_Seconds = Annotated[float, _seconds_up_to(_MAX_SECONDS)]
+_PromptSeconds = Annotated[float, _seconds_up_to(_MAX_NEWS_WAIT_SECONDS)]
+_PositiveSeconds = Annotated[
+    float,
+    Field(gt=0, le=_MAX_SECONDS, description=f"a number of seconds above 0, up to {_MAX_SECONDS}"),
+    # Timers count milliseconds, so a shorter time would round to 0.
+    AfterValidator(lambda seconds: max(seconds, 0.001)),
+]
+_Path = Annotated[Path | None, PlainValidator(user_path), Field(description="a path")]
+_Seat = Annotated[str | None, AfterValidator(_seat), Field(description="a seat, such as @owner")]
+_Seats = Annotated[tuple[str, ...], _COMMA_LIST, Field(description="a comma list of seats")]
+_Networks = Annotated[
+    tuple[Annotated[Network, PlainValidator(lambda text: ip_network(text, strict=False))], ...],
+    _COMMA_LIST,
+    Field(description="a comma list of CIDR ranges, such as 127.0.0.0/8,10.1.0.0/16"),
+]
+_Address = Annotated[
+    Address | None,
+    PlainValidator(parse_address),
+    Field(description="HOST:PORT, such as 127.0.0.1:9464"),
+]
+_ReplyPolicy = Annotated[
+    Literal["blocked", "open"], _ANY_CASE, Field(description="blocked or open")
+]
+_LogLevel = Annotated[
+    Literal["debug", "info", "warning", "error", "critical"],
+    _ANY_CASE,
+    Field(description="debug, info, warning, error or critical"),
+]
+_LogFormat = Annotated[
+    Literal["auto", "json", "console"], _ANY_CASE, Field(description="auto, json or console")
+]
 
 
-def _networks(text: str) -> tuple[Network, ...]:
-    return tuple(ip_network(item, strict=False) for item in _items(text))
-
-
-def _variable(parse: Callable[[str], object], default: object, *names: str) -> Any:
-    """A setting that is read under any of `names`. `parse` raises `ValueError` on a bad value."""
-    return field(default=default, metadata={"parse": parse, "names": names})
+def _variable(default: object, *names: str) -> Any:
+    """A setting that is read from the first of these variables that is set."""
+    return Field(default, validation_alias=AliasChoices(*names))
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class _Assignment:
+    """A variable as the user set it. It keeps its name and place for the sake of an error."""
+
+    name: str
+    text: str
+    place: str
+
+
+class _VariableSource(PydanticBaseSettingsSource):
+    """The documented variables that are set in one place, such as the env file.
+
+    The library's own sources would also read a variable that is named like a field, such as OWNER,
+    and would not tell us where a bad value came from.
+    """
+
+    def __init__(self, model: type[BaseSettings], values: Mapping[str, str], place: str) -> None:
+        super().__init__(model)
+        self._values, self._place = values, place
+
+    def get_field_value(self, field: FieldInfo, field_name: str) -> tuple[Any, str, bool]:
+        """The key is the setting's first name, so that sources compete whichever name they use."""
+        names = _names_of(field)
+        for name in filter(self._values.get, names):
+            return _Assignment(name, self._values[name], self._place), names[0], False
+        return None, field_name, False
+
+    def __call__(self) -> dict[str, Any]:
+        fields = self.settings_cls.model_fields
+        found = (self.get_field_value(field, name) for name, field in fields.items())
+        return {key: assignment for assignment, key, _ in found if assignment}
+
+
+class Settings(BaseSettings):
     """What the user has configured. `config/wake-daemon.env` describes each variable."""
 
-    state_dir_setting: Path | None = _variable(user_path, None, "WAKE_STATE_DIR")
-    graph_setting: Path | None = _variable(user_path, None, "WAKE_GRAPH_DB", "NEO_MEMORY_DB_PATH")
-    window_seconds: float = _variable(
-        _seconds, 150, "WAKE_COALESCE_WINDOW_SECONDS", "NEO_WAKE_COALESCE_WINDOW_SECONDS"
+    model_config = SettingsConfigDict(
+        frozen=True, case_sensitive=True, validate_by_name=True, validate_default=False
     )
-    refractory_seconds: float = _variable(
-        _seconds, 120, "WAKE_FLUSH_REFRACTORY_SECONDS", "NEO_WAKE_FLUSH_REFRACTORY_SECONDS"
+
+    state_dir_setting: _Path = _variable(None, "WAKE_STATE_DIR")
+    graph_setting: _Path = _variable(None, "WAKE_GRAPH_DB", "NEO_MEMORY_DB_PATH")
+    window_seconds: _Seconds = _variable(
+        150, "WAKE_COALESCE_WINDOW_SECONDS", "NEO_WAKE_COALESCE_WINDOW_SECONDS"
     )
-    hard_cap_seconds: float = _variable(
-        _positive_seconds, 300, "WAKE_FLUSH_HARD_CAP_SECONDS", "NEO_WAKE_FLUSH_HARD_CAP_SECONDS"
+    refractory_seconds: _Seconds = _variable(
+        120, "WAKE_FLUSH_REFRACTORY_SECONDS", "NEO_WAKE_FLUSH_REFRACTORY_SECONDS"
     )
-    urgent_refractory_seconds: float = _variable(_seconds, 5, "WAKE_URGENT_REFRACTORY_SECONDS")
-    pace: str = _variable(_one_of(*map(str, Pace)), "timers", "WAKE_PACE")
-    prompt_delay_seconds: float = _variable(
-        partial(_seconds, at_most=_MAX_NEWS_WAIT_SECONDS), 2, "WAKE_PROMPT_DELAY_SECONDS"
+    hard_cap_seconds: _PositiveSeconds = _variable(
+        300, "WAKE_FLUSH_HARD_CAP_SECONDS", "NEO_WAKE_FLUSH_HARD_CAP_SECONDS"
     )
-    news_wait_seconds: float = _variable(
-        partial(_seconds, at_most=_MAX_NEWS_WAIT_SECONDS), 2700, "WAKE_NEWS_WAIT_SECONDS"
+    urgent_refractory_seconds: _Seconds = _variable(5, "WAKE_URGENT_REFRACTORY_SECONDS")
+    pace: PaceChoice = _variable(Pace.TIMERS, "WAKE_PACE")
+    prompt_delay_seconds: _PromptSeconds = _variable(2, "WAKE_PROMPT_DELAY_SECONDS")
+    news_wait_seconds: _PromptSeconds = _variable(2700, "WAKE_NEWS_WAIT_SECONDS")
+    follow_up_seconds: FollowUpSeconds = _variable(0, "WAKE_FOLLOW_UP_SECONDS")
+    max_wakes_per_hour: WakeBudget = _variable(0, "WAKE_MAX_WAKES_PER_HOUR")
+    owner: _Seat = _variable(None, "WAKE_OWNER")
+    attempt_timeout_seconds: _PositiveSeconds = _variable(30, "WAKE_ATTEMPT_TIMEOUT_SECONDS")
+    retry_max_seconds: _PositiveSeconds = _variable(60, "WAKE_RETRY_MAX_SECONDS")
+    allowed_networks: _Networks = _variable((), "WAKE_ALLOWED_NETWORKS")
+    agent_identity: str | None = _variable(None, "WAKE_AGENT_IDENTITY", "NEO_AGENT_IDENTITY")
+    reply_policy: _ReplyPolicy = _variable(
+        "blocked", "WAKE_REPLY_POLICY", "NEO_MAILBOX_DEFAULT_REPLY_POLICY"
     )
-    follow_up_seconds: float = _variable(
-        partial(_seconds, at_most=MAX_FOLLOW_UP_SECONDS), 0, "WAKE_FOLLOW_UP_SECONDS"
-    )
-    max_wakes_per_hour: int = _variable(_wakes, 0, "WAKE_MAX_WAKES_PER_HOUR")
-    owner: str | None = _variable(_seat, None, "WAKE_OWNER")
-    attempt_timeout_seconds: float = _variable(
-        _positive_seconds, 30, "WAKE_ATTEMPT_TIMEOUT_SECONDS"
-    )
-    retry_max_seconds: float = _variable(_positive_seconds, 60, "WAKE_RETRY_MAX_SECONDS")
-    allowed_networks: tuple[Network, ...] = _variable(_networks, (), "WAKE_ALLOWED_NETWORKS")
-    agent_identity: str | None = _variable(str, None, "WAKE_AGENT_IDENTITY", "NEO_AGENT_IDENTITY")
-    reply_policy: str = _variable(
-        _one_of("blocked", "open"),
-        "blocked",
-        "WAKE_REPLY_POLICY",
-        "NEO_MAILBOX_DEFAULT_REPLY_POLICY",
-    )
-    heartbeat_targets: tuple[str, ...] = _variable(
-        _items, (), "WAKE_HEARTBEAT_TARGETS", "NEO_ORCHESTRATOR_SWARM_HEARTBEAT_TARGETS"
+    heartbeat_targets: _Seats = _variable(
+        (), "WAKE_HEARTBEAT_TARGETS", "NEO_ORCHESTRATOR_SWARM_HEARTBEAT_TARGETS"
     )
     heartbeat_source: str = _variable(
-        str,
-        "self",
-        "WAKE_HEARTBEAT_TARGET_SOURCE",
-        "NEO_ORCHESTRATOR_SWARM_HEARTBEAT_TARGET_SOURCE",
+        "self", "WAKE_HEARTBEAT_TARGET_SOURCE", "NEO_ORCHESTRATOR_SWARM_HEARTBEAT_TARGET_SOURCE"
     )
-    heartbeat_interval_seconds: float = _variable(
-        _positive_seconds, 1200, "WAKE_HEARTBEAT_INTERVAL_SECONDS"
+    heartbeat_interval_seconds: _PositiveSeconds = _variable(
+        1200, "WAKE_HEARTBEAT_INTERVAL_SECONDS"
     )
-    heartbeat_idle_seconds: float = _variable(_seconds, 1800, "WAKE_HEARTBEAT_IDLE_SECONDS")
-    http_listen: Address | None = _variable(parse_address, None, "WAKE_HTTP_LISTEN")
-    log_level: str = _variable(
-        _one_of("debug", "info", "warning", "error", "critical"), "info", "WAKE_LOG_LEVEL"
-    )
-    log_format: str = _variable(_one_of("auto", "json", "console"), "auto", "WAKE_LOG_FORMAT")
+    heartbeat_idle_seconds: _Seconds = _variable(1800, "WAKE_HEARTBEAT_IDLE_SECONDS")
+    http_listen: _Address = _variable(None, "WAKE_HTTP_LISTEN")
+    log_level: _LogLevel = _variable("info", "WAKE_LOG_LEVEL")
+    log_format: _LogFormat = _variable("auto", "WAKE_LOG_FORMAT")
 
-    certificates: Mapping[str, str] = field(default_factory=dict, hash=False)  # the env file's
-    team: Team | None = None  # the one that this command runs in or for
+    certificates: Mapping[str, str] = {}  # those that only the env file names
+    team: InstanceOf[Team] | None = None  # the one that this command runs in or for
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """Each setting is taken from the first of these sources that has it."""
+        team: Team | None = init_settings().get("team")
+        env_file = find_env_file()
+        in_file = _read_with_absolute_paths(env_file) if env_file else {}
+        fixed: dict[str, object] = {"certificates": _certificates(in_file)}
+        if team:
+            # The env file's paths and seats belong to another graph, not to the team's.
+            fixed |= {"state_dir_setting": team.folder, "graph_setting": team.graph, "owner": OWNER}
+            for name in VARIABLES["WAKE_AGENT_IDENTITY"]:
+                in_file.pop(name, None)
+        return (
+            init_settings,
+            InitSettingsSource(cls, fixed),
+            _VariableSource(cls, os.environ, "the environment"),
+            _VariableSource(cls, in_file, str(env_file)),
+            _VariableSource(cls, team.defaults if team else {}, "the team's defaults"),
+        )
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _validate_assignment(
+        cls, value: object, validate: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> object:
+        """A blank variable means the default, and a bad one is reported in one plain line."""
+        if not isinstance(value, _Assignment):
+            return validate(value)
+        if value.text.isspace():
+            raise PydanticUseDefault
+        try:
+            return validate(value.text.strip())
+        except ValidationError:
+            expected = cls.model_fields[str(info.field_name)].description
+            raise ConfigError(
+                f"{value.name}={value.text!r} in {value.place}: expected {expected}"
+            ) from None
 
     @property
     def acting_seat(self) -> str | None:
@@ -183,12 +276,7 @@ class Settings:
         return receiver_dir_of(self.state_dir)
 
     @property
-    def rules(self) -> "Rules":
-        from wake_daemon.scheduling.inputs.rules import (
-            Rules,  # the mail commands do no scheduling
-            Timers,
-        )
-
+    def rules(self) -> Rules:
         timers = Timers(
             window=round(self.window_seconds * SECOND),
             refractory=round(self.refractory_seconds * SECOND),
@@ -198,22 +286,37 @@ class Settings:
             prompt_delay=round(self.prompt_delay_seconds * SECOND),
             news_wait=round(self.news_wait_seconds * SECOND),
         )
-        policy = Policy(Pace(self.pace), period_of(self.follow_up_seconds), self.max_wakes_per_hour)
+        policy = Policy(self.pace, period_of(self.follow_up_seconds), self.max_wakes_per_hour)
         return Rules(timers, policy, self.owner)
 
 
-_VARIABLE_FIELDS = {each.name: each for each in fields(Settings) if each.metadata}
+def _names_of(field: FieldInfo) -> list[str]:
+    aliases = field.validation_alias
+    return [str(name) for name in aliases.choices] if isinstance(aliases, AliasChoices) else []
+
 
 # Each variable, with all the names that it is read under, its own first.
-VARIABLES: dict[str, list[str]] = {
-    each.metadata["names"][0]: list(each.metadata["names"]) for each in _VARIABLE_FIELDS.values()
-}
+VARIABLES = {names[0]: names for names in map(_names_of, Settings.model_fields.values()) if names}
 
 
 def load_settings(team: Team | None = None) -> Settings:
-    """With no `team`, it is found by the working folder, or by the paths in the environment."""
-    env_file = find_env_file()
-    in_file = read_env_file(env_file) if env_file else {}
+    """If no `team` is given, it is found by the paths in the environment or the working folder."""
+    return Settings(team=team or find_team(*paths_in_environment()))
+
+
+def paths_in_environment() -> tuple[Path | None, Path | None]:
+    """The state folder and the graph, as far as this process's own variables name them."""
+    assigned = _VariableSource(Settings, os.environ, "the environment")()
+    state_dir, graph = (
+        user_path(text) if name in assigned and (text := assigned[name].text.strip()) else None
+        for name in ("WAKE_STATE_DIR", "WAKE_GRAPH_DB")
+    )
+    return state_dir, graph
+
+
+def _read_with_absolute_paths(env_file: Path) -> dict[str, str]:
+    """A relative path is refused, since it would mean another file in each working folder."""
+    in_file = read_env_file(env_file)
     for name in (*VARIABLES["WAKE_GRAPH_DB"], "WAKE_STATE_DIR", *_CERTIFICATES):
         path = os.path.expanduser(in_file.get(name, "").strip())  # noqa: PTH111
         if path and not path.startswith("/"):
@@ -221,56 +324,12 @@ def load_settings(team: Team | None = None) -> Settings:
                 f"{name} in {env_file} must be absolute, or commands would disagree on it:"
                 f" it is {path!r}"
             )
-    team = team or find_team(*paths_in_environment())
-    # Each source stands under the words that name it in an error.
-    sources: dict[str, Mapping[str, str]] = {"": os.environ}
-    if env_file:
-        sources[f" in {env_file}"] = in_file
-    if team:
-        sources[" in the team's defaults"] = team.defaults
-    values = {name: _read(sources, e.default, **e.metadata) for name, e in _VARIABLE_FIELDS.items()}
-    certificates = {
+    return in_file
+
+
+def _certificates(in_file: Mapping[str, str]) -> dict[str, str]:
+    return {
         name: str(user_path(in_file[name].strip()))
         for name in _CERTIFICATES
         if in_file.get(name, "").strip() and not os.environ.get(name)
     }
-    settings = Settings(**values, certificates=certificates)
-    if team is None:
-        return settings
-    # The env file's paths and seat are those of another graph, which the team does not share.
-    return replace(
-        settings,
-        team=team,
-        state_dir_setting=team.folder,
-        graph_setting=team.graph,
-        agent_identity=_in_environment("agent_identity"),
-        owner=OWNER,
-    )
-
-
-def paths_in_environment() -> tuple[Path | None, Path | None]:
-    """The state folder and the graph, as far as this process's own variables name them."""
-    return _in_environment("state_dir_setting"), _in_environment("graph_setting")
-
-
-def _in_environment(setting: str) -> Any:
-    return _read({"": os.environ}, None, **_VARIABLE_FIELDS[setting].metadata)
-
-
-def _read(
-    sources: Mapping[str, Mapping[str, str]],
-    default: object,
-    parse: Callable[[str], object],
-    names: tuple[str, ...],
-) -> Any:
-    """One setting, from the first source that has it under any name. Blanks mean its default."""
-    for place, values in sources.items():
-        for name in names:
-            text = values.get(name)
-            if not text:
-                continue
-            try:
-                return parse(text.strip()) if text.strip() else default
-            except ValueError as error:
-                raise ConfigError(f"{name}={text!r}{place}: {error}") from None
-    return default

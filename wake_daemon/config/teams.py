@@ -1,6 +1,6 @@
 """Finding a project's team: a private folder under the user's state folder, named for its path.
 
-Nothing in the project marks it as a team, so a clone of it is none until `up` has run there.
+Nothing in the project points to that folder, so a clone has no team until `up` has run in it.
 """
 
 import hashlib
@@ -9,6 +9,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from pydantic import TypeAdapter
 
 from wake_daemon.config.paths import teams_dir
 from wake_daemon.errors import ConfigError
@@ -22,6 +24,7 @@ RUNNABLE = ("claude-code", "codex", "gemini", "opencode")
 HOST_NAMES = (*RUNNABLE, "openclaw", "tmux", "acp", "exec", "wait", "print")
 _RECORD = "team.json"
 _VERSION = 1
+_STORED_FIELDS = ("project", "graph", "seats", "defaults", "ports")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,15 +46,10 @@ class Team:
         return seat == OWNER or seat in self.seats
 
     def save(self) -> None:
-        stored = {
-            "version": _VERSION,
-            "project": str(self.project),
-            "graph": str(self.graph),
-            "seats": self.seats,
-            "defaults": self.defaults,
-            "ports": self.ports,
-        }
-        replace_private_file(self.folder / _RECORD, json.dumps(stored, indent=2) + "\n")
+        stored = {"version": _VERSION} | {name: getattr(self, name) for name in _STORED_FIELDS}
+        replace_private_file(
+            self.folder / _RECORD, json.dumps(stored, indent=2, default=str) + "\n"
+        )
 
 
 def folder_for(project: Path) -> Path:
@@ -71,9 +69,8 @@ def read_team(folder: Path) -> Team | None:
         stored = json.loads(read_text(path))
         if stored["version"] > _VERSION:
             raise ConfigError(f"{path} has format version {stored['version']}; upgrade wake-daemon")
-        project, graph = Path(stored["project"]), Path(stored["graph"])
-        defaults, ports = dict(stored["defaults"]), dict(stored["ports"])
-        return Team(folder, project, graph, tuple(stored["seats"]), defaults, ports)
+        fields = {name: stored[name] for name in _STORED_FIELDS}
+        return TypeAdapter(Team).validate_python({"folder": folder, **fields})
     except (ValueError, KeyError, TypeError):
         raise ConfigError(f"{path} is damaged; delete it, and `up` writes it anew") from None
 
@@ -87,7 +84,8 @@ def team_around(here: Path) -> Team | None:
 def find_team(state_dir: Path | None, graph: Path | None) -> Team | None:
     """The team that a command belongs to, given the paths that its own variables name.
 
-    Those paths beat the folder that it runs in. They are also how an agent is given its team.
+    Those paths count for more than the working folder. `up` sets them for each agent that it
+    starts, so that the agent's commands find the team from any folder.
     """
     if state_dir:
         candidates = [read_team(state_dir)]

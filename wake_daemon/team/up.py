@@ -61,7 +61,7 @@ def up(here: Path) -> None:
         team.save()
         _report(reports)
         _hand_down(team)
-        running = _running_team(replace(settings, team=team), team, listeners)
+        running = _running_team(load_settings(team), team, listeners)
         run_until_signalled(running, stop_within=_STOP_WITHIN_SECONDS)
 
 
