@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from wake_daemon.mailbox import marking, reading, removal, trust
+from wake_daemon.mailbox import marking, reading, seats, trust
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.replies import to_json
-from wake_daemon.mailbox.scheduled_mail import send_in, send_next
-from wake_daemon.mailbox.sending import Draft
+from wake_daemon.mailbox.scheduled_mail import send_next
+from wake_daemon.mailbox.sending import Draft, send
 from wake_daemon.storage.graph import scheduled
 from wake_daemon.storage.graph.connection import open_graph
 from wake_daemon.times import DAY, SECOND, format_time
@@ -16,7 +16,7 @@ from wake_daemon.times import DAY, SECOND, format_time
 
 def later(team, seconds=60, to="@bob", **fields):
     trust.grant(team.bob, "@ann", "CAN_REPLY_TO")
-    return send_in(team.ann, Draft(to, "Look", "at CI", **fields), seconds)
+    return send(team.ann, Draft(to, "Look", "at CI", **fields), delay_seconds=seconds)
 
 
 def deliver(team, after=60):
@@ -27,7 +27,7 @@ def deliver(team, after=60):
 def schedule(rig, seconds):
     with closing(open_graph(rig.graph.path, write=True)) as db:
         me = Caller(db, "@builder", lambda: rig.now)
-        return send_in(me, Draft("@me", "Look", priority="high"), seconds).message_id
+        return send(me, Draft("@me", "Look", priority="high"), delay_seconds=seconds).message_id
 
 
 def test_only_its_sender_sees_it_until_its_time(team):
@@ -63,7 +63,7 @@ def test_only_its_sender_retracts_it(team):
     [
         (lambda team: trust.grant(team.bob, "@ann", "BLOCKED_BY"), "has blocked"),
         (lambda team: trust.revoke(team.bob, "@ann", "CAN_REPLY_TO"), "Cannot send"),
-        (lambda team: removal.remove_seat(team.db, "@bob"), "was removed"),
+        (lambda team: seats.remove_seat(team.db, "@bob"), "was removed"),
         (lambda team: setattr(team, "now", team.now + DAY), "expires before"),
     ],
 )
@@ -77,18 +77,22 @@ def test_what_can_no_longer_be_sent_goes_back(team, change, reason):
 
 
 def test_the_senders_reply_policy_holds_at_delivery(team):
-    send_in(replace(team.ann, reply_policy="open"), Draft("@cat", "Hi"), 60)
+    send(replace(team.ann, reply_policy="open"), Draft("@cat", "Hi"), delay_seconds=60)
     assert deliver(team) == ["sent"]
 
 
 def test_mistakes_are_refused_when_it_is_written(team):
     for seconds in (-1, 30 * 86400 + 1, float("nan"), float("inf")):
         with team.refused("to 30 days"):
-            send_in(team.ann, Draft("@me", "Hi"), seconds)
+            send(team.ann, Draft("@me", "Hi"), delay_seconds=seconds)
     with team.refused("Cannot send to @cat"):
-        send_in(team.ann, Draft("@cat", "Hi"), 60)
+        send(team.ann, Draft("@cat", "Hi"), delay_seconds=60)
     with team.refused("expires before"):
-        send_in(team.ann, Draft("@me", "Hi", task={"expiresAt": format_time(team.now)}), 60)
+        send(
+            team.ann,
+            Draft("@me", "Hi", task={"expiresAt": format_time(team.now)}),
+            delay_seconds=60,
+        )
     for _ in range(100):
         later(team, 30 * 86400)
     with team.refused("limit of 100"):

@@ -1,4 +1,4 @@
-"""What commands share: some options, the graph, and output in which agents' text stays text."""
+"""What commands share: common options, opening the graph, and printing results."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -60,6 +60,7 @@ def graph(*, write: bool = False) -> closing[Graph]:
 
 
 def show(result: Json, as_json: bool, *lines: str) -> None:
+    """Print the JSON or the lines. An agent's text in a line cannot control the terminal."""
     if as_json:
         print(json.dumps(result, indent=2))
     else:

@@ -11,7 +11,7 @@ from wake_daemon.cli.common import Actor, AsJson, acting, show
 from wake_daemon.config.settings import load_settings
 from wake_daemon.errors import Refused
 from wake_daemon.fields import strings
-from wake_daemon.mailbox import checking, limits, marking, reading, scheduled_mail, sending, tasks
+from wake_daemon.mailbox import checking, limits, marking, reading, sending, tasks
 from wake_daemon.mailbox.access import access
 from wake_daemon.mailbox.caller import acting_as
 from wake_daemon.mailbox.replies import NOTHING_WAITS, to_json
@@ -73,7 +73,7 @@ def send(
     with acting_as(settings, actor) as caller:
         if reply_to and is_short_reply:
             draft = sending.completed_reply(caller, draft, reply_to)
-        sent = scheduled_mail.send_in(caller, draft, 0 if delay is None else _seconds(delay))
+        sent = sending.send(caller, draft, delay_seconds=0 if delay is None else _seconds(delay))
         if reply_to and caller.is_owner and not sent.deliver_at:
             resumed = sending.resume_answered_task(caller, reply_to, sent.to)
         if not quiet:
@@ -97,9 +97,9 @@ def check(actor: Actor = None, as_json: AsJson = False) -> None:
         lines += [*_whole(given.message), ""]
     lines += _task_list("Tasks that have moved:", result.tasks)
     lines += _task_list("Open tasks that wait on you:", result.open)
-    if result.open_count > len(result.open):
+    if result.open_count:
         lines.append(f"  and {result.open_count - len(result.open):,} more")
-    lines += [f"{grant.granter} has granted you {grant.scope}" for grant in result.grants]
+    lines += [f"{grant.granted_by} has granted you {grant.scope}" for grant in result.grants]
     if result.more:
         lines.append("There is more; check again.")
     show(to_json(result), as_json, *lines)
@@ -151,7 +151,7 @@ def read(
         if not (peek or message.summary.deliver_at) and access(caller, message_id).is_recipient:
             [marked] = marking.mark_read(caller, [message_id])
             reply |= to_json(marked)
-            message = replace(message, summary=replace(message.summary, read_at=marked.at))
+            message = replace(message, summary=replace(message.summary, read_at=marked.read_at))
     show(reply, as_json, *_whole(message))
 
 
@@ -190,7 +190,10 @@ def move_task(
 
 
 def _short_reply(reply_to: str | None, word: str | None, body: str) -> tuple[str, str, str]:
-    """The recipient, subject and body that at most one argument gives. Some are left empty."""
+    """Read `send --reply-to ID [WORD]` as a recipient, a subject and a body.
+
+    A recipient or subject that is left empty is later taken from the message that is answered.
+    """
     if not reply_to:
         raise typer.BadParameter("give a recipient and a subject, or --reply-to ID and a text")
     to, text = (word, "") if word and SEAT_NAME.fullmatch(word) else ("", word or "")
@@ -209,7 +212,7 @@ def _seconds(delay: str) -> float:
 def _stdin() -> str:
     raw = sys.stdin.buffer.read(limits.BODY_BYTES + 1)
     limits.check_body(raw)
-    return raw.decode("utf-8", errors="surrogateescape")  # `send` names what is not UTF-8
+    return raw.decode("utf-8", errors="surrogateescape")  # `send` refuses what is not UTF-8
 
 
 def _whole(message: Message) -> list[str]:
@@ -226,8 +229,8 @@ def _heading(message: Summary, tags: Sequence[str] = ()) -> list[str]:
     notes = [f"{message.sender} to {message.to}"]
     if message.priority != "normal":
         notes.append(f"{message.priority} priority")
-    if message.task_state:
-        notes.append(f"task {message.task_state}")
+    if message.task:
+        notes.append(f"task {message.task['state']}")
     notes += [f"#{tag}" for tag in tags]
     when = f"scheduled for {message.deliver_at}" if message.deliver_at else message.sent_at
     return [

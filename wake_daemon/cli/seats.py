@@ -8,28 +8,28 @@ import typer
 from wake_daemon.cli.common import Actor, AsJson, Manifest, acting, columns, graph, show
 from wake_daemon.config.settings import load_settings
 from wake_daemon.fields import Json
-from wake_daemon.mailbox import presence, removal, seats, tokens, trust, turns
+from wake_daemon.mailbox import presence, seats, tokens, trust, turns
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.replies import list_to_json, to_json, turn_to_json
 from wake_daemon.process.clock import wall_clock
 from wake_daemon.scheduling.inputs.turn_state import Ending
-from wake_daemon.storage.graph.rows import identities
 
 app = typer.Typer()
 seat_app = typer.Typer(help="Register, remove, list, pause and resume seats.", no_args_is_help=True)
 token_app = typer.Typer(help="Bearer tokens for MCP over HTTP.", no_args_is_help=True)
 heartbeat_app = typer.Typer(help="Inspect the heartbeat.", no_args_is_help=True)
+turn_app = typer.Typer(help="Record when a seat is at work.", no_args_is_help=True)
+app.add_typer(seat_app, name="seat")
+app.add_typer(token_app, name="token")
+app.add_typer(heartbeat_app, name="heartbeat")
+app.add_typer(turn_app, name="turn")
 
 Family = Annotated[str | None, typer.Option(help="Its model family, such as claude or gpt.")]
 OneSeat = Annotated[str | None, typer.Argument(help="A seat such as @builder.")]
 Everyone = Annotated[bool, typer.Option("--all", help="Every seat.")]
 Scope = Annotated[str, typer.Argument(help=", ".join(trust.SCOPES))]
-turn_app = typer.Typer(help="Record when a seat is at work.", no_args_is_help=True)
 
 _TURN_SOURCE = "cli"
-app.add_typer(seat_app, name="seat")
-app.add_typer(token_app, name="token")
-app.add_typer(heartbeat_app, name="heartbeat")
 
 
 @seat_app.command("add")
@@ -49,12 +49,12 @@ def remove_seat(seat: str, manifest: Manifest = None, as_json: AsJson = False) -
     settings = load_settings()
     path, notes = manifest or settings.manifest_path, []
     with graph(write=True) as db:
-        known = removal.removable_seat(db, seat, settings.owner)
+        known = seats.removable_seat(db, seat, settings.owner)
         if path.exists():
             with editing(path) as routes:
                 _, files = disconnect(Caller(db, known), routes, settings.graph_path)
             notes += [*(f"Changed {file}" for file in files.changed), *files.todo]
-        result = removal.remove_seat(db, known)
+        result = seats.remove_seat(db, known)
     if settings.team and known in settings.team.seats:
         notes.append("Take it out of wake.toml too, or the next `up` brings it back.")
     show(to_json(result), as_json, f"{known} removed. Its mail is kept.", *notes)
@@ -64,8 +64,8 @@ def remove_seat(seat: str, manifest: Manifest = None, as_json: AsJson = False) -
 def list_seats(as_json: AsJson = False) -> None:
     """List the seats."""
     with graph() as db:
-        found = identities(db)
-    rows = [(seat.id, seat.family, seat.status) for seat in found]
+        found = seats.list_seats(db)
+    rows = [(each.seat, each.family, each.status) for each in found]
     show(
         list_to_json("seats", found),
         as_json,
@@ -106,10 +106,31 @@ def permissions(actor: Actor = None, as_json: AsJson = False) -> None:
     """List the permissions that you hold and have given."""
     with acting(actor) as caller:
         result = trust.list_permissions(caller)
-    rows = [(each.holder, each.scope, each.granter) for each in (*result.held, *result.given)]
+    rows = [(result.seat, each.scope, each.granter) for each in result.held]
+    rows += [(each.holder, each.scope, result.seat) for each in result.given]
     show(
         to_json(result), as_json, *columns(("HOLDER", "SCOPE", "GRANTER"), rows, "No permissions.")
     )
+
+
+@app.command()
+def hook(
+    seat: Annotated[str | None, typer.Argument(help="Default: WAKE_AGENT_IDENTITY.")] = None,
+    host: Annotated[
+        str | None, typer.Option(help="claude-code, codex or gemini. Default: told from the input.")
+    ] = None,
+    graph: Annotated[str | None, typer.Option(help="Default: WAKE_GRAPH_DB.")] = None,
+    receiver_dir: Annotated[str | None, typer.Option(help="Default: WAKE_STATE_DIR.")] = None,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="For Claude Code: block, and exit 2 on a wake.")
+    ] = False,
+) -> None:
+    """Take an agent's hook input on stdin: record its turn, and tell it of work mail."""
+    # `main` normally runs the hook without loading typer. This definition provides its help, and
+    # runs it only when `hook` comes after `--`.
+    from wake_daemon.cli.hook import run_hook
+
+    run_hook(sys.argv[sys.argv.index("hook") + 1 :])
 
 
 @token_app.command("mint")
@@ -156,28 +177,6 @@ def targets(as_json: AsJson = False) -> None:
     show(
         result, as_json, f"Targets: {', '.join(found.targets) or 'none'}", f"Reason: {found.reason}"
     )
-
-
-app.add_typer(turn_app, name="turn")
-
-
-@app.command()
-def hook(
-    seat: Annotated[str | None, typer.Argument(help="Default: WAKE_AGENT_IDENTITY.")] = None,
-    host: Annotated[
-        str | None, typer.Option(help="claude-code, codex or gemini. Default: told from the input.")
-    ] = None,
-    graph: Annotated[str | None, typer.Option(help="Default: WAKE_GRAPH_DB.")] = None,
-    receiver_dir: Annotated[str | None, typer.Option(help="Default: WAKE_STATE_DIR.")] = None,
-    wait: Annotated[
-        bool, typer.Option("--wait", help="For Claude Code: block, and exit 2 on a wake.")
-    ] = False,
-) -> None:
-    """Take an agent's hook input on stdin: record its turn, and tell it of work mail."""
-    # This gives the command its help. `main` runs it without typer, unless it stands after `--`.
-    from wake_daemon.cli.hook import run_hook
-
-    run_hook(sys.argv[sys.argv.index("hook") + 1 :])
 
 
 @turn_app.command()

@@ -1,5 +1,5 @@
 """What seats do to the graph. Each operation is one transaction, and a refused one writes nothing.
 
-Operations return the classes in `results`. `replies` turns those into the JSON that the MCP tools
-and the commands give.
+Operations return the classes in `results`, which also define the JSON that the MCP tools and the
+commands give.
 """

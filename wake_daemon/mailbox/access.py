@@ -1,4 +1,4 @@
-"""A message as one seat sees it, and that seat's standing towards it."""
+"""Who may read a message, and whether that seat is its sender or a recipient."""
 
 from dataclasses import dataclass
 
@@ -39,7 +39,7 @@ def require_message(db: Graph, message_id: str) -> rows.Row:
 
 
 def access(caller: Caller, message_id: str, *, any_message: bool = False) -> Access:
-    """Refused unless the caller may read the message, or has a right over `any_message`."""
+    """Look up a message. The caller must be allowed to read it, unless `any_message` is set."""
     node = require_message(caller.db, message_id)
     seats = mail.addressees(caller.db, message_id)
     is_sender = node.properties.get("from") == caller.seat

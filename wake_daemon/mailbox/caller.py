@@ -37,6 +37,7 @@ class Caller:
 
 @contextmanager
 def acting_as(settings: Settings, seat: str | None) -> Iterator[Caller]:
+    """Open the graph for writing as `seat`, or else as the seat that the settings name."""
     name = seat or settings.acting_seat
     if not name and Path(TEAM_FILE).exists():
         raise Refused(
@@ -49,7 +50,7 @@ def acting_as(settings: Settings, seat: str | None) -> Iterator[Caller]:
         naming_faults(settings.graph_path),
         closing(open_graph(settings.graph_path, write=True)) as db,
     ):
-        known = require_seat(db, name, even_removed=True)  # it may still read its mail
+        known = require_seat(db, name, even_removed=True)  # a removed seat may still read mail
         if known == settings.owner:
             collect_human_mail(db, known)
         yield Caller(db, known, wall_clock, settings.reply_policy, settings.owner)

@@ -1,6 +1,6 @@
-"""The check: one call that gives a seat all that waits for it, and marks it as given.
+"""The check: one call that returns all that waits for a seat, and marks it as seen.
 
-It is one write transaction, so two checks at once never give the same message.
+It is one write transaction, so two checks at the same time never return the same message.
 """
 
 import json
@@ -15,12 +15,12 @@ from wake_daemon.mailbox.access import access
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.limits import CHECK_BYTES, CHECK_ROWS
 from wake_daemon.mailbox.replies import to_json
-from wake_daemon.mailbox.results import Checked, Given, Message, Permission, TaskLine
+from wake_daemon.mailbox.results import Checked, CheckedMessage, Message, NewGrant, TaskLine
 from wake_daemon.storage.graph import inbox, rows
 from wake_daemon.storage.graph.turn_queries import cut_turns
 from wake_daemon.times import DAY, format_time
 
-NEWS_KEPT_FOR = 7 * DAY  # an older move, grant or cut turn is no longer news
+NEWS_KEPT_FOR = 7 * DAY  # a check ignores moves, grants and failed turns that are older
 
 _LIST_BYTES = CHECK_BYTES // 6  # for each list other than the messages, which get what is left
 _SHORT = 200  # characters of a subject or a name, where space is scarce
@@ -35,19 +35,21 @@ def check(caller: Caller) -> Checked:
         since = format_time(now - NEWS_KEPT_FOR)
         cut = cut_turns(db, seat, format_time(now))
         spans = [(turn.started_at, turn.ended_at) for turn in cut if turn.ended_at >= since]
-        # One row more than a reply holds tells whether any is left.
+        # Each query asks for one row more than a reply holds, to learn whether any is left over.
         mail = inbox.waiting_mail(db, seat, spans, CHECK_ROWS + 1)
         moves = inbox.waiting_moves(db, seat, since, spans, CHECK_ROWS + 1)
         grants = inbox.unseen_grants(db, seat, since, CHECK_ROWS + 1)
         open_tasks = dict.fromkeys(inbox.open_tasks(db, seat, CHECK_ROWS), False)
         read_at = turns.note_reading(db, seat, now) if mail or moves else format_time(now)
 
+        open_lines = _fitting(_task_lines(caller, open_tasks), _LIST_BYTES)
+        open_count = inbox.count_open_tasks(db, seat) if open_tasks else 0
         result = Checked(
-            messages=(),
+            messages=[],
             tasks=_fitting(_task_lines(caller, moves), _LIST_BYTES),
-            open=_fitting(_task_lines(caller, open_tasks), _LIST_BYTES),
-            open_count=inbox.count_open_tasks(db, seat) if open_tasks else 0,
-            grants=_fitting((_permission(seat, edge) for edge in grants), _LIST_BYTES),
+            open=open_lines,
+            open_count=open_count if open_count > len(open_lines) else None,
+            grants=_fitting(map(_new_grant, grants), _LIST_BYTES),
             more=False,
         )
         room = CHECK_BYTES - _size(result)
@@ -63,33 +65,37 @@ def check(caller: Caller) -> Checked:
     return replace(result, messages=messages, more=shown < len(mail) + len(moves) + len(grants))
 
 
-def _fitting(items: Iterable[Item], room: int) -> tuple[Item, ...]:
-    """The first items that fit. The very first is always taken, so that paging moves on."""
+def _fitting(items: Iterable[Item], room: int) -> list[Item]:
+    """The first items that fit. At least one is taken, or a large one would block the rest."""
     taken: list[Item] = []
     for item in islice(items, CHECK_ROWS):
         room -= _size(item)
         if room < 0 and taken:
             break
         taken.append(item)
-    return tuple(taken)
+    return taken
 
 
 def _size(result: object) -> int:
-    """In bytes, at its longest: escaped, and indented as an item of a list."""
+    """The most bytes that a result can take: escaped, and indented as an item of a list."""
     return len(json.dumps([[to_json(result)]], indent=2))
 
 
-def _messages(caller: Caller, mail: dict[str, bool], read_at: str, room: int) -> Iterator[Given]:
+def _messages(
+    caller: Caller, mail: dict[str, bool], read_at: str, room: int
+) -> Iterator[CheckedMessage]:
     for place, (message_id, again) in enumerate(mail.items()):
         message = reading.as_message(access(caller, message_id))
-        given = Given(replace(message, summary=replace(message.summary, read_at=read_at)), again)
+        given = CheckedMessage(
+            replace(message, summary=replace(message.summary, read_at=read_at)), again
+        )
         # A later message that does not fit waits for the next check, where it may fit whole.
-        yield _cut(given, room) if place == 0 and _size(given) > room else given
+        yield _truncated(given, room) if place == 0 and _size(given) > room else given
 
 
-def _cut(given: Given, room: int) -> Given:
+def _truncated(given: CheckedMessage, room: int) -> CheckedMessage:
     message, body = given.message, str(given.message.body)
-    if _size(Given(replace(message, body=""), given.again)) > room // 2:
+    if _size(CheckedMessage(replace(message, body=""), given.again)) > room // 2:
         message = _without_extras(message)
     message_id = message.summary.message_id
     rest = (
@@ -97,8 +103,10 @@ def _cut(given: Given, room: int) -> Given:
         f" or run: wake-daemon read {message_id}]"
     )
 
-    def shortened(length: int) -> Given:
-        return Given(replace(message, body=body[:length] + rest), given.again, is_cut=True)
+    def shortened(length: int) -> CheckedMessage:
+        return CheckedMessage(
+            replace(message, body=body[:length] + rest), given.again, truncated=True
+        )
 
     # A character takes 1 to 12 bytes, so the length is scaled down until the result fits.
     length, overhead = min(len(body), room), _size(shortened(0))
@@ -108,7 +116,7 @@ def _cut(given: Given, room: int) -> Given:
 
 
 def _without_extras(message: Message) -> Message:
-    """A task's own fields and the lists of ids can each be larger than a whole reply."""
+    """Drop a task's own fields and the lists of ids: each can be larger than a whole reply."""
     task = {name: clip(mapping(message.task).get(name), _SHORT) for name in ("state", "assignee")}
     return replace(
         message,
@@ -132,11 +140,11 @@ def _task_lines(caller: Caller, found: dict[str, bool]) -> Iterator[TaskLine]:
             state=clip(mapping(stored.get("task")).get("state"), _SHORT),
             originator=clip(stored.get("from"), _SHORT),
             assignee=clip(tasks.assignee_of(stored), _SHORT),
-            moved_at=clip(stored.get("lastModifiedAt"), _SHORT),
+            last_modified_at=clip(stored.get("lastModifiedAt"), _SHORT),
             retracted=bool(stored.get("retracted")),
             again=again,
         )
 
 
-def _permission(seat: str, edge: rows.Row) -> Permission:
-    return Permission(seat, str(edge.data.get("type")), str(edge.data.get("target")))
+def _new_grant(edge: rows.Row) -> NewGrant:
+    return NewGrant(granted_by=str(edge.data.get("target")), scope=str(edge.data.get("type")))

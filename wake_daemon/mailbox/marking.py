@@ -24,7 +24,9 @@ def archive(caller: Caller, message_id: str) -> Marked:
         marks = _own_marks(caller, message_id, "archived")
         if not marks.properties.get("archivedAt"):
             rows.amend(caller.db, marks, {"archivedAt": caller.stamp()})
-    return Marked(message_id, "archived", marks.properties["archivedAt"])
+    return Marked(
+        message_id=message_id, archived_at=marks.properties["archivedAt"], status="archived"
+    )
 
 
 def retract(caller: Caller, message_id: str) -> Retracted:
@@ -42,12 +44,12 @@ def retract(caller: Caller, message_id: str) -> Retracted:
 
 
 def mark_own_copy_read(caller: Caller, message_id: str) -> Marked:
-    """Within the caller's transaction. The first time of reading is kept."""
+    """Mark a message read, within an open transaction. One that is read keeps its `readAt`."""
     read_at = _own_marks(caller, message_id, "read").properties.get("readAt")
     if not read_at:
         read_at = turns.note_reading(caller.db, caller.seat, caller.clock())
         set_read_at(caller, message_id, read_at)
-    return Marked(message_id, "read", read_at)
+    return Marked(message_id=message_id, read_at=read_at, status="read")
 
 
 def set_read_at(caller: Caller, message_id: str, read_at: str) -> None:
@@ -55,6 +57,7 @@ def set_read_at(caller: Caller, message_id: str, read_at: str) -> None:
 
 
 def _own_marks(caller: Caller, message_id: str, status: str) -> rows.Row:
+    """The row that holds the caller's marks. Anyone but a recipient is refused."""
     found = access(caller, message_id)
     if found.is_recipient and found.is_broadcast and not found.receipt:
         # A mark on the message itself would hide this broadcast from every other seat.

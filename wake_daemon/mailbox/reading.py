@@ -31,17 +31,18 @@ def list_messages(
         if selection.box == "scheduled":
             return _scheduled_page(caller, selection, limit, offset)
         total = mail.count_mail(caller.db, selection)
-        # One row more than a page holds tells whether any is left.
+        # Ask for one row more than a page holds, to learn whether another page follows.
         found = mail.list_mail(caller.db, selection, limit + 1, offset, before)
-    summaries = tuple(
+    summaries = [
         _summary(
             each.message_id, each.fields, each.read_at, each.archived_at, each.fields["task.state"]
         )
         for each in found[:limit]
-    )
+    ]
     if len(found) <= limit:
-        return Page(summaries, total, next_offset=None)
-    return Page(summaries, total, offset + limit, next_before=summaries[-1].message_id)
+        return Page(summaries, total)
+    last = summaries[-1].message_id
+    return Page(summaries, total, truncated=True, next_offset=offset + limit, next_before=last)
 
 
 def get_message(caller: Caller, message_id: str) -> Message:
@@ -60,6 +61,7 @@ def as_message(found: Access) -> Message:
         thread=stored.get("partOfThread"),
         tags=stored.get("taggedConcepts"),
         task=stored.get("task"),
+        retracted=bool(stored.get("retracted")),
         quiet=stored.get("wakeSuppressed"),
         origin_session=stored.get("originSessionId"),
         related_sessions=stored.get("relatedSessions"),
@@ -81,7 +83,8 @@ def _scheduled_page(caller: Caller, selection: Selection, limit: int, offset: in
         and set(selection.tags) <= set(message.tags or ())
     ]
     end, total = offset + limit, len(summaries)
-    return Page(tuple(summaries[offset:end]), total, next_offset=end if end < total else None)
+    more = end < total
+    return Page(summaries[offset:end], total, truncated=more, next_offset=end if more else None)
 
 
 def _as_scheduled(node: rows.Row) -> Message:
@@ -96,6 +99,7 @@ def _as_scheduled(node: rows.Row) -> Message:
         thread=draft.get("thread"),
         tags=draft.get("tags"),
         task=None if task is None else mapping(task) | {"state": state},
+        retracted=False,
         quiet=draft.get("quiet"),
         origin_session=draft.get("origin_session"),
         related_sessions=draft.get("related_sessions"),
@@ -125,7 +129,7 @@ def _summary(
     message_id: str, stored: Json, read_at: str | None, archived_at: str | None, state: str | None
 ) -> Summary:
     return Summary(
-        message_id,
+        message_id=message_id,
         subject=stored.get("subject"),
         priority=stored.get("priority"),
         sent_at=stored.get("sentAt"),
@@ -133,6 +137,6 @@ def _summary(
         to=stored.get("to"),
         read_at=read_at,
         archived_at=archived_at,
-        task_state=state,
+        task={"state": state} if state else None,
         retracted=bool(stored.get("retracted")),
     )

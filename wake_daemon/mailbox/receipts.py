@@ -9,7 +9,7 @@ from wake_daemon.storage.graph.connection import Graph
 
 
 def add_receipts(db: Graph, message_id: str, message: Json) -> None:
-    """One for each agent seat but the sender."""
+    """Give a broadcast to each agent seat but its sender."""
     for seat in audience(db, message.get("from")):
         rows.add_edge(db, message_id, "DELIVERED_TO", seat, _receipt(message, "broadcast"))
 
@@ -23,7 +23,7 @@ def add_owner_receipt(db: Graph, message_id: str, message: Json, owner: str) -> 
 
 
 def collect_human_mail(db: Graph, owner: str) -> None:
-    """Give the owner the mail to `human:<name>` whose writer knew of no owner."""
+    """Give the owner any mail to `human:<name>` that was sent by a program with no owner set."""
     if not mail.unreceived_human_mail(db):  # the usual case needs no write lock
         return
     with db.transaction():

@@ -1,169 +1,237 @@
-"""What the mailbox's operations return.
+"""What the mailbox's operations return, and how each result is written as JSON.
 
-A field that is read from the graph holds what its writer stored. Another program may have stored
-something other than the type that is named here, and it is passed on as it is.
+A field's JSON name is its own name in camel case, unless `_named` gives it another. Those names
+are public: agents and scripts rely on them.
+
+The results are dataclasses that pydantic serializes but never validates. Another program may have
+stored something other than the type that is named here, and that must not fail a reply.
 """
 
+import json
+import operator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
+from pydantic.alias_generators import to_camel
 
 from wake_daemon.fields import Json
+from wake_daemon.mailbox.replies import NOTHING_WAITS, NOTICE
+
+_IF_SET = Field(exclude_if=operator.not_)  # the JSON leaves the field out when it is empty or false
+_NOT_IN_JSON = Field(exclude=True)
 
 
-@dataclass(frozen=True, slots=True)
-class Sent:
-    """A message that was stored."""
+def _named(name: str) -> object:
+    return Field(serialization_alias=name)
+
+
+class _Result:
+    __pydantic_config__ = ConfigDict(alias_generator=to_camel)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sent(_Result):
+    """A message that was sent, or scheduled for later."""
 
     message_id: str
-    to: str
-    priority: str
     sent_at: str | None  # None while it is scheduled
-    warning: str | None
-    deliver_at: str | None = None
+    priority: str
+    deliver_at: Annotated[str | None, _IF_SET] = None
+    warning: Annotated[str | None, _IF_SET]
+    status: Literal["sent", "scheduled"]
+    to: str
 
 
-@dataclass(frozen=True, slots=True)
-class Summary:
-    """A message without its body, with the marks of the seat that asked."""
+@dataclass(frozen=True, kw_only=True)
+class Summary(_Result):
+    """A message without its body. It is read or archived if the seat that asked has marked it."""
 
     message_id: str
     subject: str | None
     priority: str | None
     sent_at: str | None
-    sender: str | None
+    sender: Annotated[str | None, _named("from")]
     to: str | None
     read_at: str | None
-    archived_at: str | None
-    task_state: str | None
-    retracted: bool
-    deliver_at: str | None = None  # only while it is scheduled
+    deliver_at: Annotated[str | None, _IF_SET] = None  # set only while it is scheduled
+    archived_at: Annotated[str | None, _IF_SET]
+    task: Annotated[Json | None, _IF_SET]  # holds only the task's state
+    retracted: Annotated[bool, _IF_SET]
 
 
-@dataclass(frozen=True, slots=True)
-class Page:
+@dataclass(frozen=True)
+class Page(_Result):
     """One page of a listing, newest first."""
 
-    messages: tuple[Summary, ...]
-    total: int
-    next_offset: int | None  # None on the last page
-    next_before: str | None = None  # the message behind which the next page begins
+    messages: list[Summary]
+    total: Annotated[int, _named("totalCount")]
+    truncated: bool = False  # whether another page follows
+    next_offset: int | None = None
+    next_before: Annotated[str | None, _NOT_IN_JSON] = None  # the next page starts after this id
+    notice: str = NOTICE
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
+@dataclass(frozen=True)
+class Message(_Result):
     """A whole message."""
 
     summary: Summary
     body: str
-    in_reply_to: str | None
-    thread: str | None
-    tags: list[str] | None
-    task: Json | None  # its sender may add fields of its own
-    quiet: bool | None
-    origin_session: str | None
-    related_sessions: list[str] | None
-    related_tickets: list[str] | None
+    in_reply_to: Annotated[str | None, _IF_SET]
+    thread: Annotated[str | None, _named("partOfThread"), _IF_SET]
+    tags: Annotated[list[str] | None, _named("taggedConcepts"), _IF_SET]
+    task: Annotated[Json | None, _IF_SET]  # its sender may add fields of its own
+    retracted: Annotated[bool, _IF_SET]
+    quiet: Annotated[bool | None, _named("wakeSuppressed"), _IF_SET]
+    origin_session: Annotated[str | None, _named("originSessionId"), _IF_SET]
+    related_sessions: Annotated[list[str] | None, _IF_SET]
+    related_tickets: Annotated[list[str] | None, _IF_SET]
+    notice: str = NOTICE
+
+    @model_serializer(mode="wrap")
+    def _flatten(self, serialize: SerializerFunctionWrapHandler) -> Json:
+        """The summary's fields stand beside the others, and `archivedAt` is always given."""
+        fields: Json = serialize(self)
+        summary = {key: value for key, value in fields.pop("summary").items() if key not in fields}
+        return summary | {"archivedAt": self.summary.archived_at} | fields
 
 
-@dataclass(frozen=True, slots=True)
-class Marked:
-    """A message that a recipient has marked, and when it first did so."""
+@dataclass(frozen=True, kw_only=True)
+class Marked(_Result):
+    """A message that a recipient has read or archived, and when it first did so."""
 
     message_id: str
+    read_at: Annotated[str | None, _IF_SET] = None
+    archived_at: Annotated[str | None, _IF_SET] = None
     status: Literal["read", "archived"]
-    at: str
 
 
-@dataclass(frozen=True, slots=True)
-class Retracted:
+@dataclass(frozen=True)
+class Retracted(_Result):
     """A message that its sender has taken back."""
 
     message_id: str
+    retracted: bool = True
+    status: str = "retracted"
 
 
-@dataclass(frozen=True, slots=True)
-class TaskMove:
-    """A task after an attempt to move it."""
+@dataclass(frozen=True, kw_only=True)
+class TaskMove(_Result):
+    """A task after an attempt to move it. It fails if another seat moved or claimed it first."""
 
+    success: bool
+    lost_because: Annotated[str | None, _named("reason"), _IF_SET] = None
     task: Json
-    lost_because: str | None = None  # set if another seat moved or claimed the task first
 
 
-@dataclass(frozen=True, slots=True)
-class PermissionChange:
+@dataclass(frozen=True, kw_only=True)
+class PermissionChange(_Result):
     """A grant or a revocation, told in a sentence."""
 
+    success: bool = True
     message: str
 
 
-@dataclass(frozen=True, slots=True)
-class Permission:
-    """Something that `granter` allows `holder`, or a block if the scope is BLOCKED_BY."""
+@dataclass(frozen=True)
+class HeldPermission(_Result):
+    """A permission that `granter` has given to the seat that asked, or a block."""
 
-    holder: str
+    granter: Annotated[str, _named("target")]
     scope: str
-    granter: str
 
 
-@dataclass(frozen=True, slots=True)
-class Permissions:
+@dataclass(frozen=True)
+class GivenPermission(_Result):
+    """A permission that the seat that asked has given to `holder`, or a block."""
+
+    holder: Annotated[str, _named("grantedTo")]
+    scope: str
+
+
+@dataclass(frozen=True)
+class Permissions(_Result):
     """The permissions that a seat holds and has given."""
 
-    seat: str
-    held: tuple[Permission, ...]
-    given: tuple[Permission, ...]
+    seat: Annotated[str, _named("identity")]
+    held: Annotated[list[HeldPermission], _named("capabilities")]
+    given: Annotated[list[GivenPermission], _named("grantedToOthers")]
 
 
-@dataclass(frozen=True, slots=True)
-class Given:
-    """A message as a check gives it."""
+@dataclass(frozen=True)
+class CheckedMessage(_Result):
+    """A message as a check returns it."""
 
     message: Message
-    again: bool  # a turn that read it was cut short
-    is_cut: bool = False  # it was too long for one reply
+    again: Annotated[bool, _IF_SET]  # a turn that read it before was aborted or went stale
+    truncated: Annotated[bool, _IF_SET] = False  # it was too long for one reply
+
+    @model_serializer(mode="wrap")
+    def _flatten(self, serialize: SerializerFunctionWrapHandler) -> Json:
+        """The message's fields stand beside the others."""
+        fields: Json = serialize(self)
+        return {**fields.pop("message"), **fields}
 
 
-@dataclass(frozen=True, slots=True)
-class TaskLine:
+@dataclass(frozen=True)
+class TaskLine(_Result):
     """Where a task stands, without its body."""
 
     task_id: str
     subject: str | None
     state: str | None
-    originator: str | None
-    assignee: str | None
-    moved_at: str | None
-    retracted: bool
-    again: bool  # a turn that was shown its last move was cut short
+    originator: Annotated[str | None, _IF_SET]
+    assignee: Annotated[str | None, _IF_SET]
+    last_modified_at: Annotated[str | None, _IF_SET]
+    retracted: Annotated[bool, _IF_SET]
+    again: Annotated[bool, _IF_SET]  # a turn that saw its last move was aborted or went stale
 
 
-@dataclass(frozen=True, slots=True)
-class Checked:
+@dataclass(frozen=True)
+class NewGrant(_Result):
+    """A permission that a seat has been given since its last check."""
+
+    granted_by: str
+    scope: str
+
+
+@dataclass(frozen=True)
+class Checked(_Result):
     """All that waited for a seat, or as much of it as one reply holds."""
 
-    messages: tuple[Given, ...]
-    tasks: tuple[TaskLine, ...]  # moved since the seat last saw them
-    open: tuple[TaskLine, ...]  # the seat must move them next
-    open_count: int
-    grants: tuple[Permission, ...]
+    messages: list[CheckedMessage]
+    tasks: list[TaskLine]  # those that have moved since the seat last saw them
+    open: list[TaskLine]  # those that the seat must move next
     more: bool
+    open_count: Annotated[int | None, _IF_SET]  # set only if not all open tasks fit
+    grants: Annotated[list[NewGrant], _IF_SET]
 
     @property
     def is_empty(self) -> bool:
         return not (self.messages or self.tasks or self.open or self.grants)
 
+    @model_serializer(mode="wrap")
+    def _finish(self, serialize: SerializerFunctionWrapHandler) -> Json:
+        """Add the closing sentence, and replace the lone surrogates that UTF-8 cannot carry.
 
-@dataclass(frozen=True, slots=True)
-class SubscriptionChange:
-    """What became of a subscription."""
+        Another program may have stored some. The mail is already marked read by now, so the reply
+        must not fail on its way out.
+        """
+        reply = serialize(self) | ({"note": NOTHING_WAITS} if self.is_empty else {"notice": NOTICE})
+        return dict(json.loads(json.dumps(reply, ensure_ascii=False).encode(errors="replace")))
+
+
+@dataclass(frozen=True)
+class SubscriptionChange(_Result):
+    """What became of a subscription. It has the key only if this call made a new one."""
 
     subscription_id: str
     status: Literal["subscribed", "existing", "updated", "unsubscribed", "active", "rotated"]
-    signing_key: str | None = field(default=None, repr=False)  # only if this call minted it
+    signing_key: Annotated[str | None, _IF_SET] = field(default=None, repr=False)
 
 
-@dataclass(frozen=True, slots=True)
-class ListedSubscription:
+@dataclass(frozen=True)
+class ListedSubscription(_Result):
     """A subscription as it is stored, without its key."""
 
     subscription_id: str
@@ -172,19 +240,28 @@ class ListedSubscription:
     filters: Json | None
     harness_target: str | None
     created_at: str | None
-    metadata: Json
+    metadata: Annotated[Json, _named("harnessTargetMetadata")]
 
 
-@dataclass(frozen=True, slots=True)
-class SeatChange:
+@dataclass(frozen=True)
+class ListedSeat(_Result):
+    """A registered seat."""
+
+    seat: str
+    family: str | None
+    status: str
+
+
+@dataclass(frozen=True)
+class SeatChange(_Result):
     """What became of a seat: added, updated, unchanged, removed, paused or active."""
 
     seat: str
     status: str
 
 
-@dataclass(frozen=True, slots=True)
-class MintedToken:
+@dataclass(frozen=True)
+class MintedToken(_Result):
     """A new bearer token. Only its hash is stored, so it cannot be shown again."""
 
     seat: str
@@ -192,8 +269,8 @@ class MintedToken:
     token: str = field(repr=False)
 
 
-@dataclass(frozen=True, slots=True)
-class ListedToken:
+@dataclass(frozen=True)
+class ListedToken(_Result):
     """A bearer token, without its secret."""
 
     seat: str | None
@@ -201,9 +278,9 @@ class ListedToken:
     created_at: str | None
 
 
-@dataclass(frozen=True, slots=True)
-class RevokedTokens:
+@dataclass(frozen=True)
+class RevokedTokens(_Result):
     """How many of a seat's tokens were revoked."""
 
     seat: str
-    count: int
+    count: Annotated[int, _named("revoked")]

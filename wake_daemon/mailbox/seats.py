@@ -1,8 +1,8 @@
-"""Registering, finding and pausing seats."""
+"""Registering, finding, pausing and removing seats."""
 
 from wake_daemon.errors import Refused
 from wake_daemon.mailbox.limits import check_text
-from wake_daemon.mailbox.results import SeatChange
+from wake_daemon.mailbox.results import ListedSeat, SeatChange
 from wake_daemon.scheduling.inputs.identities import (
     ME,
     REMOVED,
@@ -11,8 +11,11 @@ from wake_daemon.scheduling.inputs.identities import (
     hint,
     normalise,
 )
+from wake_daemon.scheduling.inputs.matching import GRANT_EDGES
 from wake_daemon.storage.graph import rows
 from wake_daemon.storage.graph.connection import Graph
+
+GRANT_SCOPES = (*GRANT_EDGES, "CAN_READ_SESSIONS_OF")
 
 _LABEL = "AgentIdentity"
 
@@ -48,6 +51,34 @@ def add_seat(db: Graph, name: str, family: str | None) -> SeatChange:
         return SeatChange(seat, "updated")
 
 
+def removable_seat(db: Graph, name: str, owner: str | None) -> str:
+    seat = require_seat(db, name, even_removed=True)
+    if seat == owner:
+        raise Refused(f"{seat} is the owner, which gets the alerts, so it cannot be removed")
+    return seat
+
+
+def remove_seat(db: Graph, seat: str) -> SeatChange:
+    """Delete a seat's subscriptions, tokens and grants, and mark it as removed.
+
+    Its node stays, because its mail has edges to it. Blocks stay too, so that a blocked seat cannot
+    get round them by being removed and added again.
+    """
+    with db.transaction():
+        doomed = [*rows.subscription_rows(db, seat), *rows.token_rows(db, seat)]
+        for edge in rows.permission_edges(db, seat, GRANT_SCOPES):
+            doomed += rows.edges_between(db, *edge)
+        for row in doomed:
+            rows.delete(db, row)
+        node = require_node(db, seat, even_removed=True)
+        rows.amend(db, node, {"participationStatus": REMOVED})
+    return SeatChange(seat, REMOVED)
+
+
+def list_seats(db: Graph) -> list[ListedSeat]:
+    return [ListedSeat(seat.id, seat.family, seat.status) for seat in rows.identities(db)]
+
+
 def set_participation(db: Graph, name: str, status: str) -> SeatChange:
     with db.transaction():
         node = require_node(db, name)
@@ -57,7 +88,7 @@ def set_participation(db: Graph, name: str, status: str) -> SeatChange:
 
 
 def set_participation_of_all(db: Graph, status: str, spared: str | None = None) -> list[SeatChange]:
-    """Pause or resume every seat. One with a status that another program gave it keeps that."""
+    """Pause or resume every seat, except those to which another program gave another status."""
     changes = []
     with db.transaction():
         for node in rows.nodes_with_prefix(db, "@", _LABEL):
@@ -99,7 +130,7 @@ def _is_removed(node: rows.Row) -> bool:
 
 
 def _is_system(node: rows.Row) -> bool:
-    """Such as the sender of the daemon's alerts."""
+    """Whether the identity is a program, such as the sender of the daemon's alerts."""
     return node.properties.get("accountType") == "system"
 
 

@@ -1,32 +1,31 @@
-"""Sending a message or a reply: its node, and all of its edges in the same commit."""
+"""Sending a message or a reply, now or later. A message and its edges are one commit."""
 
 import re
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from wake_daemon.errors import Refused
 from wake_daemon.fields import Json, clip, mapping
 from wake_daemon.mailbox import limits, tasks
 from wake_daemon.mailbox.access import access
 from wake_daemon.mailbox.caller import Caller
-from wake_daemon.mailbox.limits import SUBJECT_CHARACTERS
 from wake_daemon.mailbox.receipts import add_owner_receipt, add_receipts, audience
 from wake_daemon.mailbox.results import Sent
 from wake_daemon.mailbox.seats import check_takes_mail, require_seat
-from wake_daemon.mailbox.tasks import expires_by, new_task
 from wake_daemon.mailbox.trust import check_may_send, resolve_address
 from wake_daemon.scheduling.inputs.events import BROADCAST, PRIORITIES
 from wake_daemon.scheduling.inputs.identities import is_for_a_person, unseated_label
-from wake_daemon.storage.graph import rows
+from wake_daemon.storage.graph import rows, scheduled
 from wake_daemon.storage.graph.connection import Graph
+from wake_daemon.times import DAY, SECOND, format_time
 
 # A tag or a thread is also a node's id, so it must not take an id that something else may need.
 _RESERVED_ID = re.compile(
     r"@|(AGENT|AGENT_TURN_PRESENCE|MESSAGE|WAKE_SUB|MCP_TOKEN|SCHEDULED_MAIL|role|human):"
 )
 
-_STEPS_BACK = 20  # from a reply to the task that its exchange began with
+_MAX_REPLY_DEPTH = 20  # how many replies are followed back in search of the task that they answer
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,20 +46,37 @@ class Draft:
     related_tickets: Sequence[str] = ()
 
 
-def send(caller: Caller, draft: Draft, message_id: str | None = None) -> Sent:
+def send(
+    caller: Caller, draft: Draft, message_id: str | None = None, *, delay_seconds: float = 0
+) -> Sent:
+    """Send a message. With a delay, it is stored for the daemon to send when it is due."""
+    if not 0 <= delay_seconds * SECOND <= limits.DELAY_DAYS * DAY:
+        raise Refused(f"The delay must be from 0 seconds to {limits.DELAY_DAYS} days")
+    message_id = message_id or f"MESSAGE:{uuid.uuid4()}"
     with caller.db.transaction():
-        draft = checked(caller, draft)
-        if draft.task is not None and expires_by(draft.task, caller.clock()):
-            raise Refused(f"The task's expiresAt is past: the time is now {caller.stamp()}")
-        return store(caller, draft, message_id or new_message_id())
+        due = caller.clock() + round(delay_seconds * SECOND) if delay_seconds else None
+        draft = checked(caller, draft, due)
+        if due is None:
+            sent_at = store(caller, draft, message_id)
+        else:
+            sent_at = None
+            _schedule(caller, draft, message_id, due)
+        return Sent(
+            message_id=message_id,
+            sent_at=sent_at,
+            priority=draft.priority,
+            deliver_at=None if due is None else format_time(due),
+            warning=_unseated_warning(caller, draft.to),
+            status="sent" if due is None else "scheduled",
+            to=draft.to,
+        )
 
 
-def new_message_id() -> str:
-    return f"MESSAGE:{uuid.uuid4()}"
+def checked(caller: Caller, draft: Draft, due: int | None) -> Draft:
+    """Check a draft, and return it with its address, priority and thread as they are stored.
 
-
-def checked(caller: Caller, draft: Draft) -> Draft:
-    """Refused, or the draft with its address, priority and thread as they are stored."""
+    `due` is when scheduled mail is to be delivered, and None for mail that is sent at once.
+    """
     _check_limits(draft)
     priority = limits.check_choice("priority", draft.priority, PRIORITIES)
     db, to = caller.db, resolve_address(caller, draft.to)
@@ -74,40 +90,34 @@ def checked(caller: Caller, draft: Draft) -> Draft:
     if draft.in_reply_to and not rows.get_node(db, draft.in_reply_to, "MESSAGE"):
         raise Refused(f"Cannot reply to {draft.in_reply_to!r}: there is no such message")
     if draft.task is not None:
-        new_task(draft.task, to)  # for its refusals
+        tasks.new_task(draft.task, to)  # this refuses an invalid task
+        _check_not_expired(caller, draft.task, due)
     return replace(
         draft, to=to, priority=priority, thread=draft.thread or _parents_thread(caller, draft)
     )
 
 
-def store(caller: Caller, draft: Draft, message_id: str) -> Sent:
-    """A checked draft, within the caller's transaction."""
+def store(caller: Caller, draft: Draft, message_id: str) -> str:
+    """Write a checked draft as a message, within an open transaction, and return its `sentAt`."""
     properties = _properties(caller, draft)
     rows.add_node(caller.db, message_id, "MESSAGE", properties)
-    _link(caller.db, message_id, properties)
+    _add_edges(caller.db, message_id, properties)
     owner = standing_in(caller, draft.to)
     if owner:
         add_owner_receipt(caller.db, message_id, properties, owner)
-    warning = unseated_warning(caller, draft.to)
-    return Sent(message_id, draft.to, draft.priority, properties["sentAt"], warning)
+    return str(properties["sentAt"])
 
 
 def standing_in(caller: Caller, to: str) -> str | None:
-    """The owner, if there is one and this address is `human:<name>`."""
+    """The seat that gets mail to `human:<name>`, which is the owner. None for other addresses."""
     if caller.owner and is_for_a_person(to):
         node = rows.get_node(caller.db, caller.owner, "AgentIdentity")
         return node.id if node else None
     return None
 
 
-def unseated_warning(caller: Caller, to: str) -> str | None:
-    if unseated_label(to) and not standing_in(caller, to):
-        return f"{to} is no seat, so this message wakes nobody"
-    return None
-
-
 def completed_reply(caller: Caller, reply: Draft, parent_id: str) -> Draft:
-    """With the recipient and subject that `reply` leaves empty."""
+    """Fill in a reply's recipient and subject from the message that it answers, where empty."""
     found = access(caller, parent_id)
     parent = found.node.properties
     other = (tasks.assignee_of(parent) or parent.get("to")) if found.is_sender else None
@@ -115,17 +125,18 @@ def completed_reply(caller: Caller, reply: Draft, parent_id: str) -> Draft:
     return replace(
         reply,
         to=reply.to or str(other or parent.get("from")),
-        subject=reply.subject or subject[:SUBJECT_CHARACTERS],
+        subject=reply.subject or subject[: limits.SUBJECT_CHARACTERS],
     )
 
 
 def resume_answered_task(caller: Caller, parent_id: str, to: str) -> str | None:
-    """If a reply answers a task of the caller's that waits for input, move it on and give its id.
+    """If a reply answers the caller's task that waits for input, move that task back to Working.
 
-    Only its originator may do that, so the assignee could not finish the task otherwise.
+    Only the originator may make that move, so the assignee could not finish the task otherwise.
+    Returns the task's id if it was moved.
     """
     message_id: str | None = parent_id
-    for _ in range(_STEPS_BACK):
+    for _ in range(_MAX_REPLY_DEPTH):
         node = rows.get_node(caller.db, message_id, "MESSAGE") if message_id else None
         if node is None:
             break
@@ -134,8 +145,27 @@ def resume_answered_task(caller: Caller, parent_id: str, to: str) -> str | None:
         is_theirs = (stored.get("from"), tasks.assignee_of(stored)) == (caller.seat, to)
         if waits and is_theirs and not stored.get("retracted"):
             move = tasks.transition(caller, node.id, "Working", expected="InputRequired")
-            return None if move.lost_because else node.id
+            return node.id if move.success else None
         message_id = clip(stored.get("inReplyTo"))
+    return None
+
+
+def _schedule(caller: Caller, draft: Draft, message_id: str, due: int) -> None:
+    count = len(scheduled.ids_from(caller.db, caller.seat)) + 1
+    limits.at_most("Your scheduled mail", count, limits.SCHEDULED_PER_SEAT, "messages")
+    properties = {
+        "messageId": message_id,
+        "from": caller.seat,
+        "draft": asdict(draft),
+        "replyPolicy": caller.reply_policy,  # the daemon, which checks it again, may have another
+        "userId": rows.owner(caller.seat),
+    }
+    scheduled.add(caller.db, format_time(due), caller.seat, message_id, properties)
+
+
+def _unseated_warning(caller: Caller, to: str) -> str | None:
+    if unseated_label(to) and not standing_in(caller, to):
+        return f"{to} is no seat, so this message wakes nobody"
     return None
 
 
@@ -148,8 +178,15 @@ def _parents_thread(caller: Caller, draft: Draft) -> str | None:
         return None
 
 
+def _check_not_expired(caller: Caller, task: Json, due: int | None) -> None:
+    if due is None and tasks.expires_by(task, caller.clock()):
+        raise Refused(f"The task's expiresAt is past: the time is now {caller.stamp()}")
+    if due is not None and tasks.expires_by(task, due):
+        raise Refused(f"The task expires before its delivery at {format_time(due)}")
+
+
 def _check_has_audience(caller: Caller) -> None:
-    """A broadcast without receipts is for every seat, and would reach a team's owner too."""
+    """With no agent to get a receipt, a broadcast would go to every seat, even a team's owner."""
     owner = rows.get_node(caller.db, caller.owner, "AgentIdentity") if caller.owner else None
     is_a_person = owner is not None and owner.properties.get("accountType") == "human"
     if is_a_person and not audience(caller.db, caller.seat):
@@ -192,11 +229,11 @@ def _properties(caller: Caller, draft: Draft) -> Json:
         "userId": rows.owner(caller.seat),
         "sharedEntity": True,
         **{name: value for name, value in optional.items() if value},
-        **({} if draft.task is None else new_task(draft.task, draft.to)),
+        **({} if draft.task is None else tasks.new_task(draft.task, draft.to)),
     }
 
 
-def _link(db: Graph, message_id: str, message: Json) -> None:
+def _add_edges(db: Graph, message_id: str, message: Json) -> None:
     to = message["to"]
     stamp = {"timestamp": message["sentAt"], "userId": message["userId"], "sharedEntity": True}
     label = "BroadcastSentinel" if to == BROADCAST else unseated_label(to)

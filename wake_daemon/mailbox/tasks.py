@@ -1,8 +1,10 @@
 """Tasks: messages with a state that their two parties move.
 
-Beside its state, a task's message holds three objects, each with an entry for a seat:
-`taskSeenBy`, the `lastModifiedAt` that the seat knows of; `taskSeenAt`, when a check showed it
-that move; and `taskMovedBy`, when it last moved the task itself.
+Beside the task, its message has three properties, each of which maps a seat to a time:
+
+- `taskSeenBy` is the `lastModifiedAt` of the last move that the seat knows of.
+- `taskSeenAt` is when a check showed that move to the seat.
+- `taskMovedBy` is when the seat last moved the task itself.
 """
 
 from contextlib import suppress
@@ -19,6 +21,7 @@ from wake_daemon.mailbox.trust import check_not_blocked
 from wake_daemon.scheduling.inputs.events import BROADCAST
 from wake_daemon.scheduling.inputs.identities import unseated_label
 from wake_daemon.scheduling.inputs.matching import TASK_AUTHORITY, TASK_SCHEMA
+from wake_daemon.scheduling.inputs.task_state import TASK_FIELDS, read_task
 from wake_daemon.storage.graph import mail, rows
 from wake_daemon.storage.graph.connection import Graph
 from wake_daemon.times import SECOND, epoch_ms, format_time, parse_time
@@ -44,7 +47,7 @@ _MOVES = {
 
 
 def new_task(task: Json, to: str) -> Json:
-    """The properties of a message with this task. The store names the assignee, not the sender."""
+    """The properties of a message with this task. An assignee that the sender names is ignored."""
     state = check_choice("task state", task.get("state", "Submitted"), STATES)
     if task.get("expiresAt") is not None and _deadline(task["expiresAt"]) is None:
         raise Refused("The task's expiresAt must be an ISO 8601 time, such as 2030-01-31T12:00:00Z")
@@ -55,6 +58,11 @@ def new_task(task: Json, to: str) -> Json:
     }
 
 
+def assignee_of(message: Json) -> str | None:
+    """The seat that has the task of a message with these properties, as the scheduler sees it."""
+    return read_task({name: message.get(name) for name in TASK_FIELDS}).assignee
+
+
 def expires_by(task: Json, moment: int) -> bool:
     deadline = _deadline(task.get("expiresAt"))
     return deadline is not None and deadline <= moment
@@ -63,7 +71,10 @@ def expires_by(task: Json, moment: int) -> bool:
 def transition(
     caller: Caller, task_id: str, new_state: str, expected: str | None = None
 ) -> TaskMove:
-    """Losing a race is an answer, with `lost_because`. A move that is never allowed is refused."""
+    """Move a task. A move that the caller may not make is refused.
+
+    If another seat moved or claimed the task first, that is no error: the result says so.
+    """
     new_state = check_choice("task state", new_state, STATES)
     expected = expected and check_choice("task state", expected, STATES)
     by_owner = caller.is_owner and new_state == "Canceled"
@@ -76,26 +87,28 @@ def transition(
             raise Refused(f"{task_id} was retracted by its sender")
         state, assignee = str(task.get("state")), assignee_of(found.node.properties)
         if expected and expected != state:
-            return TaskMove(task, lost_because=f"The task is {state}, not {expected}")
+            reason = f"The task is {state}, not {expected}"
+            return TaskMove(success=False, lost_because=reason, task=task)
         if by_owner and state not in _OPEN:
             raise Refused(f"{task_id} is {state}, and only an open task can be canceled")
         if found.is_broadcast and found.is_recipient and assignee != caller.seat and not by_owner:
             if assignee:
-                return TaskMove(task, lost_because=f"{assignee} has claimed the task")
+                reason = f"{assignee} has claimed the task"
+                return TaskMove(success=False, lost_because=reason, task=task)
             check_not_blocked(caller, str(found.node.properties.get("from")))
             assignee = caller.seat
         if not by_owner:
             _check_move(found, assignee == caller.seat, state, new_state)
         task = _move(caller.db, found.node, new_state, assignee, caller.clock(), caller.seat)
         if found.is_recipient:
-            # Refused for a seat that is no agent, if the task is a broadcast without receipts.
+            # Only agents get a broadcast's receipts, so another seat may have nothing to mark.
             with suppress(Refused):
                 mark_own_copy_read(caller, task_id)
-    return TaskMove(task)
+    return TaskMove(success=True, task=task)
 
 
 def note_shown(caller: Caller, task_id: str, at: str) -> None:
-    """Within the caller's transaction, note that it has been shown the task's last move."""
+    """Record, within an open transaction, that the caller has seen the task's last move."""
     node = require_message(caller.db, task_id)
     entries = {"taskSeenBy": node.properties.get("lastModifiedAt"), "taskSeenAt": at}
     changes = {
@@ -130,24 +143,16 @@ def _check_move(found: Access, is_assignee: bool, state: str, new_state: str) ->
         )
 
 
-def assignee_of(message: Json) -> str | None:
-    to = str(message.get("to"))
-    if to != BROADCAST:
-        return None if unseated_label(to) else to
-    trusted = message.get("taskAssignmentAuthority") == TASK_AUTHORITY
-    return mapping(message.get("task")).get("assignee") if trusted else None
-
-
 def _move(
     db: Graph, node: rows.Row, state: str, assignee: str | None, now: int, actor: str | None
 ) -> Json:
     old: Json = node.properties["task"]
-    # On a three-column log the time is the move's id, so two moves must not share one.
+    # Where the log has no typed events, a move is known by its time, so no two may share one.
     previous = parse_time(node.properties.get("lastModifiedAt")) or 0
     stamp = format_time(previous + 1 if now <= previous < now + SECOND else now)
     task = old | {"state": state, "assignee": assignee}
     moved = {"task": task, "lastModifiedAt": stamp, "taskAssignmentAuthority": TASK_AUTHORITY}
-    rows.amend(db, node, moved | _who_knows(node.properties, stamp, actor))
+    rows.amend(db, node, moved | _seen_and_moved_by(node.properties, stamp, actor))
     if db.typed_log:
         change = {
             "schemaVersion": TASK_SCHEMA,
@@ -165,10 +170,10 @@ def _move(
     return task
 
 
-def _who_knows(message: Json, stamp: str, actor: str | None) -> Json:
+def _seen_and_moved_by(message: Json, stamp: str, actor: str | None) -> Json:
     """`taskSeenBy` and `taskMovedBy` after a move at `stamp`."""
     before = mapping(message.get("taskSeenBy"))
-    # After the clock has stepped back, a later entry would pass for knowledge of this move.
+    # If the clock has stepped back, an entry with a later time would hide this move from its seat.
     seen = {seat: at for seat, at in before.items() if str(at) < stamp}
     if actor is None:
         return {"taskSeenBy": seen}

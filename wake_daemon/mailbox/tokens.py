@@ -11,8 +11,7 @@ from wake_daemon.storage.graph import rows
 from wake_daemon.storage.graph.connection import Graph
 from wake_daemon.times import format_time
 
-_LABEL = "MCP_TOKEN"
-_PREFIX = f"{_LABEL}:"
+_PREFIX = f"{rows.TOKEN_LABEL}:"
 
 
 def mint(db: Graph, name: str, now: int) -> MintedToken:
@@ -24,15 +23,17 @@ def mint(db: Graph, name: str, now: int) -> MintedToken:
             "createdAt": format_time(now),
             "userId": rows.owner(seat),
         }
-        rows.add_node(db, _node_id(token), _LABEL, properties)
+        rows.add_node(db, _node_id(token), rows.TOKEN_LABEL, properties)
     return MintedToken(seat, _token_id(_node_id(token)), token)
 
 
 def revoke(db: Graph, name: str, token_id: str | None = None) -> RevokedTokens:
-    """One of a seat's tokens, or all of them."""
+    """Revoke one of a seat's tokens, or all of them if no id is given."""
     with db.transaction():
         seat = require_seat(db, name)
-        revoked = [row for row in rows_of(db, seat) if token_id in (None, _token_id(row.id))]
+        revoked = [
+            row for row in rows.token_rows(db, seat) if token_id in (None, _token_id(row.id))
+        ]
         if token_id and not revoked:
             raise Refused(f"{seat} has no token with that id; see `wake-daemon token list`")
         for row in revoked:
@@ -40,22 +41,17 @@ def revoke(db: Graph, name: str, token_id: str | None = None) -> RevokedTokens:
     return RevokedTokens(seat, len(revoked))
 
 
-def rows_of(db: Graph, seat: str) -> list[rows.Row]:
-    found = rows.nodes_with_prefix(db, _PREFIX, _LABEL)
-    return [row for row in found if row.properties.get("agentIdentity") == seat]
-
-
 def list_tokens(db: Graph) -> list[ListedToken]:
     return [
         ListedToken(
             row.properties.get("agentIdentity"), _token_id(row.id), row.properties.get("createdAt")
         )
-        for row in rows.nodes_with_prefix(db, _PREFIX, _LABEL)
+        for row in rows.token_rows(db)
     ]
 
 
 def seat_of(db: Graph, token: str) -> str | None:
-    row = rows.get_node(db, _node_id(token), _LABEL)
+    row = rows.get_node(db, _node_id(token), rows.TOKEN_LABEL)
     return clip(row.properties.get("agentIdentity")) if row else None
 
 

@@ -3,21 +3,26 @@
 from wake_daemon.errors import Refused
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.limits import check_choice, check_text
-from wake_daemon.mailbox.results import Permission, PermissionChange, Permissions
+from wake_daemon.mailbox.results import (
+    GivenPermission,
+    HeldPermission,
+    PermissionChange,
+    Permissions,
+)
+from wake_daemon.mailbox.seats import GRANT_SCOPES
 from wake_daemon.scheduling.inputs.events import BROADCAST
 from wake_daemon.scheduling.inputs.identities import (
     normalise,
     unseated_label,
     validate_mailbox_target,
 )
-from wake_daemon.scheduling.inputs.matching import GRANT_EDGES
 from wake_daemon.storage.graph import mail, rows
 
-SCOPES = (*GRANT_EDGES, "CAN_READ_SESSIONS_OF", "BLOCKED_BY")
+SCOPES = (*GRANT_SCOPES, "BLOCKED_BY")
 
 
 def resolve_address(caller: Caller, address: str) -> str:
-    """Identities are read afresh, and all of them only when the address is no exact match."""
+    """The address as it is stored. All seats are read only if none has exactly this name."""
     check_text("The address", address)
     exact = rows.get_node(caller.db, normalise(address, caller.seat), "AgentIdentity")
     if exact:
@@ -53,7 +58,7 @@ def grant(caller: Caller, to: str, scope: str) -> PermissionChange:
         if not rows.edges_between(caller.db, grantee, scope, caller.seat):
             properties = {"grantedAt": caller.stamp(), "userId": rows.owner(caller.seat)}
             rows.add_edge(caller.db, grantee, scope, caller.seat, properties)
-    return PermissionChange(f"Granted: {grantee} {scope} {caller.seat}")
+    return PermissionChange(message=f"Granted: {grantee} {scope} {caller.seat}")
 
 
 def revoke(caller: Caller, to: str, scope: str) -> PermissionChange:
@@ -65,15 +70,15 @@ def revoke(caller: Caller, to: str, scope: str) -> PermissionChange:
         message = f"{'Revoked' if edges else 'Was not granted'}: {grantee} {scope} {caller.seat}"
         if scope == "CAN_REPLY_TO" and mail.has_written(caller.db, caller.seat, grantee):
             message += ". It may still answer your earlier mail; grant it BLOCKED_BY to stop that"
-    return PermissionChange(message)
+    return PermissionChange(message=message)
 
 
 def list_permissions(caller: Caller) -> Permissions:
-    found = [Permission(*edge) for edge in rows.permission_edges(caller.db, caller.seat, SCOPES)]
+    seat, edges = caller.seat, rows.permission_edges(caller.db, caller.seat, SCOPES)
     return Permissions(
-        caller.seat,
-        held=tuple(each for each in found if each.holder == caller.seat),
-        given=tuple(each for each in found if each.granter == caller.seat),
+        seat,
+        held=[HeldPermission(by, scope) for to, scope, by in edges if to == seat],
+        given=[GivenPermission(to, scope) for to, scope, by in edges if by == seat],
     )
 
 

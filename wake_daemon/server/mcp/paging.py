@@ -13,17 +13,22 @@ from wake_daemon.mailbox.results import Page
 from wake_daemon.storage.graph.mail import Selection
 from wake_daemon.times import HOUR
 
-_MOST = 1000
-_KEPT_FOR = HOUR
-
 PART_CHARACTERS = 32_000
+
+_MAX_BOOKMARKS = 1000
+_KEPT_FOR = HOUR
 
 
 class Bookmarks:
-    """Lists mail so that an offset which it gave out goes on behind the message where it ended."""
+    """Lists mail, and remembers at which message each page ended.
+
+    When an agent passes a page's `nextOffset`, the next page starts after that message. The agent
+    therefore misses nothing if it marks or archives mail between pages.
+    """
 
     def __init__(self) -> None:
-        self._ends: dict[tuple[Selection, int], tuple[str, int]] = {}  # a message's id, and when
+        # For each listing and offset: the id of the page's last message, and when it was listed.
+        self._ends: dict[tuple[Selection, int], tuple[str, int]] = {}
         self._lock = threading.Lock()  # tools run on several threads
 
     def page(self, caller: Caller, asked: Selection, limit: int, offset: int) -> Page:
@@ -38,7 +43,7 @@ class Bookmarks:
         with self._lock:
             self._ends.pop((asked, end), None)  # so that it counts as the newest
             self._ends[asked, end] = (page.next_before, caller.clock())
-            if len(self._ends) > _MOST:
+            if len(self._ends) > _MAX_BOOKMARKS:
                 del self._ends[next(iter(self._ends))]
         return replace(page, next_offset=end)
 
@@ -54,7 +59,7 @@ def with_part(message: Json, start: int) -> Json:
 
 
 def shorten_text(result: CallToolResult) -> None:
-    """The object keeps the whole body. The text gets its first part."""
+    """Cut a long body to its first part in the result's text. `structuredContent` keeps it all."""
     reply = result.structured_content or {}
     if len(str(reply.get("body"))) > PART_CHARACTERS:
         text = json.dumps(with_part(reply, 0), indent=2, ensure_ascii=False)

@@ -19,6 +19,9 @@ _IDEMPOTENT_TOOLS = (
     "revoke_permission",
 )
 
+# The arguments of `manage_wake_subscription` that do not change the subscription.
+_NO_CHANGE = {"action", "subscriptionId", "harnessTarget"}
+
 
 @dataclass(frozen=True, slots=True)
 class ToolSet:
@@ -28,50 +31,13 @@ class ToolSet:
     hidden: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def schema_of(self, tool: str, generated: Json) -> Json:
-        """Without the hidden arguments, and the titles, which only repeat the names."""
+        """A tool's schema without its hidden arguments, and without titles, which repeat names."""
         arguments = {
             name: _untitled(schema)
             for name, schema in generated["properties"].items()
             if name not in self.hidden.get(tool, ())
         }
         return _untitled(generated) | {"properties": arguments}
-
-
-def annotations_of(tool: str) -> ToolAnnotations:
-    """What a host goes by when it decides whether to ask the person first."""
-    if tool in READING_TOOLS:
-        return ToolAnnotations(read_only_hint=True, open_world_hint=False)
-    return ToolAnnotations(
-        read_only_hint=False,
-        destructive_hint=tool in _DESTRUCTIVE_TOOLS,
-        idempotent_hint=tool in _IDEMPOTENT_TOOLS,
-        open_world_hint=tool == "manage_wake_subscription",  # it names a URL for the daemon to call
-    )
-
-
-_NO_CHANGE = {"action", "subscriptionId", "harnessTarget"}
-
-
-def without_empty(tool: str, arguments: Json) -> Json:
-    """Models fill optional arguments with empty values, and mean that they are left out."""
-    if tool not in TOOL_SETS["all"].names:
-        return arguments
-    parameters = inspect.signature(getattr(Tools, tool)).parameters.values()
-    optional = {each.name for each in parameters if each.default is not each.empty}
-    given = {
-        name: value
-        for name, value in arguments.items()
-        if name not in optional or value not in (None, "", [], {})
-    }
-    # An update that asks for nothing else can only mean to clear the subscription's filters.
-    is_bare_update = given.get("action") == "update" and given.keys() <= _NO_CHANGE
-    if is_bare_update and arguments.get("filters") == {}:
-        given["filters"] = {}
-    return given
-
-
-def _untitled(schema: Json) -> Json:
-    return {key: value for key, value in schema.items() if key != "title"}
 
 
 TOOL_SETS = {
@@ -90,3 +56,37 @@ TOOL_SETS = {
         },
     ),
 }
+
+
+def annotations_of(tool: str) -> ToolAnnotations:
+    """The hints by which a host decides whether to ask the person before it calls the tool."""
+    if tool in READING_TOOLS:
+        return ToolAnnotations(read_only_hint=True, open_world_hint=False)
+    return ToolAnnotations(
+        read_only_hint=False,
+        destructive_hint=tool in _DESTRUCTIVE_TOOLS,
+        idempotent_hint=tool in _IDEMPOTENT_TOOLS,
+        open_world_hint=tool == "manage_wake_subscription",  # it names a URL for the daemon to call
+    )
+
+
+def without_empty(tool: str, arguments: Json) -> Json:
+    """Drop empty optional arguments, which models often pass when they mean to leave them out."""
+    if tool not in TOOL_SETS["all"].names:
+        return arguments
+    parameters = inspect.signature(getattr(Tools, tool)).parameters.values()
+    optional = {each.name for each in parameters if each.default is not each.empty}
+    given = {
+        name: value
+        for name, value in arguments.items()
+        if name not in optional or value not in (None, "", [], {})
+    }
+    # An update that asks for nothing else can only mean to clear the subscription's filters.
+    is_bare_update = given.get("action") == "update" and given.keys() <= _NO_CHANGE
+    if is_bare_update and arguments.get("filters") == {}:
+        given["filters"] = {}
+    return given
+
+
+def _untitled(schema: Json) -> Json:
+    return {key: value for key, value in schema.items() if key != "title"}

@@ -14,7 +14,6 @@ from wake_daemon.mailbox import (
     checking,
     marking,
     reading,
-    scheduled_mail,
     sending,
     subscriptions,
     tasks,
@@ -94,7 +93,7 @@ class Tools:
             related_tickets=relatedTickets or (),
         )
         with self._caller() as caller:
-            sent = scheduled_mail.send_in(caller, draft, deliverInSeconds)
+            sent = sending.send(caller, draft, delay_seconds=deliverInSeconds)
             if not draft.quiet:
                 sent = with_warning(self._settings, caller, sent)
             return _with_unread(caller, to_json(sent))
@@ -203,7 +202,7 @@ class Tools:
         with self._caller() as caller, manifest_following(caller, manifest) as todo:
             if harnessTarget != WEBHOOK:
                 raise Refused(f"The only harnessTarget that is served is {WEBHOOK}")
-            # Null is kept, because there it removes a field.
+            # An empty string counts as left out. Null is kept, because it removes a field.
             given = harnessTargetMetadata or {}
             metadata = {name: value for name, value in given.items() if value != ""}
             match action:
@@ -246,7 +245,7 @@ class Tools:
 
 
 def _task(given: Json) -> Json | None:
-    """Without an empty state or deadline. If nothing else is left, no task was meant."""
+    """Drop an empty state or deadline. If nothing is left, the model did not mean a task."""
     task = {
         name: value for name, value in given.items() if value or name not in ("state", "expiresAt")
     }
@@ -254,6 +253,6 @@ def _task(given: Json) -> Json | None:
 
 
 def _with_unread(caller: Caller, reply: Json) -> Json:
-    """The count is how mail reaches a turn that is already running."""
+    """Add the number of unread messages, so that an agent learns of mail during its turn."""
     unread = count_unread(caller.db, caller.seat)
     return reply | {"unread": unread} if unread else reply

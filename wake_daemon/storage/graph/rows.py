@@ -16,6 +16,8 @@ from wake_daemon.storage.graph.schema import prop
 if TYPE_CHECKING:
     from wake_daemon.scheduling.inputs.identities import Identity
 
+TOKEN_LABEL = "MCP_TOKEN"
+
 
 class Row(NamedTuple):
     """A node or an edge with its JSON parsed, ready to be amended or deleted."""
@@ -79,6 +81,11 @@ def subscription_rows(db: Graph, seat: str | None = None) -> list[Row]:
         [seat],
     )
     return list(_labelled(found, "WAKE_SUBSCRIPTION"))
+
+
+def token_rows(db: Graph, seat: str | None = None) -> list[Row]:
+    found = nodes_with_prefix(db, f"{TOKEN_LABEL}:", TOKEN_LABEL)
+    return [row for row in found if seat in (None, row.properties.get("agentIdentity"))]
 
 
 def add_node(db: Graph, node_id: str, label: str, properties: Json) -> bool:
