@@ -1,4 +1,4 @@
 """The programs that agents live in, one file each. `base` says what such a file holds.
 
-Nothing is imported here, so that `waiting` and `registry` stay cheap to load.
+Nothing is imported here, so that the hooks and the `wait` command stay fast to start.
 """

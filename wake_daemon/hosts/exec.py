@@ -20,8 +20,8 @@ PLACEHOLDER = "{text}"
 class ExecAdapter(Adapter):
     """Starts a command for each wake. The seat is busy for as long as that command runs.
 
-    A command that ends within the grace answers with its exit status. One that is still running
-    then is taken to be the agent's turn, and the wake counts as handed over.
+    If the command ends within `grace_ms`, its exit status says whether it took the wake. If it
+    is still running by then, it is taken to be the agent's turn, and the wake is handed over.
     """
 
     name = "exec"
@@ -59,7 +59,7 @@ class ExecAdapter(Adapter):
             arguments=[wake.text if each == PLACEHOLDER else each for each in self.command],
             cwd=self.cwd,
             variables=variables,
-            # The attempt's timeout bounds the hand-over and not the turn, so the grace is shorter.
+            # The grace must end before the attempt times out, or a long turn would fail the wake.
             grace_ms=min(self.grace_ms, int(self.attempt_timeout_ms * 0.8)),
             graph=self.graph,
         )

@@ -29,7 +29,7 @@ _IDLE_TITLE = "\N{WHITE DIAMOND}  Ready"
 
 
 class GeminiAdapter(HookedAdapter):
-    """Types into the pane that the seat's hooks report or, until they have, into `target`."""
+    """Types into the pane that the seat's hooks report. Until they report one, it uses `target`."""
 
     name = "gemini"
 
@@ -39,12 +39,12 @@ class GeminiAdapter(HookedAdapter):
     def problems(self) -> list[str]:
         problems = missing_program("gemini") + missing_program("tmux")
         if self.target and not problems:
-            return _typist(self.target, self.tmux_socket).problems()
+            return _tmux_adapter(self.target, self.tmux_socket).problems()
         return problems
 
     async def hand_over(self, wake: Handover, resources: Resources) -> None:
         async with self.between_turns(wake.seat, resources) as holder:
-            await self._typist_for(holder).hand_over(wake, resources)
+            await self._tmux_for(holder).hand_over(wake, resources)
 
     async def looks_idle(self, holder: Holder, now: int) -> bool:
         if not (holder.tmux_socket and holder.tmux_pane):
@@ -54,22 +54,22 @@ class GeminiAdapter(HookedAdapter):
         shown = (await anyio.run_process(command, check=False)).stdout.decode(errors="replace")
         return shown.startswith(f"{holder.tmux_pane} {_IDLE_TITLE}")
 
-    def _typist_for(self, holder: Holder | None) -> TmuxAdapter:
+    def _tmux_for(self, holder: Holder | None) -> TmuxAdapter:
         if holder is None or holder.agent.host != GEMINI:
             if self.target is None:
                 raise SeatBusy("no Gemini CLI has reported; start it in tmux, in its folder")
-            return _typist(self.target, self.tmux_socket)
+            return _tmux_adapter(self.target, self.tmux_socket)
         # Whatever runs in its pane by now is not the seat's agent.
         if holder.closed or holder.agent.headless or not holder.agent.is_alive():
             raise SeatBusy("its Gemini CLI is not open")
         if holder.tmux_pane:
-            return _typist(holder.tmux_pane, holder.tmux_socket)
+            return _tmux_adapter(holder.tmux_pane, holder.tmux_socket)
         if self.target is None:
             raise HandoverFailed("its Gemini CLI does not run in tmux")
-        return _typist(self.target, self.tmux_socket)
+        return _tmux_adapter(self.target, self.tmux_socket)
 
 
-def _typist(target: str, socket: str | None) -> TmuxAdapter:
+def _tmux_adapter(target: str, socket: str | None) -> TmuxAdapter:
     settings = {"tmuxSession": target, "tmuxSocket": socket}
     if not target.startswith("%") and ":" not in target:
         settings["tmuxFallback"] = target  # a session counts only while it has one pane

@@ -33,7 +33,7 @@ class OpenClawAdapter(Adapter):
 
     @property
     def shows_subjects(self) -> bool:
-        """OpenClaw may trust this text, so another agent's words stay out."""
+        """OpenClaw may trust the wake's text, so it must hold no other agent's words."""
         return False
 
     def problems(self) -> list[str]:
@@ -49,9 +49,9 @@ class OpenClawAdapter(Adapter):
     async def hand_over(self, wake: Handover, resources: Resources) -> None:
         body: Json = {"text": wake.text, "mode": "now"}
         if self.hook == "agent":
-            # Admission can outlast our timeout. With this key, the retry starts no second turn.
+            # The gateway may admit the turn after we time out. The key stops a retry starting two.
             key = hashlib.sha256(compact([wake.seat, *wake.source_ids]).encode()).hexdigest()
-            # With `deliver`, the turn's last words would cost a heartbeat in the main session.
+            # `deliver` is off, or the turn's answer would start a heartbeat in the main session.
             body = {"message": wake.text, "name": "Mail", "deliver": False, "idempotencyKey": key}
         if self.agent_id:
             body["agentId"] = self.agent_id

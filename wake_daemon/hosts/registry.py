@@ -1,4 +1,4 @@
-"""The table of hosts: what each value of `connect --host` and each adapter's name stands for."""
+"""The table of hosts, by their names in `connect --host`, and of adapters, by theirs."""
 
 from wake_daemon.config.teams import RUNNABLE
 from wake_daemon.errors import Refused

@@ -1,7 +1,7 @@
 """Telling from an agent's screen whether typing into it would disturb a person.
 
-A wrong "busy" could last for ever, so only the shapes that are known count: an input line that
-starts with a prompt sign or a bar, and the menus with which agents ask.
+A screen that is wrongly judged busy could block wakes for ever. So only known layouts count: an
+input line that starts with a prompt sign or a bar, and the menus in which agents ask questions.
 """
 
 import re
@@ -11,7 +11,7 @@ from rich.ansi import AnsiDecoder
 from rich.style import Style
 from rich.text import Text
 
-_PROMPT = re.compile(r"[ │]{0,4}[\w>]*[>\u276f\u203a](\s|$)")  # "> ", "aider> ", and their kin
+_PROMPT = re.compile(r"[ │]{0,4}[\w>]*[>\u276f\u203a](\s|$)")  # "> ", "aider> ", and the like
 _BAR = re.compile(r" *┃ {0,2}")  # opencode draws one beside each line of its input
 _RULE = re.compile(r" ?[╭─▄]{3}")
 _FURTHER_LINE = re.compile(r"[ │]{2}|$")

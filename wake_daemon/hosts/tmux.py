@@ -1,4 +1,4 @@
-"""`tmux`: paste the text into the agent's pane, and then Enter."""
+"""`tmux`: paste the text into the agent's pane, and then press Enter."""
 
 import re
 import secrets
@@ -61,8 +61,8 @@ class TmuxAdapter(Adapter):
 
     tmux_session: str = Field(pattern=r"^[^\x00-\x1f;]+$")  # or a pane id, or session:window.pane
     tmux_socket: Argument | None = None
-    tmux_pane: str | None = Field(None, pattern=r"^%\d+@[\d-]+$")  # the one connected: id@server
-    tmux_fallback: Argument | None = None  # the session to use without it, if that has one pane
+    tmux_pane: str | None = Field(None, pattern=r"^%\d+@[\d-]+$")  # as pane id@server
+    tmux_fallback: Argument | None = None  # a one-pane session to use if that pane is gone
 
     def problems(self) -> list[str]:
         try:
@@ -110,7 +110,7 @@ class TmuxAdapter(Adapter):
         return pane
 
     async def _paste(self, pane: str, text: str, *flags: str) -> None:
-        """`send-keys` would read words as key names, and lose its keys to a mode entered since."""
+        """We paste, as `send-keys` reads words as key names and loses its keys in copy mode."""
         buffer = f"wake-{secrets.token_hex(8)}"
         paste = ("paste-buffer", *flags, "-d", "-b", buffer, "-t", pane)
         await self._tmux("load-buffer", "-b", buffer, "-", ";", *paste, stdin=text.encode())
@@ -132,7 +132,7 @@ def _output(done: subprocess.CompletedProcess[bytes]) -> str:
 
 
 def _describing(target: str) -> list[str]:
-    """The arguments that print the pane of exactly this target."""
+    """The tmux arguments that describe the pane of exactly this target."""
     target = target.removeprefix("=")
     if not target.startswith("%"):  # a bare `agent-1` would also match `agent-10`
         target = f"={target}{'' if ':' in target else ':'}"
@@ -161,7 +161,7 @@ def _look_up(socket: str | None, target: str) -> Pane:
 
 
 def _connected_pane(socket: str | None, connected: str | None) -> Pane | None:
-    """None if it is gone."""
+    """The pane that `connect` noted, or None if it is gone."""
     if not connected:
         return None
     pane_id, _, server = connected.partition("@")
@@ -193,7 +193,7 @@ def _settings(options: ConnectOptions, site: Site) -> Json:
         pane = _look_up(socket, options.target)
     except HandoverFailed:
         return settings | {"tmuxFallback": fallback}
-    # Where a pane was picked from several, the one that is left in the end is somebody else's.
+    # A session with several panes is no fallback, since the last pane left may be another agent's.
     fallback = pane.session if pane.is_alone else fallback
     return settings | {"tmuxPane": f"{pane.id}@{pane.server}", "tmuxFallback": fallback}
 

@@ -1,4 +1,4 @@
-"""The receiver's side of hooks: no wake goes into a turn, and a turn that no hook ends is ended."""
+"""The receiver's side of hooks: it wakes only between turns, and ends turns that no hook ends."""
 
 import json
 import shlex
@@ -37,10 +37,14 @@ _STARTS_WITHIN = 30 * SECOND
 
 
 class HookedAdapter(Adapter):
-    """An adapter whose agent may report through `wake-daemon hook`. It also works without."""
+    """An adapter whose agent may report through `wake-daemon hook`. The hooks are optional."""
 
     async def follow(self, seat: str, resources: Resources) -> None:
-        """The prompt pace sends no wake into a turn, so its end cannot wait for a hand-over."""
+        """Keep looking for a turn that has ended without a hook.
+
+        At the prompt pace the daemon sends no wake during a turn. If we looked only when a wake
+        came, such a turn would hold the seat's wakes back until it went stale.
+        """
         while self.graph:
             await anyio.sleep(_LOOK_EVERY_SECONDS)
             with anyio.move_on_after(_LOOK_TIMEOUT_SECONDS), suppress(OSError):
@@ -51,7 +55,7 @@ class HookedAdapter(Adapter):
 
     @asynccontextmanager
     async def between_turns(self, seat: str, resources: Resources) -> AsyncIterator[Holder | None]:
-        """Raise `SeatBusy` during a turn. Else yield the holder, for the block to wake it."""
+        """Yield the holder, for the `with` block to wake it. Raises `SeatBusy` during a turn."""
         await self._end_silent_turn(seat, resources)
         file = self.holder_file(seat, resources)
         holder, now = file.read() if file else None, resources.clock()
@@ -105,7 +109,10 @@ def missing_program(program: str) -> list[str]:
 
 
 def hook_entry(site: Site, host: str, *flags: str, **options: object) -> Json:
-    """A group of one hook. Its arguments say everything, since its variables may be another's."""
+    """The entry for one hook in a host's settings.
+
+    The seat and the paths are arguments, because the hook may inherit another seat's variables.
+    """
     command = [*own_command(), "hook", site.seat, *flags, "--host", host]
     command += ["--graph", str(site.graph), "--receiver-dir", str(site.receiver_dir)]
     return {"hooks": [{"type": "command", "command": shlex.join(command), **options}]}
@@ -120,7 +127,7 @@ def mail_server_entry(site: Site) -> Json:
 async def _change(
     file: HolderFile, seen: Holder, now: int, edit: Callable[[HookedSeat], None]
 ) -> None:
-    """Nothing is done if a hook has written since `seen` was read, for it knows better."""
+    """Edit the holder, unless a hook has written newer facts since `seen` was read."""
 
     def change() -> None:
         with file.locked():

@@ -18,7 +18,7 @@ class HookKind(Enum):
 
     OPENED = auto()
     PROMPTED = auto()
-    WORKED = auto()  # a sign of life, at which the agent cannot be told anything
+    WORKED = auto()  # a sign of life, from a hook whose answer the agent does not see
     USED_TOOL = auto()
     MODEL_FAILED = auto()  # one request failed, and the host may try again
     STOPPED = auto()
@@ -28,7 +28,7 @@ class HookKind(Enum):
     OTHER = auto()
 
 
-_STEPS = {
+_KINDS = {
     "SessionStart": HookKind.OPENED,
     "UserPromptSubmit": HookKind.PROMPTED,
     "BeforeAgent": HookKind.PROMPTED,
@@ -52,7 +52,7 @@ class HookEvent(NamedTuple):
 
     host: str
     name: str  # the host's own name for it
-    step: HookKind
+    kind: HookKind
     session: str
     fields: Json
 
@@ -61,7 +61,7 @@ class HookEvent(NamedTuple):
 
 
 def read_event(raw: bytes, host: str | None) -> HookEvent:
-    """No refusal quotes the input, which may hold mail."""
+    """Parse a hook's input. The input may hold mail, so no error message quotes it."""
     if len(raw) > MAX_INPUT_BYTES:
         raise Refused(f"its input is larger than {MAX_INPUT_BYTES >> 20} MiB")
     try:
@@ -73,11 +73,11 @@ def read_event(raw: bytes, host: str | None) -> HookEvent:
         raise Refused("its input has no hook_event_name")
     host = host or _guess_host(name, fields)
     session = clip(fields.get("session_id")) or ""
-    return HookEvent(host, name, _step(name, fields), session, fields)
+    return HookEvent(host, name, _kind(name, fields), session, fields)
 
 
-def _step(name: str, fields: Json) -> HookKind:
-    step = _STEPS.get(name, HookKind.OTHER)
+def _kind(name: str, fields: Json) -> HookKind:
+    kind = _KINDS.get(name, HookKind.OTHER)
     if fields.get("agent_id"):
         # A subagent cannot act on the seat's mail, and its end is not the end of the turn.
         return HookKind.WORKED
@@ -85,11 +85,11 @@ def _step(name: str, fields: Json) -> HookKind:
         return HookKind.MODEL_FAILED
     if name == "AfterAgent" and _gemini_reported_an_error(fields):
         return HookKind.DIED
-    return step
+    return kind
 
 
 def _gemini_reported_an_error(fields: Json) -> bool:
-    """Its hook input is the same after an error. But its record then ends with that error."""
+    """Gemini CLI's hook input does not show an error, but its transcript then ends with one."""
     try:
         with open(str(fields.get("transcript_path")), "rb") as record:  # noqa: PTH123
             record.seek(max(0, record.seek(0, os.SEEK_END) - 64 * 1024))
@@ -102,7 +102,7 @@ def _gemini_reported_an_error(fields: Json) -> bool:
 
 
 def _guess_host(name: str, fields: Json) -> str:
-    """For a hook that was written by hand, without `--host`."""
+    """Tell the host from its input, for a hook that was written by hand without `--host`."""
     session = fields.get("session_id")
     if name.startswith(("Before", "After")) or os.environ.get("GEMINI_SESSION_ID", "") == session:
         return GEMINI

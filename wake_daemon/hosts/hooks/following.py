@@ -1,4 +1,4 @@
-"""What one event does: it may take the seat, moves the turn on, and may tell the agent of mail."""
+"""Acting on a hook's event: choosing the holder, recording its turn, and telling it of mail."""
 
 import os
 from collections.abc import Sequence
@@ -14,7 +14,8 @@ from wake_daemon.storage.graph import hook_queries
 from wake_daemon.storage.graph.connection import Graph, open_graph
 from wake_daemon.times import MINUTE
 
-# Each write to the graph waits for the disk and rouses the daemon, and a turn stays fresh for long.
+# Progress is seldom written, because each write waits for the disk and makes the daemon read the
+# graph. That is enough, since a turn goes stale only after a much longer silence.
 _PROGRESS_EVERY = MINUTE
 
 
@@ -30,7 +31,7 @@ def follow(file: HolderFile, agent: OpenAgent, event: HookEvent, now: int) -> Js
             seat.give_to(claimed, event)
             return seat.on(event)
         finally:
-            # Also when the graph failed, or the receiver would take an idle agent for a busy one.
+            # Written even if the graph failed, or the receiver would think an idle agent is busy.
             if seat.holder != before:
                 file.write(seat.holder)
 
@@ -43,7 +44,7 @@ class HookedSeat:
 
     def give_to(self, agent: OpenAgent, event: HookEvent) -> None:
         old = self.holder.agent
-        # Only in Codex is another session another agent. Gemini CLI may change its id in mid-turn.
+        # A new session id means another agent only in Codex. Gemini CLI may change it in mid-turn.
         is_other_thread = agent.host == CODEX and old.session != agent.session
         try:
             if old.process != agent.process or is_other_thread:
@@ -60,7 +61,7 @@ class HookedSeat:
 
     def on(self, event: HookEvent) -> Json | None:
         turn = self.holder.turn
-        match event.step:
+        match event.kind:
             case HookKind.PROMPTED:
                 self._on_prompt(event)
             # Codex also reports a command that ends after its turn was interrupted.
@@ -86,7 +87,7 @@ class HookedSeat:
         return None
 
     def end_turn(self, ending: Ending) -> None:
-        """What is known of how the turn ended counts for more than `ending`."""
+        """End the open turn as `ending`, unless a failure or another ending is already noted."""
         turn = self.holder.turn
         if turn is None:
             return
@@ -102,7 +103,7 @@ class HookedSeat:
         self._amend_turn(None)
 
     def _on_prompt(self, event: HookEvent) -> None:
-        """A prompt within a turn is a person's addition to it, or else follows an unseen end."""
+        """A prompt starts a new turn, unless it is Gemini CLI's report of a blocked stop."""
         turn = self.holder.turn
         self.holder = self.holder._replace(woken_at=None, interrupted=False)
         if turn and turn.awaits_prompt:
@@ -116,7 +117,7 @@ class HookedSeat:
     def _on_stop(self, event: HookEvent) -> Json | None:
         turn, reason = self.holder.turn, None
         was_kept_going = turn is not None and turn.kept_going
-        # Claude Code takes a wake for a blocked stop, so it sets this flag in every woken turn.
+        # Claude Code treats a wake as a blocked stop, so it sets this flag in every woken turn.
         if not (turn and turn.began_with_wake):
             was_kept_going |= bool(event.fields.get("stop_hook_active"))
         try:

@@ -17,7 +17,8 @@ from wake_daemon.process.files import make_private_folder, replace_private_file
 from wake_daemon.process.identity import ProcessIdentity
 from wake_daemon.scheduling.inputs.turn_state import FRESH_FOR, Ending
 
-PATIENCE_SECONDS = 2  # for a lock, on this file or on the graph: an agent may be waiting
+# How long to wait for a lock. It is short, because the agent waits for its hook meanwhile.
+PATIENCE_SECONDS = 2
 
 
 class OpenTurn(NamedTuple):
@@ -27,8 +28,8 @@ class OpenTurn(NamedTuple):
     started_at: int
     progress_at: int
     began_with_wake: bool = False
-    kept_going: bool = False
-    awaits_prompt: bool = False  # Gemini CLI reports being kept going as a new prompt
+    kept_going: bool = False  # a hook has blocked its stop, because mail was unread
+    awaits_prompt: bool = False  # Gemini CLI reports a blocked stop as a new prompt
     failed_at: int | None = None  # a model request failed then, and nothing was heard since
     ending: Ending | None = None  # it has ended, and the graph could not be written
 
@@ -42,12 +43,12 @@ class Holder(NamedTuple):
     woken_at: int | None = None  # it was given a wake, and has yet to start the turn
     interrupted: bool = False  # a person stopped its last turn
 
-    # How the receiver finds it, and learns what no hook tells.
+    # Where the receiver finds the agent, and sees whether it is idle when no hook says so.
     tmux_socket: str | None = None
     tmux_pane: str | None = None
     status_file: str | None = None
 
-    # The unread messages that need no more mention, as of this row of the graph's log.
+    # The unread messages that hooks have already dealt with, and the last log row that they saw.
     seen_mail: tuple[str, ...] = ()
     seen_log: int = 0
 
@@ -86,7 +87,7 @@ class HolderFile:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Hosts run hooks side by side, and the receiver writes too."""
+        """A lock is needed because hosts run several hooks at once, and the receiver writes too."""
         make_private_folder(self.folder)
         lock = os.open(self._path.with_suffix(".lock"), os.O_RDWR | os.O_CREAT, 0o600)
         deadline = time.monotonic() + 2 * PATIENCE_SECONDS
@@ -105,14 +106,14 @@ class HolderFile:
 
 
 def claim(seat: str, holder: Holder | None, agent: OpenAgent, event: HookEvent) -> OpenAgent | None:
-    """The agent as it holds the seat from now on, or None if its hooks do not count."""
+    """Return the agent to store as the seat's holder, or None if it may not hold the seat."""
     if agent.headless and _is_for_another_seat(seat):
         return None  # it was started for another seat, and only shares this folder
     if agent.host == CODEX:
         return _claim_for_thread(holder, agent, event)
     if holder and holder.agent.process == agent.process:
         return agent  # perhaps in a new session, as after /clear
-    return agent if _gives_way(holder, agent) else None
+    return agent if _can_replace(holder, agent) else None
 
 
 def _is_for_another_seat(seat: str) -> bool:
@@ -120,7 +121,7 @@ def _is_for_another_seat(seat: str) -> bool:
     return started_for.lstrip("@").casefold() != seat.lstrip("@").casefold()
 
 
-def _gives_way(holder: Holder | None, agent: OpenAgent) -> bool:
+def _can_replace(holder: Holder | None, agent: OpenAgent) -> bool:
     if holder is None or holder.closed or not holder.agent.is_alive():
         return True
     return holder.agent.headless and not agent.headless  # a headless one could never be woken
@@ -131,21 +132,21 @@ def _claim_for_thread(
 ) -> OpenAgent | None:
     own = holder.agent if holder and holder.agent.host == CODEX else None
     is_own_thread = own is not None and own.session == agent.session
-    may_have_moved = event.step in (HookKind.OPENED, HookKind.PROMPTED)  # to another window
+    may_have_moved = event.kind in (HookKind.OPENED, HookKind.PROMPTED)  # to another window
     if own and is_own_thread and own.process == agent.process and not may_have_moved:
         return own
     if agent.headless:
-        # A closed thread can still be woken, so a passing `codex exec` must not replace it.
+        # A closed thread can still be woken, so a short-lived `codex exec` must not replace it.
         may_take_it = own is None or agent.is_for_a_wake()
-        return agent if is_own_thread or (may_take_it and _gives_way(holder, agent)) else None
+        return agent if is_own_thread or (may_take_it and _can_replace(holder, agent)) else None
     windows = codex_windows(event.text("cwd") or ".")
     if own and is_own_thread:
         is_same_window = own.window in windows or not windows
         return agent._replace(window=own.window if is_same_window else windows[-1])
-    if event.step is HookKind.CLOSED:
+    if event.kind is HookKind.CLOSED:
         return None  # the server closes a thread long after its window has gone
     agent = agent._replace(window=windows[-1] if windows else None)
     is_new_thread_of_own_window = own is not None and windows == [own.window]
-    if is_new_thread_of_own_window and event.step is HookKind.OPENED:
+    if is_new_thread_of_own_window and event.kind is HookKind.OPENED:
         return agent
-    return agent if _gives_way(holder, agent) else None
+    return agent if _can_replace(holder, agent) else None

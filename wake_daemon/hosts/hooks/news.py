@@ -16,7 +16,7 @@ _MOST_SENDERS = 5
 
 
 def mention(db: Graph, seat: str, message_ids: Iterable[str], adjective: str) -> str | None:
-    """None if none of these messages is work."""
+    """A sentence on those of these messages that count as work, or None if none does."""
     work: list[MailEvent] = []
     for message_id in message_ids:
         node = rows.get_node(db, message_id, "MESSAGE")

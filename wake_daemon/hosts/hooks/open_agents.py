@@ -11,7 +11,7 @@ from wake_daemon.process.identity import ProcessIdentity, identify
 # A host starts a hook through a shell, and a person may have put these around it.
 _WRAPPERS = {"sh", "ash", "bash", "dash", "fish", "ksh", "zsh", "env", "timeout", "uv", "uvx"}
 
-# The arguments with which each host answers a program, and shows no window.
+# With one of these arguments a host runs headless: it serves a program, and shows no window.
 _HEADLESS = {"-p", "--print", "--prompt", "--acp", "--experimental-acp"}
 _CODEX_HEADLESS = {"exec", "e", "review"}
 _CODEX_NO_WINDOW = _CODEX_HEADLESS | {"app-server", "mcp-server", "queue"}
@@ -25,11 +25,11 @@ class OpenAgent(NamedTuple):
     process: ProcessIdentity  # the one that runs its turns and its hooks
     headless: bool = False  # such as `claude -p`
 
-    # Codex's windows share one process for their turns, so each is known by its own as well.
+    # All Codex windows run their turns in one shared process, so the window's own is noted too.
     window: ProcessIdentity | None = None
 
     def is_for_a_wake(self) -> bool:
-        """Within its hook: whether the `exec` adapter started it, and so records its turn."""
+        """Whether the `exec` adapter started it and records its turn. Call this only in a hook."""
         return self.headless and {"WAKE_TEXT", "WAKE_GRAPH_DB"} <= os.environ.keys()
 
     def is_alive(self) -> bool:

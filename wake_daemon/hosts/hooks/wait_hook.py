@@ -1,7 +1,7 @@
 """`hook --wait`: the background hook through which an idle Claude Code is woken.
 
-No hook fires after Esc, so a waiter must already be there by then. It therefore stays through a
-turn, and the receiver gives it no wake until that turn has ended.
+No hook fires when a person presses Esc, so this one must already be waiting by then. It therefore
+keeps running during a turn, and the receiver gives it no wake until that turn has ended.
 """
 
 import os
@@ -21,7 +21,7 @@ _CLAIM_WITHIN_SECONDS = 10
 def wait_as_holder(
     file: HolderFile, agent: OpenAgent, event: HookEvent, show: Callable[[str], None]
 ) -> bool:
-    """True once a wake has been shown. Only the seat's own agent waits."""
+    """Wait for a wake if this agent holds the seat. Returns whether a wake was shown."""
 
     def holds_the_seat() -> bool:
         holder = file.read()
@@ -40,7 +40,7 @@ def wait_as_holder(
 
     if agent.headless:
         return False  # `claude -p` runs this hook in the foreground, and would hang on it
-    # The plain hook for the same event takes a free seat, and runs beside this one.
+    # The ordinary hook for this event runs at the same time, and may be about to claim the seat.
     deadline = time.monotonic() + _CLAIM_WITHIN_SECONDS
     while not holds_the_seat():
         if time.monotonic() > deadline or not claim(file.seat, file.read(), agent, event):

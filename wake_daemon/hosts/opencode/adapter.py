@@ -48,7 +48,7 @@ class OpencodeAdapter(Adapter):
     async def hand_over(self, wake: Handover, resources: Resources) -> None:
         session = await self._session(resources).look_up()
         if self.graph:
-            # A server that has just started is not yet listened to, and the turn would be missed.
+            # Wait until the follower listens to a newly started server, or it would miss the turn.
             with anyio.move_on_after(self.attempt_timeout_ms / 2 / SECOND):
                 await resources.following[wake.seat].wait()
             # opencode reads its configuration only as it starts, which may be before `--write`.

@@ -20,7 +20,11 @@ _LONGEST_EVENT = 1024 * 1024
 
 @dataclass(frozen=True, slots=True)
 class Session:
-    """A server answers for its own folder unless it is told the session's, so each call does."""
+    """The API calls for one session.
+
+    A server answers for its own folder by default, so calls name the session's folder once it is
+    known.
+    """
 
     resources: Resources
     base_url: str

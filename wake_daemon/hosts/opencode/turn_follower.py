@@ -15,7 +15,7 @@ from wake_daemon.times import SECOND
 _RECONNECT_SECONDS = 1.0
 _ANSWER_SECONDS = 30.0
 
-# A server that is starting accepts requests that it never answers, so the first is soon made anew.
+# A server that is starting accepts requests and never answers them, so we soon ask again.
 _ASK_AGAIN_SECONDS = 2.0
 
 
@@ -26,7 +26,7 @@ class TurnFollower:
         self._session, self._seat, self._graph = session, seat, graph
         self._clock, self._following = session.resources.clock, session.resources.following
         self._turn: TurnRecorder | None = None
-        self._error: Json | None = None  # the last that this turn has not got over
+        self._error: Json | None = None  # the turn's last error, unless it has worked since
         self._progress_at = 0
         self._is_listening = False
 
@@ -42,7 +42,7 @@ class TurnFollower:
                 why = str(error) or "its server does not answer"
             finally:
                 was_listening, self._is_listening = self._is_listening, False
-                # A wake that waits for us goes on: it matters more than the record of its turn.
+                # Release any wake that waits for us: the wake matters more than recording its turn.
                 self._following[self._seat].set()
                 self._following[self._seat] = anyio.Event()
             # A stream can break while the turn goes on, so the server is given one more try.

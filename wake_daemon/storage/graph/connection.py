@@ -1,6 +1,6 @@
 """Creating a graph, and opening one after checking that it is a graph.
 
-Commands that must start fast import this module, so what only creation needs is imported there.
+Commands that must start fast import this module, so `create_graph` imports what only it needs.
 """
 
 import os
@@ -28,13 +28,13 @@ class Graph(sqlite3.Connection):
 
     ours: bool  # we created it, so we may migrate and tidy it
     has_mail_index: bool  # it is ours and in the newest format; else the indexes are views
-    typed_log: bool  # its log has the five columns
+    typed_log: bool  # its log has the columns `event_id` and `event_payload`
     identity: str  # empty unless it is ours
     schema_cookie: int  # changes with its tables, and when a backup is restored into it
 
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[None]:
-        """A write takes the lock first: one that began as a read could fail as "locked"."""
+        """A write takes the lock at its start, since SQLite may refuse to upgrade a read later."""
         self.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         with self:
             yield
@@ -43,7 +43,8 @@ class Graph(sqlite3.Connection):
 def open_graph(path: Path, *, write: bool = False, patience: float = 30) -> Graph:
     """Open a graph. One of ours in an older format is migrated if it is opened for writing.
 
-    Raises `ConfigError` if this is no graph we can use, and `sqlite3.Error` if it may be later.
+    Raises `ConfigError` if the file is no graph that we can use, and `sqlite3.Error` for a fault
+    that may pass, such as a lock.
     `patience` is how many seconds a statement waits for a lock.
     """
     try:

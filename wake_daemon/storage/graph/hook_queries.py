@@ -2,7 +2,7 @@
 
 from wake_daemon.storage.graph.connection import Graph
 
-_MOST = 1000
+_MAX_UNREAD = 1000
 
 
 def log_head(db: Graph) -> int:
@@ -10,11 +10,11 @@ def log_head(db: Graph) -> int:
 
 
 def newest_unread(db: Graph, seat: str) -> tuple[str, ...]:
-    """The ids of the seat's newest unread messages, with broadcasts that have no receipts."""
+    """The ids of the seat's newest unread messages, including broadcasts without receipts."""
     found = db.execute(
         "SELECT message_id FROM Mail WHERE unread AND seat IN (:seat, 'AGENT:*')"
         " AND (seat = :seat OR sender IS NOT :seat) ORDER BY seq DESC LIMIT :most",
-        {"seat": seat, "most": _MOST},
+        {"seat": seat, "most": _MAX_UNREAD},
     )
     return tuple(message_id for (message_id,) in found)
 

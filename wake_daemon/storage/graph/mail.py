@@ -60,7 +60,7 @@ def count_mail(db: Graph, selection: Selection) -> int:
 def list_mail(
     db: Graph, selection: Selection, limit: int, offset: int, before: str | None = None
 ) -> list[Listed]:
-    """Newest first, from behind the message `before`. Only the page's own messages are read."""
+    """List mail older than `before`, newest first. Only the page's own messages are read."""
     older = f"AND {_OLDER}" if before else ""
     order = "ORDER BY sent_at DESC, seq DESC"
     boxes = " UNION ALL ".join(
@@ -130,7 +130,7 @@ def _topic(selection: Selection) -> str | None:
 
 
 def _boxes(selection: Selection) -> list[str]:
-    """A condition on `Mail` for each box. No message meets two."""
+    """A condition on `Mail` for each box. No message meets two, so their counts add up."""
     if selection.to in (None, selection.seat):
         inbox = _OWN_INBOX
     elif selection.to == BROADCAST:

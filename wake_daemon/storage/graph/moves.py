@@ -32,15 +32,16 @@ class _Move(NamedTuple):
 
 
 class InferredMoves:
-    """Sifts the moves that `legacy_task_events` infers from rewritten messages."""
+    """Filters the task moves that are inferred from rewritten messages, keeping the real ones."""
 
     def __init__(self, graph: GraphReader) -> None:
         self._graph = graph
-        self._last: dict[str, _Move] = {}  # by task. Without one, at worst the mover is woken too
+        # Each task's last move. If one is forgotten, at worst the seat that moved it is woken too.
+        self._last: dict[str, _Move] = {}
         self.skipped_until = 0  # when the cursor was put at the head, past every earlier move
 
     def sift(self, events: Sequence[Event], gap_since: int, now: int) -> list[Event]:
-        """The events of a page, less the inferred moves that are no news to their seat."""
+        """Drop the inferred moves that are old, that are also logged, or that the seat made."""
         if now < self.skipped_until:
             self.skipped_until = 0  # the clock has stepped back
         # An older move was in the part of the log that has been read or skipped, unless its
@@ -76,7 +77,7 @@ class InferredMoves:
             del self._last[next(iter(self._last))]
 
     def _logged(self, moves: Sequence[TaskEvent]) -> set[tuple[str, int | None]]:
-        """Those that have a row of their own, which may lie outside this page."""
+        """Which of these moves also have a log row of their own, perhaps outside this page."""
         logged: set[tuple[str, int | None]] = set()
         unknown = []
         for move in moves:

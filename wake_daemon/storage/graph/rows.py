@@ -1,6 +1,6 @@
 """Nodes, edges and log rows, one at a time and in Neo's shapes.
 
-Commands that must start fast import this module, so the core's models are imported where used.
+Commands that must start fast import this module, so it imports from `scheduling` only where used.
 """
 
 import json
@@ -89,7 +89,7 @@ def token_rows(db: Graph, seat: str | None = None) -> list[Row]:
 
 
 def add_node(db: Graph, node_id: str, label: str, properties: Json) -> bool:
-    """False if there is a node of that id, which is left as it is."""
+    """Add a node. If one has that id already, it is left as it is and the result is False."""
     data = {
         "id": node_id,
         "label": label,
@@ -139,7 +139,7 @@ def delete(db: Graph, row: Row) -> None:
 
 
 def append_log(db: Graph, entity_id: str, entity_type: str, payload: Json | None = None) -> None:
-    """A payload needs the five-column log."""
+    """Add a row to the log. A payload can be given only if `db.typed_log` is true."""
     row = {"entity_id": entity_id, "entity_type": entity_type}
     if payload is not None:
         row |= {

@@ -1,4 +1,4 @@
-"""Where mail waits for its time: in a node without edges, which no inbox can see.
+"""Storing scheduled mail. Until it is due, it is a node without edges, which no inbox can see.
 
 The node's id is `SCHEDULED_MAIL:<time>/<sender>/<message id>`. The index of ids thus keeps this
 mail in order of time on any graph, and finds a sender's without reading a body.
@@ -34,7 +34,7 @@ def due_at(node_id: str) -> int:
 
 
 def ids_from(db: Graph, sender: str) -> list[str]:
-    """The earliest first."""
+    """The node ids of a sender's scheduled mail, the earliest first."""
     found = db.execute(f"{_IDS} AND instr(id, ?) ORDER BY id", [f"/{sender}/"])
     return [node_id for (node_id,) in found]
 

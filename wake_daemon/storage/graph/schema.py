@@ -32,18 +32,19 @@ def _view_in(script: str, name: str) -> str:
     return script.split(f"CREATE VIEW {name} AS")[1].partition(";")[0]
 
 
-# What `Messages` holds in the newest format, as a query on Neo's tables alone. It serves as a
-# temporary view where the index is missing or out of date, and is taken from the last migration to
-# change it.
+# Our graphs have three index tables: `Messages`, `Mail` and `Turns`. Where they are missing or out
+# of date, as on Neo's graph, the queries below stand in for them as temporary views.
+
+# The rows of `Messages`. The query is taken from the last migration that changed it.
 MESSAGE_ROWS = _view_in(MIGRATIONS[1], "MessageRows")
 
-# What `Mail` holds, likewise, as a query on `Edges` and `Messages`.
-# One row for each mail edge. `listed` is whether it puts the message in that seat's inbox: a
-# SENT_TO edge gives way to receipts. A receipt holds its seat's marks, and without one the message
-# does. `+r.target` keeps the planner on the source index.
+# The rows of `Mail`, one for each mail edge. `listed` says whether the edge puts the message in
+# that seat's inbox, which a SENT_TO edge does only if the message has no receipts. The read and
+# archive marks come from the seat's receipt, or else from the message. In the query, `+r.target`
+# makes SQLite use the index on the source.
 MAIL_ROWS = _view_in(MIGRATIONS[1], "MailRows")
 
-# What `Turns` holds, likewise. An active turn has no `ending`, and its `ended_at` is the time at
+# The rows of `Turns`. An active turn has no `ending`, and its `ended_at` is the time at
 # which it would go stale.
 TURN_ROWS = f"""
 SELECT n.id AS id, {prop("n", "agentIdentity")} AS seat, {prop("n", "startedAt")} AS started_at,

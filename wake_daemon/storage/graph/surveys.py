@@ -1,4 +1,4 @@
-"""Questions about the graph as a whole, for people who are looking into a silence."""
+"""Queries over the whole graph, mostly for commands that explain why a seat was not woken."""
 
 from collections.abc import Iterator
 
