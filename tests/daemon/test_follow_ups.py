@@ -210,6 +210,13 @@ async def test_a_first_start_follows_up_nothing_old(tmp_path, logs):
     assert rig.posts == []
 
 
+def finish_the_work(rig, message):
+    """A turn is given the message again, and completes."""
+    turn = rig.graph.start_turn()
+    rig.graph.read(message)
+    rig.graph.end_turn(turn)
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(
     ("ending", "expected"),
@@ -220,7 +227,7 @@ async def test_a_turn_that_read_mail_and_died_is_followed_up(rig, ending, expect
     if ending:
         rig.graph.end_turn(turn, ending)
     await rig.run(800 if ending else 1800)
-    rig.graph.end_turn(rig.graph.start_turn())
+    finish_the_work(rig, rig.sent[0][0])
     await rig.run(DAY)
     assert follow_ups(rig) == expected
 
@@ -237,9 +244,30 @@ async def test_turns_that_die_before_reading_do_not_end_it_and_do_not_start_it(r
     await rig.run(0)
     assert (rig.times, state(rig)) == ([1002, 1302, 1902, 3102], "stuck")
     await rig.run(1)
-    rig.graph.end_turn(rig.graph.start_turn())
+    finish_the_work(rig, rig.sent[0][0])
     await rig.run(0)
     assert state(rig) == "ok"
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("daemon", ["running", "stopped"])
+@pytest.mark.parametrize("last", ["reads and completes", "is interrupted"])
+async def test_a_turn_that_completes_without_reading_does_not_end_it(rig, daemon, last):
+    turn = await read_in_a_turn(rig)
+    if daemon == "stopped":
+        await rig.crash()
+    rig.graph.end_turn(turn, "aborted")
+    await rig.run(1) if daemon == "running" else rig.sleep(1)
+    rig.graph.end_turn(rig.graph.start_turn())
+    if daemon == "stopped":
+        await rig.start()
+    await rig.run(1000)
+    if last == "is interrupted":
+        rig.graph.end_turn(rig.graph.start_turn(), "blocked")
+    else:
+        finish_the_work(rig, rig.sent[0][0])
+    await rig.run(DAY)
+    assert follow_ups(rig) == [(302, "turn"), (902, "turn")]
 
 
 async def test_a_turn_that_dies_while_the_daemon_is_stopped_is_followed_up(rig):

@@ -20,7 +20,7 @@ from wake_daemon.wire.digest import Digest
 )
 def test_a_follow_up_says_what_it_is_for(sources, reasons):
     stored = {"agentIdentity": "@builder", "harnessTargetMetadata": {"signingKey": KEY}}
-    pulses = [PulseEvent(f"{source}.1", "@builder", 1, START) for source in sources]
+    pulses = [PulseEvent(f"{source}.1", "@builder", 1, START, source) for source in sources]
     entries = [Entry(0, pulse, START, RouteRef("", ())) for pulse in pulses]
     wake = build_wake(read_subscription("WAKE_SUB:1", stored), entries, START)
     assert wake_text(Digest.model_validate_json(wake.body), subjects=False) == (

@@ -23,14 +23,12 @@ SABOTAGE = {
         "wake_daemon.storage.state.store.StateStore.find_dedup_records": Mock(return_value={}),
         "wake_daemon.storage.record.Record.holds_all": Mock(return_value=False),
     },
-    "follow-ups": {
-        "wake_daemon.scheduling.after_delivery.is_followed_once_announced": lambda *_: False
-    },
+    "follow-ups": {"wake_daemon.scheduling.follow_ups.schedule._is_direct_mail": lambda *_: False},
     "expired-mail": {
-        "wake_daemon.scheduling.follow_ups.reasons.after_expiry": lambda queue, *_: queue.follow_ups
+        "wake_daemon.scheduling.follow_ups.schedule.FollowUps.after_expiry": lambda same, *_: same
     },
-    "dead-turns": {"wake_daemon.storage.graph.facts._DEAD_TURNS": ""},
-    "read-marks": {"wake_daemon.scheduling.follow_ups.reasons.is_dealt_with": lambda *_: False},
+    "dead-turns": {"wake_daemon.storage.graph.facts._TURNS": ""},
+    "read-marks": {"wake_daemon.scheduling.inputs.facts.Facts.is_dealt_with": lambda *_: False},
     "gaps": {"wake_daemon.scheduling.follow_ups.schedule.GAPS": (1,)},
     "turns": {"wake_daemon.scheduling.inputs.turn_state.Turn.is_running": lambda *_: False},
     "urgent-only": {"wake_daemon.scheduling.timing.holds.takes_urgent_lane": lambda *_: True},

@@ -66,7 +66,7 @@ class SeatModel:
         self.turn_read_mail |= self.working_until is not None
 
     def end_turn(self, ending, now):
-        if ending in ("completed", "blocked"):
+        if ending == "blocked" or (ending == "completed" and self.turn_read_mail):
             self.dead_turn = None
         elif self.turn_read_mail:
             self.dead_turn = self.dead_turn or Cause()

@@ -70,7 +70,9 @@ def test_no_move_is_inferred_without_both_a_task_and_a_time(message):
 
 
 def test_a_pulses_id_may_hold_colons():
-    assert pulse_event(7, "HEARTBEAT_PULSE:@a:at.9:30", NOW) == PulseEvent("at.9:30", "@a", 7, NOW)
+    assert pulse_event(7, "HEARTBEAT_PULSE:@a:at.9:30", NOW) == PulseEvent(
+        "at.9:30", "@a", 7, NOW, "at"
+    )
 
 
 @pytest.mark.parametrize("pulse_id", ["", "x" * 513, "\ud83d"], ids=["empty", "long", "surrogate"])

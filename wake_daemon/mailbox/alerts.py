@@ -7,6 +7,7 @@ from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.sending import Draft, send
 from wake_daemon.process.clock import Clock
 from wake_daemon.scheduling.follow_ups.alerts import ALERT_SENDER, Alert, AlertKind
+from wake_daemon.scheduling.inputs.turn_state import AbortCause
 from wake_daemon.storage.graph import rows
 from wake_daemon.storage.graph.connection import Graph
 
@@ -55,11 +56,14 @@ def _words(alert: Alert) -> tuple[str, str]:
     seat, why = alert.seat, f"`wake-daemon why {alert.seat}`"
     match alert.kind:
         case AlertKind.STUCK:
+            trouble = "its mail is still unread or its turns keep dying"
+            if alert.detail:
+                trouble = f"its turns die, as {AbortCause(alert.detail).explanation}"
             return (
                 f"{seat} is stuck",
-                f"{seat} has been followed up three times, and its mail is still unread or its"
-                " turns keep dying. Follow-ups go on for a day. Check its model, its usage limit"
-                f" and its mail tools; {why} has its history.",
+                f"{seat} has been followed up three times, and {trouble}. Follow-ups go on for a"
+                f" day. Check its model, its usage limit and its mail tools; {why} has its"
+                " history.",
             )
         case AlertKind.THROTTLED:
             return (

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from wake_daemon.scheduling.follow_ups import reasons
-from wake_daemon.scheduling.inputs.events import FollowUpEvent
+from wake_daemon.scheduling.inputs.events import FollowUpEvent, follow_up_event
 from wake_daemon.scheduling.inputs.facts import Facts
 from wake_daemon.scheduling.inputs.freshness import is_dated_ahead
 from wake_daemon.scheduling.inputs.rules import Rules
@@ -37,22 +36,22 @@ class QueueCheck:
                 continue
             self._queues.settle(queue, entry, reason, now)
             if reason is DropReason.STALE:
-                self._queues.set_follow_ups(queue, reasons.after_expiry(queue, entry.event, now))
+                self._queues.note_expiry(queue, entry.event, now)
 
     def review(self, facts: Facts) -> None:
         """Update the queue's concerns, and have it hold a follow-up exactly while one is due."""
         queue, now = self._queue, self._now
-        self._queues.set_follow_ups(queue, reasons.reviewed(queue, facts))
+        self._queues.set_follow_ups(queue, queue.follow_ups.reviewed(queue.seat, facts, now))
         queue.needs_review = False
-        due = reasons.follow_up_due_at(queue, now)
+        due = queue.follow_up_due_at(now)
         is_due, entry = due is not None and due <= now, queue.follow_up_entry
         if entry and not queue.follow_ups.reasons:
             self._queues.settle(queue, entry, DropReason.READ, now)
         elif entry and not (is_due or entry.in_doubt):
             self._queues.settle(queue, entry, DropReason.SUPERSEDED, now)
         elif is_due and not entry:
-            pulse_id = f"{queue.follow_ups.source}.{now}-{self._queues.next_entry_id}"
-            pulse = FollowUpEvent(pulse_id, queue.seat, 0, now)
+            source, serial = queue.follow_ups.source, self._queues.next_entry_id
+            pulse = follow_up_event(source, queue.seat, now, serial)
             self._checked.append(self._queues.add(queue, pulse, now, window=0))
 
     def batch(self) -> Sequence[Entry]:

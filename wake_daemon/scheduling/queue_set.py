@@ -89,6 +89,12 @@ class QueueSet:
             queue.follow_ups = follow_ups
             self.save_route(queue)
 
+    def note_expiry(self, queue: Queue, event: Event, now: int) -> None:
+        """This event went stale before any wake announced it, which may call for a follow-up."""
+        period, next_free_wake = queue.policy.follow_up, queue.next_free_wake
+        follow_ups = queue.follow_ups.after_expiry(event, period, next_free_wake, now)
+        self.set_follow_ups(queue, follow_ups)
+
     def end_busy_period(self, queue: Queue) -> None:
         if queue.delivery.busy_since is not None:
             queue.delivery = queue.delivery.without_backoff()
@@ -222,13 +228,10 @@ def successor(
         queue.delivery = old.delivery.without_backoff() if is_repaired else old.delivery
         queue.backfilled_for = "" if is_repaired else old.backfilled_for
         queue.wake_history, queue.follow_ups = old.wake_history, old.follow_ups
-    was_followed = queue.follow_ups.since is not None
-    if was_followed != bool(policy.follow_up):
-        queue.follow_ups = FollowUps(since=now if policy.follow_up else None)
+    queue.follow_ups = queue.follow_ups.for_period(policy.follow_up, now)
     if policy.pace is not Pace.PROMPT:
-        queue.wake_history = WakeHistory(
-            queue.wake_history.wakes
-        )  # only the prompt pace cuts loops
+        # Only the prompt pace cuts loops, so the counts by sender are dropped.
+        queue.wake_history = WakeHistory(queue.wake_history.wakes)
     return queue
 
 

@@ -39,19 +39,18 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 
-from wake_daemon.scheduling import after_delivery
 from wake_daemon.scheduling.changes import DedupRecords, QueueChanges, SavedQueues
-from wake_daemon.scheduling.follow_ups import reasons
 from wake_daemon.scheduling.follow_ups.alerts import Alert, AlertKind, Alerts
-from wake_daemon.scheduling.follow_ups.schedule import FollowUpSource
+from wake_daemon.scheduling.follow_ups.schedule import calls_for_review
 from wake_daemon.scheduling.follow_ups.task_watch import Stage, TaskWatch, WatchedTask
 from wake_daemon.scheduling.inputs.answers import Answer, Outcome, stays_in_doubt
 from wake_daemon.scheduling.inputs.events import (
     BROADCAST,
     Event,
-    FollowUpEvent,
+    FollowUpSource,
     MailEvent,
     TaskEvent,
+    follow_up_event,
     is_urgent,
 )
 from wake_daemon.scheduling.inputs.facts import Facts, Questions
@@ -73,6 +72,7 @@ from wake_daemon.scheduling.queue_set import QueueSet
 from wake_daemon.scheduling.queues.admission import DropReason
 from wake_daemon.scheduling.queues.delivery_state import state_after_delivery, state_after_refusal
 from wake_daemon.scheduling.queues.queue import Entry, Queue, same_route
+from wake_daemon.scheduling.queues.route_alerts import alerts_after_answer
 from wake_daemon.scheduling.queues.wakes import Wake, build_wake
 from wake_daemon.scheduling.timing.deadlines import late_arrival, window_for
 from wake_daemon.scheduling.timing.holds import Hold, RouteState, hold_of, route_state
@@ -222,7 +222,7 @@ class Scheduler:
             elif queue.route and queue.route.wanting(event):
                 self._queues.notices.append(Suppressed(event, DropReason.STALE, was_queued=False))
                 if gap.holds(event):
-                    self._queues.set_follow_ups(queue, reasons.after_expiry(queue, event, now))
+                    self._queues.note_expiry(queue, event, now)
                     self._next_checks.plan_follow_ups(queue, now)
         self._watch_tasks(events, gap, now)
 
@@ -279,12 +279,10 @@ class Scheduler:
         for queue in successors:
             queue.delivery, was_stuck = after, queue.follow_ups.is_stuck
             if answer.outcome is Outcome.DELIVERED:
-                queue.wake_history = after_delivery.history_after_wake(
-                    queue, events, self._rules.owner, now
-                )
-                queue.follow_ups = after_delivery.follow_ups_after_wake(queue, events)
+                queue.wake_history = queue.history_after_wake(events, self._rules.owner, now)
+                queue.follow_ups = queue.follow_ups.after_wake(events, queue.policy.follow_up)
             self._queues.save_route(queue)
-            for alert in after_delivery.alerts_after_answer(queue, now, was_stuck=was_stuck):
+            for alert in alerts_after_answer(queue, now, was_stuck=was_stuck):
                 self._alert(alert)
         self._end(attempt, now)
 
@@ -314,7 +312,7 @@ class Scheduler:
         self._queues.regroup(seat, self._roster.of(seat), written, now)
         for queue in self._queues.of(seat):
             queue.paused, queue.turn = seat in self._roster.paused, self._roster.turns.get(seat)
-            queue.needs_review = reasons.depends_on_last_turn(queue, now)
+            queue.needs_review = calls_for_review(queue.turn, queue.policy.follow_up, now)
             if queue.route and queue.backfilled_for != queue.route.fingerprint:
                 self._needs_backfill.add(queue)
             self._next_checks.plan(queue, now)
@@ -325,7 +323,7 @@ class Scheduler:
             if turn and turn.ending and turn != queue.turn:
                 self._queues.end_busy_period(queue)
             queue.turn = turn
-            queue.needs_review |= reasons.depends_on_last_turn(queue, now)
+            queue.needs_review |= calls_for_review(queue.turn, queue.policy.follow_up, now)
             self._next_checks.plan(queue, now)
 
     def _period_of(self, seat: str) -> int:
@@ -412,9 +410,9 @@ class Scheduler:
 
     def _charge_unanswered_wake(self, queue: Queue, now: int) -> None:
         """It will not be repeated, and it has most likely cost a turn."""
-        queue.wake_history = after_delivery.history_after_wake(queue, (), self._rules.owner, now)
+        queue.wake_history = queue.history_after_wake((), self._rules.owner, now)
         self._queues.save_route(queue)
-        if queue.wake_history.next_free_wake(queue.policy.max_wakes) > now:
+        if queue.is_throttled(now):
             self._alert(Alert(AlertKind.THROTTLED, queue.seat, now))
 
     def _begin(
@@ -430,8 +428,9 @@ class Scheduler:
         if task.stage is Stage.STALLED:
             self._alert(Alert(AlertKind.STALLED, task.next_mover, now, task.id))
             return
-        pulse_id = f"{FollowUpSource.TASK}.{now}-{self._queues.next_entry_id}"
-        pulse = FollowUpEvent(pulse_id, task.next_mover, 0, now, task.id, task.last_move)
+        serial = self._queues.next_entry_id
+        pulse = follow_up_event(FollowUpSource.TASK, task.next_mover, now, serial)
+        pulse = replace(pulse, task_id=task.id, last_move=task.last_move)
         for queue in self._queues.of(task.next_mover):
             if queue.policy.follow_up:
                 entry = self._queues.add(queue, pulse, now, window=0)

@@ -5,8 +5,6 @@ from typing import NamedTuple, assert_never
 
 from wake_daemon.config.teams import OWNER, Team
 from wake_daemon.fields import counted
-from wake_daemon.scheduling.follow_ups.reasons import follow_up_due_at
-from wake_daemon.scheduling.follow_ups.schedule import FollowUpSource
 from wake_daemon.scheduling.inputs.answers import Cause
 from wake_daemon.scheduling.timing import holds
 from wake_daemon.scheduling.timing.holds import RouteState
@@ -171,6 +169,8 @@ def route_trouble(view: RouteView, now: int) -> Trouble | None:
     if view.state is not RouteState.STUCK:
         return hold_trouble(view, now)
     cause = f"{why_followed_up(view)} after {counted(view.queue.follow_ups.count, 'follow-up')}"
+    if abort_cause := view.queue.follow_ups.abort_cause:
+        cause += f"; its turns die, as {abort_cause.explanation}"
     return Trouble(cause, "Check its model, its usage limit and its mail tools.")
 
 
@@ -179,13 +179,13 @@ def why_followed_up(view: RouteView) -> str:
     follow_ups = view.queue.follow_ups
     unread = len(follow_ups.message_ids)
     parts = [f"it has not read {counted(unread, 'message')}"] if unread else []
-    if follow_ups.source is FollowUpSource.TURN:
+    if follow_ups.dead_turn:
         parts.append("no turn has finished the mail that it read")
     return ", and ".join(parts)
 
 
 def next_follow_up(view: RouteView, now: int) -> str:
-    due = follow_up_due_at(view.queue, now)
+    due = view.queue.follow_up_due_at(now)
     if due is not None:
         return f"The next follow-up is {soon(due, now)}."
     return "Follow-ups have ended." if view.state is RouteState.STUCK else "A follow-up waits."

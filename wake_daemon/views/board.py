@@ -16,7 +16,7 @@ from wake_daemon.scheduling.timing.holds import BackOff, Gone
 from wake_daemon.storage.graph.activity import TimeRange, turns_within
 from wake_daemon.times import HOUR, MINUTE, parse_time
 from wake_daemon.views.advice import Trouble, ago, duration, missing_route, route_trouble
-from wake_daemon.views.log import wakes_within, was_cut_short
+from wake_daemon.views.log import wakes_within
 from wake_daemon.views.seats import OwnerMail, SeatState, SeatView
 from wake_daemon.views.snapshot import Snapshot
 
@@ -171,10 +171,10 @@ def troubles(snapshot: Snapshot, views: Iterable[SeatView]) -> list[tuple[str, T
 def _strokes(snapshot: Snapshot) -> Iterator[_Stroke]:
     now = snapshot.now
     stretch = TimeRange(now - _SPANS[-1], now)
-    for turn in turns_within(snapshot.db, stretch):
-        end = turn.ended_at or now
+    for turn, _, _ in turns_within(snapshot.db, stretch):
+        end = now if turn.is_running(now) else turn.ends_at
         yield _Stroke(turn.seat, Mark.TURN, turn.started_at, end)
-        if was_cut_short(turn):
+        if turn.died(now):
             yield _Stroke(turn.seat, Mark.TROUBLE, end, end)
     for wake in wakes_within(snapshot, stretch):
         yield _Stroke(wake.seat, Mark.WAKE, wake.at, wake.at)

@@ -10,9 +10,8 @@ from wake_daemon.mailbox.tasks import assignee_of
 from wake_daemon.scheduling.follow_ups.alerts import ALERT_SENDER
 from wake_daemon.scheduling.inputs.events import BROADCAST
 from wake_daemon.scheduling.inputs.identities import SEAT_NAME
-from wake_daemon.scheduling.inputs.turn_state import Ending
 from wake_daemon.storage.graph import activity, rows
-from wake_daemon.storage.graph.activity import MessageFields, PastTurn, TimeRange
+from wake_daemon.storage.graph.activity import MessageFields, TimeRange
 from wake_daemon.storage.state import history
 from wake_daemon.times import SECOND, format_time, parse_time
 from wake_daemon.views.snapshot import Snapshot
@@ -51,7 +50,7 @@ def summary(snapshot: Snapshot, stretch: TimeRange) -> Json:
     db = snapshot.db
     moved, waits = activity.count_moved_tasks(db, stretch), activity.hand_off_waits(db, stretch)
     wakes, turns = wakes_within(snapshot, stretch), activity.turns_within(db, stretch)
-    tokens = [turn.tokens for turn in turns if turn.tokens is not None]
+    tokens = [each.tokens for each in turns if each.tokens is not None]
     return {
         "tasksDone": moved["Completed"],
         "tasksFailed": moved["Failed"],
@@ -60,7 +59,7 @@ def summary(snapshot: Snapshot, stretch: TimeRange) -> Json:
         "wakes": len(wakes),
         "followUps": sum(wake.is_follow_up for wake in wakes),
         "turns": len(turns),
-        "turnsCutShort": sum(map(was_cut_short, turns)),
+        "turnsCutShort": sum(each.turn.died(stretch.until) for each in turns),
         "handOffs": len(waits),
         "medianWaitSeconds": median(waits) if waits else None,
         "longestWaitSeconds": max(waits, default=None),
@@ -72,10 +71,6 @@ def wakes_within(snapshot: Snapshot, stretch: TimeRange) -> list[history.PastWak
     if snapshot.past is None:
         return []
     return history.wakes_between(snapshot.past, stretch.since, stretch.until, stretch.seat)
-
-
-def was_cut_short(turn: PastTurn) -> bool:
-    return turn.ending in (Ending.ABORTED, Ending.STALE)
 
 
 def _event(at: int, kind: str, seat: str | None, details: Json) -> Json:
@@ -144,7 +139,7 @@ def _wakes(snapshot: Snapshot, stretch: TimeRange, limit: int) -> Iterator[Json]
     """
     starts: defaultdict[str, list[int]] = defaultdict(list)
     wider = TimeRange(stretch.since - _ANSWER_WITHIN, stretch.until, stretch.seat)
-    for turn in activity.turns_within(snapshot.db, wider):
+    for turn, _, _ in activity.turns_within(snapshot.db, wider):
         insort(starts[turn.seat], turn.started_at)
     last_wakes: dict[str, int] = {}
     for wake in wakes_within(snapshot, wider)[-limit:]:
@@ -159,15 +154,16 @@ def _wakes(snapshot: Snapshot, stretch: TimeRange, limit: int) -> Iterator[Json]
 
 
 def _turns(snapshot: Snapshot, stretch: TimeRange) -> Iterator[Json]:
-    for turn in activity.turns_within(snapshot.db, stretch):
+    for turn, note, tokens in activity.turns_within(snapshot.db, stretch):
         if turn.started_at >= stretch.since:
             yield _event(turn.started_at, "turn", turn.seat, {"id": turn.id, "state": "started"})
-        if turn.ended_at is not None:
+        if ending := turn.ending_at(stretch.until):
             details = {
                 "id": turn.id,
-                "state": turn.ending,
-                "seconds": max(0, turn.ended_at - turn.started_at) / SECOND,
-                "tokens": turn.tokens,
-                "note": turn.note,
+                "state": ending.value,
+                "cause": turn.cause and turn.cause.value,
+                "seconds": max(0, turn.ends_at - turn.started_at) / SECOND,
+                "tokens": tokens,
+                "note": note,
             }
-            yield _event(turn.ended_at, "turn", turn.seat, details)
+            yield _event(turn.ends_at, "turn", turn.seat, details)

@@ -12,7 +12,6 @@ from wake_daemon.config.settings import Settings
 from wake_daemon.config.teams import OWNER
 from wake_daemon.errors import WakeDaemonError
 from wake_daemon.scheduling.changes import SavedQueues
-from wake_daemon.scheduling.follow_ups.reasons import reviewed
 from wake_daemon.scheduling.follow_ups.task_watch import WatchedTask
 from wake_daemon.scheduling.inputs.events import Event
 from wake_daemon.scheduling.inputs.facts import Facts, Questions
@@ -158,10 +157,10 @@ class Snapshot:
     def _views(self) -> Iterator[RouteView]:
         queues = list(self._scheduler.queues)
         # The daemon learns of a read only at its next look, and `stuck` should end at once.
-        concerned = [queue for queue in queues if queue.follow_ups.reasons]
-        facts = self._ask(questions_for(concerned))
-        for queue in concerned:
-            queue.follow_ups = reviewed(queue, facts)
+        followed = [queue for queue in queues if queue.follow_ups.reasons]
+        facts = self._ask(questions_for(followed))
+        for queue in followed:
+            queue.follow_ups = queue.follow_ups.reviewed(queue.seat, facts, self.now)
         for queue in queues:
             if queue.route:
                 hold = self._scheduler.hold(queue, self.now)

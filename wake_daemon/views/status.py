@@ -28,6 +28,7 @@ def status(snapshot: Snapshot) -> Json:
 
 
 def describe(view: RouteView) -> Json:
+    abort_cause = view.queue.follow_ups.abort_cause
     return {
         "seat": view.route.seat,
         "subscriptionId": view.route.leader.id,
@@ -39,6 +40,7 @@ def describe(view: RouteView) -> Json:
         "error": view.error,
         "pace": view.queue.policy.pace.value,
         "followUps": view.queue.follow_ups.count,
+        "abortCause": abort_cause and abort_cause.value,
     }
 
 
@@ -77,7 +79,8 @@ def tasks(snapshot: Snapshot, *, only_open: bool, limit: int) -> Json:
 
 def _problem(view: RouteView) -> str:
     if view.state is RouteState.STUCK:
-        return why_followed_up(view)
+        cause = view.queue.follow_ups.abort_cause
+        return f"its turns die, as {cause.explanation}" if cause else why_followed_up(view)
     return (view.error or "").removeprefix("no connection: ")
 
 

@@ -15,6 +15,7 @@ from wake_daemon.storage.state import history
 from wake_daemon.times import format_time, parse_time
 from wake_daemon.views import verdicts
 from wake_daemon.views.advice import (
+    ago,
     missing_route,
     next_follow_up,
     route_trouble,
@@ -115,6 +116,7 @@ def _present(snapshot: Snapshot, seat: str) -> Iterator[tuple[str, str | None]]:
     blocked = verdicts.full_disk(snapshot)
     if blocked:
         yield blocked.text, blocked.advice
+    yield from _dead_turn(snapshot, seat)
     for view in snapshot.routes[seat]:
         trouble = route_trouble(view, snapshot.now)
         if trouble:
@@ -134,6 +136,13 @@ def _present(snapshot: Snapshot, seat: str) -> Iterator[tuple[str, str | None]]:
     elif not snapshot.takes_mail(seat):
         trouble = missing_route(snapshot, seat)
         yield f"Mail cannot wake it: {trouble.cause}.", trouble.remedy
+
+
+def _dead_turn(snapshot: Snapshot, seat: str) -> Iterator[tuple[str, None]]:
+    turn = snapshot.turns.get(seat)
+    if turn and turn.died(snapshot.now):
+        because = f", as {turn.cause.explanation}" if turn.cause else ""
+        yield f"Its last turn died {ago(turn.ends_at, snapshot.now)}{because}.", None
 
 
 def _newest_unread(

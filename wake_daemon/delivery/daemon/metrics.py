@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from wake_daemon.scheduling.follow_ups.alerts import AlertKind
-from wake_daemon.scheduling.follow_ups.schedule import FollowUpSource
 from wake_daemon.scheduling.inputs.answers import Outcome
-from wake_daemon.scheduling.inputs.events import Bucket
+from wake_daemon.scheduling.inputs.events import Bucket, FollowUpSource
 from wake_daemon.scheduling.queues.admission import DropReason
 from wake_daemon.scheduling.timing.holds import RouteState
 

@@ -28,7 +28,8 @@ class Alert:
     kind: AlertKind
     seat: str
     at: int
-    detail: str = ""  # a stalled task's id, the sender of a loop, or a failure's detail
+    # A stalled task's id, the sender of a loop, a failure's detail, or a stuck seat's `AbortCause`.
+    detail: str = ""
     is_sent: bool = False
 
     @property

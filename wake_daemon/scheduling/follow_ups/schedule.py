@@ -1,116 +1,206 @@
-"""What a route is followed up for, and the schedule that all of it shares.
+"""Follow-ups: the further wakes that a route gets until its agent has dealt with its mail.
 
-A concern is a message that stays unread, or a turn that read mail and then died. While a route has
-any, it is woken again after 1, 2, 4, 8 and then 12 periods, each counted from its last delivery.
+This file is the whole rule. A route is followed up for as long as it has a reason:
+
+    Reason                              It begins in    It ends, in `reviewed`, when
+    a wake announced direct mail        after_wake      the mail is read, archived or retracted
+    mail expired before any wake        after_expiry    the same
+    a turn read mail and then died      reviewed        `unfinished_turns` no longer has that turn
+
+All of a route's reasons share one schedule, which is in `due_at`. The gaps are 1, 2, 4, 8 and then
+12 periods, and each is counted from the route's last delivery. A period of 0 means that the route
+has follow-ups off.
 """
 
-from collections.abc import Set
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
 
-from wake_daemon.times import DAY
+from wake_daemon.scheduling.inputs.events import Event, FollowUpEvent, FollowUpSource, MailEvent
+from wake_daemon.scheduling.inputs.facts import Facts
+from wake_daemon.scheduling.inputs.freshness import stale_from
+from wake_daemon.scheduling.inputs.turn_state import AbortCause, Turn, unfinished_turns
+from wake_daemon.times import DAY, MINUTE
 
-GAPS = (1, 2, 4, 8, 12)
-STUCK_FROM = 3
+GAPS = (1, 2, 4, 8, 12)  # in periods
+STUCK_FROM = 3  # follow-ups
 
-# The id of the concern for a turn that died. A message's id starts with `MESSAGE:`.
-DEAD_TURN = "turn"
-
-# Mail is read oldest first, so following the newest messages sees the older ones read too.
+# An agent reads its oldest mail first. So once it has read the newest messages, which are the ones
+# that are kept, it has read the others too.
 _MOST_REASONS = 200
-
-
-class FollowUpSource(StrEnum):
-    """What a follow-up is for. It is the source of its pulse."""
-
-    UNREAD = "unread"
-    TURN = "turn"
-    TASK = "task"
 
 
 @dataclass(frozen=True, slots=True)
 class FollowUpReason:
-    """One reason to follow up."""
+    """One reason to follow up: an unread message, or the turns that read mail and died."""
 
-    id: str
+    id: str = ""  # of the unread message
     announced: bool = True  # False for mail that expired before any wake went out for it
     follow_ups: int = 0
-    # The sum of the gaps before those follow-ups. A concern's day is measured by this and not by
-    # the clock, so that a long sleep or pause does not use it up.
+    # The sum of the gaps before those follow-ups. A reason is followed up until this reaches a
+    # day. The clock is not used for that, since a long sleep or pause would use the day up.
     followed_for: int = 0
+    source: FollowUpSource = FollowUpSource.UNREAD
+    cause: AbortCause | None = None  # why the latest of the turns died, if its host could tell
 
     def next_gap(self, period: int) -> int | None:
-        """None once its day has no room for another follow-up."""
+        """The time until its next follow-up, or None if its day has no room for another."""
         gap = period * GAPS[min(self.follow_ups, len(GAPS) - 1)]
         return gap if gap and self.followed_for + gap <= DAY else None
 
 
 @dataclass(frozen=True, slots=True)
 class FollowUps:
-    """A route's concerns, oldest first. It is saved with the queue."""
+    """A route's reasons to follow up, oldest first. It is saved with the queue."""
 
-    since: int | None = None  # turns that died earlier are history, as at a first start
+    since: int | None = None  # when follow-ups began; a turn that died earlier starts none
     reasons: tuple[FollowUpReason, ...] = ()
+
+    # What the route is followed up for
 
     @property
     def message_ids(self) -> list[str]:
-        return [each.id for each in self.reasons if each.id != DEAD_TURN]
+        return [each.id for each in self.reasons if each.source is FollowUpSource.UNREAD]
+
+    @property
+    def dead_turn(self) -> FollowUpReason | None:
+        """A route has one such reason at most, however many of its seat's turns have died."""
+        return next((each for each in self.reasons if each.source is FollowUpSource.TURN), None)
+
+    @property
+    def abort_cause(self) -> AbortCause | None:
+        return self.dead_turn.cause if self.dead_turn else None
 
     @property
     def source(self) -> FollowUpSource:
-        has_dead_turn = any(each.id == DEAD_TURN for each in self.reasons)
-        return FollowUpSource.TURN if has_dead_turn else FollowUpSource.UNREAD
+        """What the next follow-up tells the agent that it is for."""
+        return FollowUpSource.TURN if self.dead_turn else FollowUpSource.UNREAD
 
     @property
     def count(self) -> int:
-        """How many follow-ups its oldest concern has had."""
+        """How many follow-ups its oldest reason has had."""
         return max((each.follow_ups for each in self.reasons), default=0)
 
     @property
     def is_stuck(self) -> bool:
         return self.count >= STUCK_FROM
 
-    def due_at(self, period: int, last_delivery: int | None) -> int | None:
-        """When the next follow-up is due, or None if the schedule has ended."""
-        if any(not each.announced for each in self.reasons):
-            return 0
-        gap = self._next_gap(period)
-        return None if gap is None else (last_delivery or 0) + gap
+    # How reasons begin and end
 
-    def adding(self, reason: FollowUpReason) -> "FollowUps":
-        if any(each.id == reason.id for each in self.reasons):
-            return self
-        return replace(self, reasons=(*self.reasons, reason)[-_MOST_REASONS:])
-
-    def without(self, ids: Set[str]) -> "FollowUps":
-        kept = tuple(each for each in self.reasons if each.id not in ids)
-        return self if kept == self.reasons else replace(self, reasons=kept)
-
-    def after_wake(self, period: int, *, was_follow_up: bool) -> "FollowUps":
-        """Any wake sends the agent to its inbox, so it announces whatever waits there."""
+    def after_wake(self, events: Sequence[Event], period: int) -> "FollowUps":
+        """The follow-ups once a wake for these events has been delivered."""
         if not period:
             return replace(self, reasons=())
-        step, gap = (1, self._next_gap(period) or 0) if was_follow_up else (0, 0)
-        reasons = (
-            FollowUpReason(each.id, True, each.follow_ups + step, each.followed_for + gap)
+        step, gap = (1, self._next_gap(period) or 0) if any(map(is_follow_up, events)) else (0, 0)
+        # Any wake sends the agent to its inbox, so it announces all that waits there.
+        follow_ups = self._with(
+            replace(
+                each,
+                announced=True,
+                follow_ups=each.follow_ups + step,
+                followed_for=each.followed_for + gap,
+            )
             for each in self.reasons
         )
-        return replace(self, reasons=tuple(reasons))
+        mail = [FollowUpReason(event.source_id) for event in events if _is_direct_mail(event)]
+        dead_turn = follow_ups.dead_turn
+        if mail and dead_turn and dead_turn.next_gap(period) is None:
+            # A turn may read this new mail and die too, so the dead turns get another day.
+            follow_ups = follow_ups._with_dead_turn(replace(dead_turn, followed_for=0))
+        return follow_ups._adding(mail)
 
-    def with_new_day_for_turns(self, period: int) -> "FollowUps":
-        """For new mail. If a turn reads it and dies, a day that is used up must not hide that."""
-        reasons = (
-            replace(each, followed_for=0)
-            if each.id == DEAD_TURN and each.next_gap(period) is None
-            else each
-            for each in self.reasons
-        )
-        return replace(self, reasons=tuple(reasons))
+    def after_expiry(self, event: Event, period: int, next_free_wake: int, now: int) -> "FollowUps":
+        """The follow-ups once this event has been dropped as stale, without a wake.
+
+        A budget must only delay mail. So mail that expired before the budget's `next_free_wake`
+        gets one wake even if the route has follow-ups off.
+        """
+        expiry = stale_from(event)
+        if expiry is None or now < expiry:
+            return self  # it was dropped for a missing or future date, and not for its age
+        if next_free_wake >= expiry or (period and _is_direct_mail(event)):
+            return self._adding([FollowUpReason(event.source_id, announced=False)])
+        return self
+
+    def reviewed(self, seat: str, facts: Facts, now: int) -> "FollowUps":
+        """The follow-ups without what the seat has dealt with, and with its dead turns."""
+        dead = unfinished_turns(facts.turns.get(seat, ()), now)
+        died_at = max((turn.ends_at for turn in dead if turn.read_mail), default=None)
+
+        def still_holds(reason: FollowUpReason) -> bool:
+            if reason.source is FollowUpSource.TURN:
+                return died_at is not None
+            return not facts.is_dealt_with(reason.id, seat)
+
+        follow_ups = self._with(filter(still_holds, self.reasons))
+        reason = follow_ups.dead_turn
+        if not reason and died_at is not None and self.since is not None and died_at >= self.since:
+            reason = FollowUpReason(source=FollowUpSource.TURN)
+        if not reason:
+            return follow_ups
+        return follow_ups._with_dead_turn(replace(reason, cause=dead[-1].cause))
+
+    def for_period(self, period: int, now: int) -> "FollowUps":
+        """A route starts afresh when its follow-ups are turned on or off."""
+        was_on = self.since is not None
+        return self if was_on == bool(period) else FollowUps(since=now if period else None)
 
     def shifted(self, by: int) -> "FollowUps":
-        """After a step of the wall clock."""
+        """With every time moved, after a step of the wall clock."""
         return self if self.since is None else replace(self, since=self.since + by)
 
+    # When the route is followed up. `turn` is its seat's newest.
+
+    def due_at(
+        self, period: int, last_delivery: int | None, turn: Turn | None, now: int
+    ) -> int | None:
+        """When the next follow-up is due, or None if none is left. None is due during a turn."""
+        if any(not each.announced for each in self.reasons):
+            due = 0
+        elif gap := self._next_gap(period):
+            due = (last_delivery or 0) + gap
+        else:
+            return None
+        return max(due, turn.ends_at) if turn and turn.is_running(now) else due
+
+    def review_at(self, period: int, turn: Turn | None, now: int) -> int | None:
+        """When to review the reasons, for the changes that the graph's log does not announce."""
+        times = []
+        if period and turn and turn.is_running(now):
+            times.append(turn.ends_at)  # a turn that falls silent writes no row
+        if self.is_stuck:
+            times.append(now + MINUTE)  # a read is no event, and should soon end `stuck`
+        return min(times, default=None)
+
     def _next_gap(self, period: int) -> int | None:
-        """The gap of the most followed concern whose day has room for another."""
+        """The longest gap among the reasons whose day has room for another follow-up."""
         return max(filter(None, (each.next_gap(period) for each in self.reasons)), default=None)
+
+    def _with(self, reasons: Iterable[FollowUpReason]) -> "FollowUps":
+        return replace(self, reasons=tuple(reasons)[-_MOST_REASONS:])
+
+    def _adding(self, mail: Iterable[FollowUpReason]) -> "FollowUps":
+        known = set(self.message_ids)
+        return self._with([*self.reasons, *(each for each in mail if each.id not in known)])
+
+    def _with_dead_turn(self, reason: FollowUpReason) -> "FollowUps":
+        old = self.dead_turn
+        if old is None:
+            return self._with([*self.reasons, reason])
+        return self._with(reason if each is old else each for each in self.reasons)
+
+
+def calls_for_review(turn: Turn | None, period: int, now: int) -> bool:
+    """Whether a seat's newest turn has ended, which may begin a reason or end one.
+
+    A turn that completed counts too, since the turn before it may have died unnoticed.
+    """
+    return bool(period and turn and not turn.is_running(now))
+
+
+def is_follow_up(event: Event) -> bool:
+    """Whether the event is a pulse for a route's reasons. A reminder of an open task is not."""
+    return isinstance(event, FollowUpEvent) and event.source is not FollowUpSource.TASK
+
+
+def _is_direct_mail(event: Event) -> bool:
+    return isinstance(event, MailEvent) and not event.is_broadcast

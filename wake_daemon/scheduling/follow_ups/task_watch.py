@@ -141,7 +141,7 @@ class TaskWatch:
         if task.stage is Stage.STALLED or task.next_mover in self._roster.paused:
             return moment + 2 * _LONGEST_TICK  # later than any reading that could count it
         if task.stage is Stage.RECENT and turn and turn.is_running(moment):
-            return turn.fresh_until
+            return turn.ends_at
         return moment
 
     def _set(self, task: WatchedTask, stage: Stage, waited: int) -> None:

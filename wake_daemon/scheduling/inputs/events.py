@@ -14,6 +14,7 @@ from wake_daemon.fields import Json, clip
 BROADCAST = "AGENT:*"
 MAX_TAG_LENGTH = 100
 NUDGE_SOURCE = "idle-out-nudge"  # of the heartbeat's pulses
+NO_LOG_ROW = 0  # the `log_id` of a pulse that the scheduler made itself
 PRIORITIES = ("low", "normal", "high")
 
 
@@ -24,6 +25,14 @@ class Bucket(StrEnum):
     TASK = "task_state_changed"
     GRANT = "permission_granted"
     PULSE = "heartbeat_pulse"
+
+
+class FollowUpSource(StrEnum):
+    """What a pulse of the scheduler's own is for. A digest shows these values as `sources`."""
+
+    UNREAD = "unread"
+    TURN = "turn"
+    TASK = "task"
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,23 +116,33 @@ class PulseEvent(_Event):
     bucket: ClassVar[Bucket] = Bucket.PULSE
 
     at: int
-
-    @property
-    def source(self) -> str:
-        """What asked for it: the part of its id before the first dot."""
-        source, dot, _ = self.source_id.partition(".")
-        return source if source and dot else "unknown"
+    source: str  # what asked for it, such as `NUDGE_SOURCE`
 
 
 @dataclass(frozen=True, slots=True)
 class FollowUpEvent(PulseEvent):
-    """A pulse of the daemon's own, with no row in the graph. For a task, it names the task."""
+    """A pulse that the scheduler made itself. A reminder of an open task names that task."""
 
+    source: FollowUpSource
     task_id: str | None = None
     last_move: str | None = None
 
 
 Event = MailEvent | TaskEvent | GrantEvent | PulseEvent
+
+
+def follow_up_event(source: FollowUpSource, seat: str, now: int, serial: int) -> FollowUpEvent:
+    """A new pulse, whose id has the form that all pulses have on the wire."""
+    return FollowUpEvent(f"{source}.{now}-{serial}", seat, NO_LOG_ROW, now, source)
+
+
+def source_in(pulse_id: str) -> str:
+    """The source of a pulse that comes from the graph's log or from the state file.
+
+    Neither has a field for it. There it is the part of the pulse's id before the first dot.
+    """
+    source, dot, _ = pulse_id.partition(".")
+    return source if source and dot else "unknown"
 
 
 def is_urgent(event: Event) -> bool:

@@ -1,9 +1,10 @@
 """What the scheduler asks the graph before it sends a wake, and what the graph answers."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from wake_daemon.scheduling.inputs.task_state import TaskState
+from wake_daemon.scheduling.inputs.turn_state import Turn
 
 
 @dataclass(slots=True)
@@ -22,6 +23,10 @@ class MailState:
     retracted: bool
     has_receipts: bool
     receipts: dict[str, Marks] = field(default_factory=dict)  # of the seats that were asked about
+
+    def marks_of(self, seat: str) -> Marks:
+        """A broadcast has a receipt for each seat. Direct mail is marked on the message itself."""
+        return self.receipts.get(seat, self.marks)
 
 
 @dataclass(slots=True)
@@ -46,6 +51,13 @@ class Facts:
     grants: Mapping[str, bool]  # whether the grantee has been shown it
     blocks: Set[tuple[str, str]]  # (blocked seat, blocking seat)
     tasks: Mapping[str, TaskState]
-    # By seat: when a turn that had read mail last died, if no turn has finished since.
-    dead_turns: Mapping[str, int]
+    turns: Mapping[str, Sequence[Turn]]  # by seat: all that may be unfinished, oldest first
     last_active: Mapping[str, int]  # by nudged seat: when it last sent mail or began a turn
+
+    def is_dealt_with(self, message_id: str, seat: str) -> bool:
+        """Whether a seat's message has been read, archived, retracted or deleted."""
+        state = self.mail.get(message_id)
+        if state is None:
+            return message_id in self.vanished
+        marks = state.marks_of(seat)
+        return state.retracted or marks.read or marks.archived

@@ -14,6 +14,7 @@ from wake_daemon.scheduling.inputs.events import (
     MailEvent,
     PulseEvent,
     TaskEvent,
+    source_in,
 )
 from wake_daemon.scheduling.inputs.freshness import LEGACY_TRANSITION_MAX_AGE
 from wake_daemon.times import format_time, parse_time
@@ -117,7 +118,7 @@ def pulse_event(log_id: int, entity_id: str, now: int) -> PulseEvent:
     seat, _, pulse_id = entity_id.removeprefix(PULSE_PREFIX).partition(":")
     if not entity_id.startswith(PULSE_PREFIX):
         raise Unreadable
-    return PulseEvent(identifier(pulse_id), identifier(seat), log_id, now)
+    return PulseEvent(identifier(pulse_id), identifier(seat), log_id, now, source_in(pulse_id))
 
 
 def _transition(log_id: int, source_id: str, seats: object, at: int, payload: Json) -> list[Event]:

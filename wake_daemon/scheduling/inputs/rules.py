@@ -2,19 +2,28 @@
 
 The timers hold for every route. A route may have a policy of its own, which says how eagerly it is
 woken, how often it is followed up, and how many wakes it may have.
+
+This is the one place that says which values those three settings may take, whether they come from
+a variable, the team file or a subscription.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from wake_daemon.errors import Refused
 from wake_daemon.fields import Json
 from wake_daemon.times import DAY, SECOND
 
 MAX_FOLLOW_UP_SECONDS = DAY // SECOND
 MAX_WAKES_PER_HOUR = 3600
 
-# The fields of a subscription's metadata that tune its route, and so do not tell routes apart.
+# What `is_follow_up` and `is_budget` accept, in the words that end a message about a bad value.
+VALID_FOLLOW_UP = f"a number of seconds from 0, which is off, to {MAX_FOLLOW_UP_SECONDS:,}"
+VALID_BUDGET = f"a whole number from 0, which is no limit, to {MAX_WAKES_PER_HOUR:,}"
+
+# These fields of a subscription's metadata tune its route. Subscriptions that differ only in them
+# belong to the same route.
 TUNING_FIELDS = ("coalesceWindow", "pace", "followUp", "maxWakesPerHour")
 
 
@@ -43,15 +52,26 @@ class PolicyOverrides:
     max_wakes: int | None = None
 
 
+def check_tuning(metadata: Json) -> None:
+    """Refuse a subscription's metadata if one of its `TUNING_FIELDS` has a bad value."""
+    window, pace, seconds, wakes = (metadata.get(name) for name in TUNING_FIELDS)
+    if pace is not None and pace not in tuple(Pace):
+        raise Refused(f"Invalid pace {str(pace)[:100]!r}: choose from {', '.join(Pace)}")
+    if seconds is not None and not is_follow_up(seconds):
+        raise Refused(f"followUp (--follow-up) must be {VALID_FOLLOW_UP}")
+    if wakes is not None and not is_budget(wakes):
+        raise Refused(f"maxWakesPerHour (--max-wakes) must be {VALID_BUDGET}")
+    if window is not None and not (type(window) in (int, float) and window >= 0):
+        raise Refused("coalesceWindow must be a number of seconds, 0 or more")
+
+
 def read_overrides(metadata: Json) -> PolicyOverrides:
-    """The mailbox refuses a bad value. One that another program stored counts as left out."""
-    pace, seconds = metadata.get("pace"), metadata.get("followUp")
+    """A bad value, which only another program can have stored, counts as left out."""
+    _, pace, seconds, wakes = (metadata.get(name) for name in TUNING_FIELDS)
     return PolicyOverrides(
         pace=Pace(pace) if pace in tuple(Pace) else None,
         follow_up=period_of(seconds) if seconds is not None and is_follow_up(seconds) else None,
-        max_wakes=metadata["maxWakesPerHour"]
-        if is_budget(metadata.get("maxWakesPerHour"))
-        else None,
+        max_wakes=wakes if is_budget(wakes) else None,
     )
 
 

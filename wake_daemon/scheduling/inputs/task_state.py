@@ -9,6 +9,9 @@ from wake_daemon.scheduling.inputs.identities import unseated_label
 from wake_daemon.scheduling.inputs.matching import TASK_AUTHORITY
 from wake_daemon.times import parse_time
 
+# The states in which a task still waits for someone to move it.
+OPEN_STATES = ("Submitted", "Working", "InputRequired")
+
 TASK_FIELDS = (
     "from",
     "to",
@@ -40,12 +43,12 @@ def read_task(message: Json) -> TaskState:
     else:
         assignee = None if unseated_label(to or "") else to
     state = None if message["retracted"] else clip(task.get("state"))
-    movers = {"Submitted": assignee, "Working": assignee, "InputRequired": originator}
+    mover = originator if state == "InputRequired" else assignee or originator
     seen_by = {seat: parse_time(at) or 0 for seat, at in mapping(message["taskSeenBy"]).items()}
     return TaskState(
         originator,
         assignee,
-        next_mover=(movers[state] or originator) if state in movers else None,
+        next_mover=mover if state in OPEN_STATES else None,
         last_move=f"{state}@{clip(message['lastModifiedAt'])}",
         seen_by=seen_by,
     )

@@ -1,5 +1,10 @@
-"""Turns: the stretches in which an agent works, as it or its host records them in the graph."""
+"""Turns: the stretches in which an agent works, as it or its host records them in the graph.
 
+`Turn.died` is the one definition of a dead turn, and `unfinished_turns` is the one rule for which
+dead turns still matter. A hook imports this file after every tool call, so it loads nothing heavy.
+"""
+
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -9,7 +14,7 @@ from wake_daemon.times import MINUTE, parse_time
 TURN_LABEL = "AGENT_TURN_PRESENCE"
 TURN_PREFIX = f"{TURN_LABEL}:"
 
-# Both run from a turn's last progress.
+# Both are counted from a turn's last progress.
 FRESH_FOR = 30 * MINUTE
 EXPIRES_AFTER = 60 * MINUTE
 
@@ -32,31 +37,77 @@ class AbortCause(StrEnum):
     SILENT = "silent"  # the agent sent nothing for so long that we cancelled the turn
     SHUT_DOWN = "shut-down"  # we ended the agent, as when the receiver stopped
 
+    @property
+    def explanation(self) -> str:
+        """The cause as a clause for a person, as in "its last turn died, as ..."."""
+        return _EXPLANATIONS[self]
+
+
+_EXPLANATIONS = {
+    AbortCause.MODEL_ERROR: "the agent reported an error",
+    AbortCause.STOPPED_EARLY: "the agent stopped before it was done",
+    AbortCause.PROCESS_DIED: "the agent's process ended",
+    AbortCause.SILENT: "the agent fell silent",
+    AbortCause.SHUT_DOWN: "the agent was shut down",
+}
+
 
 class Turn(NamedTuple):
-    """One turn of one seat. `id` is its node's."""
+    """One turn of one seat. `id` is the id of its node."""
 
     id: str
     seat: str
     started_at: int
-    fresh_until: int
+    ends_at: int  # when it ended or, while it is active, when it will go stale
     ending: Ending | None  # None while it is active
+    cause: AbortCause | None
+    read_mail: bool
 
     def is_running(self, now: int) -> bool:
         """A seat is working while this is true of its newest turn."""
-        return self.ending is None and now < self.fresh_until
+        return self.ending is None and now < self.ends_at
 
-    def was_cut_short(self, now: int) -> bool:
-        return self.ending not in (Ending.COMPLETED, Ending.BLOCKED) and not self.is_running(now)
+    def ending_at(self, now: int) -> Ending | None:
+        """None while it runs. An active turn that has fallen silent counts as stale."""
+        return None if self.is_running(now) else self.ending or Ending.STALE
+
+    def died(self, now: int) -> bool:
+        return self.ending_at(now) in (Ending.ABORTED, Ending.STALE)
+
+
+def unfinished_turns(oldest_first: Iterable[Turn], now: int) -> list[Turn]:
+    """Those of a seat's turns that died, and whose work no later turn has finished.
+
+    The seat's next check gives it again what these turns had read. So their work is finished when
+    a later turn reads mail and completes, and not when one completes without reading. A person who
+    interrupts a turn has taken charge, which finishes it too.
+    """
+    unfinished: list[Turn] = []
+    for turn in oldest_first:
+        if turn.died(now):
+            unfinished.append(turn)
+        elif turn.ending is Ending.BLOCKED or (turn.ending is Ending.COMPLETED and turn.read_mail):
+            unfinished.clear()
+    return unfinished
 
 
 def read_turn(node_id: str, properties: Json) -> Turn:
+    """The turn that a node stands for. Another program may have written it."""
     started_at = parse_time(properties.get("startedAt"))
     if started_at is None:
         raise Unreadable
-    ending, state = None, properties.get("terminalState")
-    if properties.get("status") != "active":
+    state, cause = properties.get("terminalState"), properties.get("cause")
+    if properties.get("status") == "active":
+        ending, ends_at = None, parse_time(properties.get("freshUntil")) or started_at + FRESH_FOR
+    else:
         ending = Ending(state) if state in tuple(Ending) else Ending.COMPLETED
-    fresh_until = parse_time(properties.get("freshUntil")) or started_at + FRESH_FOR
-    seat = identifier(properties.get("agentIdentity"))
-    return Turn(node_id, seat, started_at, fresh_until, ending)
+        ends_at = parse_time(properties.get("updatedAt")) or started_at
+    return Turn(
+        node_id,
+        identifier(properties.get("agentIdentity")),
+        started_at,
+        ends_at,
+        ending,
+        cause=AbortCause(cause) if cause in tuple(AbortCause) else None,
+        read_mail=properties.get("readMailAt") is not None,
+    )

@@ -81,14 +81,6 @@ def reason_in_graph(event: Event, facts: Facts) -> DropReason | None:
     return reason
 
 
-def is_dealt_with(message_id: str, seat: str, facts: Facts) -> bool:
-    """Whether a seat's message has been read, archived, retracted or deleted."""
-    state = facts.mail.get(message_id)
-    if state is None:
-        return message_id in facts.vanished
-    return _reason_in_marks(state, seat, is_broadcast=False) is not None
-
-
 def _reason_in_own_row(event: Event, facts: Facts) -> DropReason | None:
     match event:
         case MailEvent():
@@ -115,11 +107,10 @@ def _is_nudge(event: Event) -> bool:
 
 
 def _reason_in_marks(state: MailState, seat: str, *, is_broadcast: bool) -> DropReason | None:
-    receipt = state.receipts.get(seat)
-    marks = receipt or state.marks
+    marks = state.marks_of(seat)
     if state.retracted:
         return DropReason.RETRACTED
-    if receipt is None and state.has_receipts and is_broadcast:
+    if seat not in state.receipts and state.has_receipts and is_broadcast:
         return DropReason.NO_RECEIPT
     if marks.read:
         return DropReason.READ

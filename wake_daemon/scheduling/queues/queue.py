@@ -1,13 +1,13 @@
 """A route's queue and its entries. Anyone may read them; only the `Scheduler` changes them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from wake_daemon.scheduling.follow_ups.schedule import FollowUps
-from wake_daemon.scheduling.inputs.events import Event, FollowUpEvent, is_urgent
+from wake_daemon.scheduling.follow_ups.schedule import FollowUps, is_follow_up
+from wake_daemon.scheduling.inputs.events import Event, MailEvent, is_urgent, is_work
 from wake_daemon.scheduling.inputs.routes import Route, RouteRef, Subscription
-from wake_daemon.scheduling.inputs.rules import Policy
+from wake_daemon.scheduling.inputs.rules import Pace, Policy
 from wake_daemon.scheduling.inputs.turn_state import Turn
 from wake_daemon.scheduling.queues.delivery_state import DeliveryState
 from wake_daemon.scheduling.queues.wake_history import WakeHistory
@@ -69,12 +69,35 @@ class Queue:
 
     @property
     def follow_up_entry(self) -> Entry | None:
-        """The pulse that is queued for its concerns. A task's reminder is not one."""
+        """The follow-up that is queued, if any. A reminder of an open task is not one."""
         return next((each for each in self.entries.values() if is_follow_up(each.event)), None)
 
+    def follow_up_due_at(self, now: int) -> int | None:
+        """When it should hold a follow-up. None while it needs none, or could send none."""
+        if self.route is None or self.paused or self.delivery.gone:
+            return None
+        last_delivery = self.delivery.last_delivery
+        return self.follow_ups.due_at(self.policy.follow_up, last_delivery, self.turn, now)
 
-def is_follow_up(event: Event) -> bool:
-    return isinstance(event, FollowUpEvent) and event.task_id is None
+    @property
+    def next_free_wake(self) -> int:
+        """The time from which its budget allows another wake."""
+        return self.wake_history.next_free_wake(self.policy.max_wakes)
+
+    def is_throttled(self, now: int) -> bool:
+        """Whether it has had all the wakes that its budget allows in an hour."""
+        return self.next_free_wake > now
+
+    def history_after_wake(
+        self, events: Sequence[Event], owner: str | None, now: int
+    ) -> WakeHistory:
+        """Its history with one more wake. Only mail that woke it at once counts towards a loop."""
+        senders = set()
+        if self.policy.pace is Pace.PROMPT and self.seat != owner:
+            plain = (each for each in events if isinstance(each, MailEvent) and not each.is_task)
+            waking = (each.sender for each in plain if is_work(each, self.wake_history.muted))
+            senders = {sender for sender in waking if sender and sender != owner}
+        return self.wake_history.after_wake(now, self.policy.max_wakes, senders)
 
 
 def same_route(ref: RouteRef, queues: Iterable[Queue]) -> list[Queue]:

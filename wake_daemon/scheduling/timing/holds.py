@@ -123,9 +123,8 @@ def hold_of(queue: Queue, entries: Sequence[Entry], rules: Rules, now: int) -> H
             return Gone(last_tried, delivery.failure)
         since = delivery.failing_since or last_tried
         return BackOff(until, since, last_tried, delivery.failures, delivery.failure)
-    next_free_wake = queue.wake_history.next_free_wake(queue.policy.max_wakes)
-    if next_free_wake > now:
-        return Throttled(until, next_free_wake, queue.policy.max_wakes)
+    if queue.is_throttled(now):
+        return Throttled(until, queue.next_free_wake, queue.policy.max_wakes)
     if queue.policy.pace is Pace.PROMPT and queue.turn and queue.turn.is_running(now):
         return Working(until, queue.turn.started_at)
     if delivery.busy_since is not None:
@@ -171,10 +170,9 @@ def _barriers(queue: Queue, rules: Rules, now: int) -> list[_Barrier]:
 
     barriers = []
     if queue.turn and queue.turn.is_running(now):
-        barriers.append(_Barrier(queue.turn.fresh_until, passes_a_turn))
-    next_free_wake = queue.wake_history.next_free_wake(queue.policy.max_wakes)
-    if next_free_wake > now:
-        barriers.append(_Barrier(next_free_wake, passes_the_budget))
+        barriers.append(_Barrier(queue.turn.ends_at, passes_a_turn))
+    if queue.is_throttled(now):
+        barriers.append(_Barrier(queue.next_free_wake, passes_the_budget))
     return barriers
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from wake_daemon.scheduling.follow_ups.reasons import follow_up_due_at
 from wake_daemon.scheduling.inputs.facts import Questions
 from wake_daemon.scheduling.inputs.freshness import stale_from
 from wake_daemon.scheduling.inputs.routes import RouteRef
@@ -12,7 +11,7 @@ from wake_daemon.scheduling.queues.admission import questions_about
 from wake_daemon.scheduling.queues.queue import Entry, Queue
 from wake_daemon.scheduling.timing.deadlines import turns_fresh_at
 from wake_daemon.scheduling.timing.holds import hold_of
-from wake_daemon.times import MINUTE, SECOND
+from wake_daemon.times import SECOND
 
 # Queues looked at in one step. Between steps answers come in, and their connections are used again.
 QUEUES_A_STEP = 64
@@ -92,13 +91,9 @@ def check_time_for_follow_ups(queue: Queue, now: int) -> int | None:
     """The latest time for a look that the queue's follow-ups allow."""
     if queue.needs_review:
         return now
-    due = follow_up_due_at(queue, now)
-    times = [] if due is None or queue.follow_up_entry else [due]
-    if queue.policy.follow_up and queue.turn and queue.turn.is_running(now):
-        times.append(queue.turn.fresh_until)  # a turn that falls silent writes no row
-    if queue.follow_ups.is_stuck:
-        times.append(now + MINUTE)  # nothing announces a read, and the metrics should show it
-    return min(times, default=None)
+    due = None if queue.follow_up_entry else queue.follow_up_due_at(now)
+    review = queue.follow_ups.review_at(queue.policy.follow_up, queue.turn, now)
+    return min((at for at in (due, review) if at is not None), default=None)
 
 
 def questions_for(queues: Iterable[Queue]) -> Questions:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from wake_daemon.scheduling.after_delivery import history_after_wake
 from wake_daemon.scheduling.inputs.events import is_urgent
 from wake_daemon.scheduling.inputs.routes import RouteRef
 from wake_daemon.scheduling.inputs.rules import Pace, Policy, Timers
@@ -38,7 +37,7 @@ def replay(
                 yield PredictedWake(now, sent)
                 events = [each.event for each in sent]
                 urgent = any(map(is_urgent, events))
-                route.wake_history = history_after_wake(route, events, owner, now)
+                route.wake_history = route.history_after_wake(events, owner, now)
                 route.delivery = state_after_delivery(route.delivery, now, urgent=urgent)
                 queue, next_check = [each for each in queue if awaits_receipts(each, now)], now
         if entry:

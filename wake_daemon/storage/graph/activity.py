@@ -5,14 +5,15 @@ quicker than the `Mail` view with its joins.
 """
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from wake_daemon.fields import Json, clip, load, mapping
+from wake_daemon.fields import Json, Unreadable, clip, load, mapping
 from wake_daemon.scheduling.follow_ups.alerts import ALERT_SENDER
 from wake_daemon.scheduling.inputs.events import BROADCAST
-from wake_daemon.scheduling.inputs.task_state import TASK_FIELDS
-from wake_daemon.scheduling.inputs.turn_state import Ending
+from wake_daemon.scheduling.inputs.task_state import OPEN_STATES, TASK_FIELDS
+from wake_daemon.scheduling.inputs.turn_state import Turn, read_turn
 from wake_daemon.storage.graph.connection import Graph
 from wake_daemon.storage.graph.schema import is_set, json_of, prop
 from wake_daemon.times import format_time, parse_time
@@ -48,13 +49,9 @@ class MessageFields(NamedTuple):
 
 
 class PastTurn(NamedTuple):
-    """A turn. One that still runs has neither an end nor an ending."""
+    """A turn, with what its host noted about it."""
 
-    id: str
-    seat: str
-    started_at: int
-    ended_at: int | None
-    ending: str | None
+    turn: Turn
     note: str | None
     tokens: int | None
 
@@ -133,30 +130,19 @@ def logged_moves(db: Graph, stretch: TimeRange, limit: int) -> list[Json]:
 
 
 def turns_within(db: Graph, stretch: TimeRange) -> list[PastTurn]:
-    """Those that overlap the stretch. One that fell silent ended when it went stale."""
+    """The turns that overlap the stretch. A turn that fell silent lasted until it went stale."""
     query = f"""
-    SELECT t.id, seat, started_at, ended_at, ending,
-        {prop("n", "note")}, {prop("n", "tokens.total")}
+    SELECT t.id, json_extract({json_of("n")}, '$.properties')
     FROM Turns t CROSS JOIN Nodes n ON n.id = t.id
     WHERE ended_at >= :since AND started_at <= :until AND seat = coalesce(:seat, seat)
     """
     turns = []
-    for turn_id, seat, start, end, ending, note, tokens in db.execute(query, stretch.parameters()):
-        started_at, ended_at = parse_time(start), parse_time(end)
-        if started_at is None or ended_at is None:
-            continue
-        is_running = ending is None and ended_at > stretch.until
-        turns.append(
-            PastTurn(
-                turn_id,
-                str(seat),
-                started_at,
-                None if is_running else ended_at,
-                None if is_running else str(ending or Ending.STALE),
-                clip(note),
-                tokens if type(tokens) is int else None,
-            )
-        )
+    for turn_id, stored in db.execute(query, stretch.parameters()):
+        with suppress(Unreadable):
+            properties = mapping(load(stored))
+            note, tokens = properties.get("note"), mapping(properties.get("tokens")).get("total")
+            turn = read_turn(turn_id, properties)
+            turns.append(PastTurn(turn, clip(note), tokens if type(tokens) is int else None))
     return turns
 
 
@@ -214,7 +200,7 @@ def _all_tasks(db: Graph) -> str:
 
 
 def _open_tasks(db: Graph) -> str:
-    is_open = f"{_STATE} IN ('Submitted', 'Working', 'InputRequired')"
+    is_open = f"{_STATE} IN {OPEN_STATES}"
     return f"{_tasks(db, 'next_mover IS NOT NULL')} AND {is_open}"
 
 

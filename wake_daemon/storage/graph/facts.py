@@ -1,4 +1,4 @@
-"""The present state of the mail, grants, tasks and turns that a look at a queue asks about."""
+"""The present state of the mail, grants, tasks and turns that a queue's check asks about."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -8,12 +8,12 @@ from wake_daemon.fields import Unreadable, compact, load
 from wake_daemon.scheduling.inputs.facts import Facts, MailState, Marks, Questions
 from wake_daemon.scheduling.inputs.task_state import TASK_FIELDS, TaskState, read_task
 from wake_daemon.storage.graph.schema import is_set, json_of, prop
-from wake_daemon.storage.graph.turn_queries import FOLLOWED_TURNS
+from wake_daemon.storage.graph.turn_queries import TURN_HISTORIES, read_history
 from wake_daemon.times import format_time, parse_time
 
 _TASK_PATHS = ", ".join(f"'$.properties.{name}'" for name in TASK_FIELDS)
 
-# Most mail that is due is as it was sent, and that gives no row.
+# A message that is unchanged since it was sent gives no row. That is true of most mail that is due.
 # A `+` keeps the planner off the target index, which holds all of a seat's mail.
 _MAIL = f"""
 WITH asked AS (
@@ -49,10 +49,9 @@ SELECT 'task', m.id, json_extract({json_of("m")}, {_TASK_PATHS}), NULL, NULL, NU
 FROM json_each(:tasks) j CROSS JOIN Nodes m ON m.id = j.value
 """
 
-_DEAD_TURNS = f"""
+_TURNS = f"""
 UNION ALL
-SELECT 'dead turn', seat, max(ended_at), NULL, NULL, NULL, NULL FROM ({FOLLOWED_TURNS})
-WHERE read_mail GROUP BY seat
+SELECT 'turns', seat, history, NULL, NULL, NULL, NULL FROM ({TURN_HISTORIES})
 """
 
 _LAST_ACTIVE = f"""
@@ -74,7 +73,7 @@ def facts_query(questions: Questions, now: int) -> tuple[str, dict[str, str]]:
     for part, name, ids in (
         (_GRANTS, "grants", questions.grants),
         (_TASKS, "tasks", questions.tasks),
-        (_DEAD_TURNS, "seats", questions.turns_of),
+        (_TURNS, "seats", questions.turns_of),
         (_LAST_ACTIVE, "nudged", questions.nudged),
     ):
         if ids:
@@ -88,7 +87,7 @@ def facts_query(questions: Questions, now: int) -> tuple[str, dict[str, str]]:
 def as_facts(rows: Iterable[Any]) -> Facts:
     mail: dict[str, MailState] = {}
     tasks: dict[str, TaskState] = {}
-    vanished, grants, blocks, dead_turns, last_active = set(), {}, set(), {}, {}
+    vanished, grants, blocks, turns, last_active = set(), {}, set(), {}, {}
     for kind, row_id, detail, read, archived, retracted, has_receipts in rows:
         if kind == "message":
             mail[row_id] = MailState(Marks(read, archived), retracted, has_receipts)
@@ -103,8 +102,8 @@ def as_facts(rows: Iterable[Any]) -> Facts:
         elif kind == "task":
             with suppress(Unreadable):
                 tasks[row_id] = read_task(dict(zip(TASK_FIELDS, load(detail), strict=True)))
-        elif kind == "dead turn":
-            dead_turns[row_id] = parse_time(detail) or 0
+        elif kind == "turns":
+            turns[row_id] = read_history(detail)
         elif kind == "last active":
             last_active[row_id] = parse_time(detail) or 0
-    return Facts(mail, vanished, grants, blocks, tasks, dead_turns, last_active)
+    return Facts(mail, vanished, grants, blocks, tasks, turns, last_active)

@@ -1,52 +1,72 @@
-"""Questions about turns, answered from `Turns`: an index on our graph, a view on Neo's."""
+"""Fetching turns through `Turns`, which is an index on our graph and a view on Neo's."""
 
+from bisect import bisect_left
+from contextlib import suppress
 from typing import NamedTuple
 
-from wake_daemon.fields import compact
-from wake_daemon.scheduling.inputs.turn_state import TURN_LABEL
+from wake_daemon.fields import Json, Unreadable, compact, load, mapping
+from wake_daemon.scheduling.inputs.turn_state import TURN_LABEL, Turn, read_turn, unfinished_turns
 from wake_daemon.storage.graph import rows
 from wake_daemon.storage.graph.connection import Graph
+from wake_daemon.storage.graph.schema import json_of
+from wake_daemon.times import format_time, parse_time
 
 NEWEST_TURN_IDS = "SELECT id FROM (SELECT id, max(started_at) FROM Turns GROUP BY seat)"
 
-
-def _cut_turns(last_good_turn: str) -> str:
-    """For each of :seats, the turns after that one which were aborted or had gone stale by :now.
-
-    `readMailAt` is stamped by our own mailbox. An agent that marks mail through Neo's tools leaves
-    only the times of its marks.
-    """
-    return f"""
-    SELECT t.seat, t.id, t.started_at, t.ended_at, t.read_mail_at IS NOT NULL OR EXISTS (
-        SELECT 1 FROM Mail WHERE seat = t.seat AND listed
-            AND read_at BETWEEN t.started_at AND t.ended_at
-    ) AS read_mail
+# For each of :seats, its recent turns and the times at which it has read mail since they began.
+# Pass `history` to `read_history`.
+#
+# The query only leaves out turns that cannot change the answer of `unfinished_turns`: it looks no
+# further back than the last turn that read mail and completed, and starts at the first turn since
+# then that did not complete. So a seat whose turns all complete gives no row.
+TURN_HISTORIES = f"""
+SELECT seat, json_array(
+    json((
+        SELECT json_group_array(json_array(t.id, json_extract({json_of("n")}, '$.properties')))
+        FROM Turns t CROSS JOIN Nodes n ON n.id = t.id
+        WHERE t.seat = recent.seat AND t.started_at >= recent.since
+    )),
+    json((
+        SELECT json_group_array(DISTINCT read_at) FROM Mail
+        WHERE listed AND seat = recent.seat AND read_at >= recent.since
+    ))
+) AS history FROM (
+    SELECT t.seat, min(t.started_at) AS since
     FROM json_each(:seats) j CROSS JOIN Turns t ON t.seat = j.value
-    WHERE t.started_at > coalesce((
-            SELECT max(started_at) FROM Turns WHERE seat = j.value AND ({last_good_turn})
-        ), '')
-        AND (t.ending IN ('aborted', 'stale') OR t.ending IS NULL AND t.ended_at <= :now)
-    ORDER BY t.started_at
-    """
-
-
-# Follow-ups end at any turn that completes, or that a person interrupts.
-FOLLOWED_TURNS = _cut_turns("ending NOT IN ('aborted', 'stale')")
-
-# A turn that completes without reading anything has not taken up what the cut turns had read.
-_UNFINISHED_TURNS = _cut_turns(
-    "ending = 'blocked' OR ending NOT IN ('aborted', 'stale') AND read_mail_at IS NOT NULL"
-)
+    WHERE t.ending IS NOT 'completed' AND t.started_at > coalesce((
+        SELECT max(started_at) FROM Turns
+        WHERE seat = j.value AND ending = 'completed' AND read_mail_at IS NOT NULL
+    ), '')
+    GROUP BY t.seat
+) AS recent
+"""
 
 
 class CutTurn(NamedTuple):
-    """A turn that did not finish, and whether it had read mail. Times are as the graph has them."""
+    """An unfinished turn, with its times as text, so that they compare with those of read marks."""
 
-    seat: str
-    id: str
     started_at: str
     ended_at: str
     read_mail: bool
+
+
+def read_history(history: str) -> list[Turn]:
+    """The turns in a row of `TURN_HISTORIES`, oldest first. Unreadable ones are left out.
+
+    Our mailbox stamps a turn that reads mail. An agent that uses Neo's tools leaves only the times
+    of its read marks, so a mark within a turn counts too.
+    """
+    nodes: list[tuple[str, Json]]
+    nodes, marks = load(history)
+    read_times = sorted(filter(None, map(parse_time, marks)))
+    turns = []
+    for node_id, properties in nodes:
+        with suppress(Unreadable):
+            turn = read_turn(node_id, mapping(properties))
+            first = bisect_left(read_times, turn.started_at)
+            has_mark = first < len(read_times) and read_times[first] <= turn.ends_at
+            turns.append(turn._replace(read_mail=turn.read_mail or has_mark))
+    return sorted(turns, key=lambda turn: turn.started_at)
 
 
 def newest_turn(db: Graph, seat: str) -> rows.Row | None:
@@ -56,13 +76,17 @@ def newest_turn(db: Graph, seat: str) -> rows.Row | None:
 
 
 def cut_turns(db: Graph, seat: str, now: str) -> list[CutTurn]:
-    """Those whose mail the next check gives again."""
-    found = db.execute(_UNFINISHED_TURNS, {"seats": compact([seat]), "now": now})
-    return list(map(CutTurn._make, found))
+    """The seat's unfinished turns. Its next check gives again what they had read."""
+    found = db.execute(TURN_HISTORIES, {"seats": compact([seat])}).fetchone()
+    turns = unfinished_turns(read_history(found[1]), parse_time(now) or 0) if found else []
+    return [
+        CutTurn(format_time(turn.started_at), format_time(turn.ends_at), turn.read_mail)
+        for turn in turns
+    ]
 
 
 def count_turns_after(db: Graph, seat: str, after: str) -> int:
-    """One that the next start ended as stale is left out: two writers may record the same turn."""
+    """Stale turns are left out: if two writers record the same turn, one copy ends as stale."""
     query = "SELECT count(*) FROM Turns WHERE seat = ? AND started_at > ? AND ending IS NOT 'stale'"
     return int(db.execute(query, (seat, after)).fetchone()[0])
 

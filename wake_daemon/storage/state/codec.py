@@ -8,22 +8,28 @@ from typing import assert_never
 
 from pydantic_core import to_json
 
-from wake_daemon.fields import compact
+from wake_daemon.fields import Json, compact
 from wake_daemon.scheduling.follow_ups.schedule import FollowUpReason, FollowUps
 from wake_daemon.scheduling.inputs.answers import Cause, Failure
 from wake_daemon.scheduling.inputs.events import (
     Bucket,
     Event,
     FollowUpEvent,
+    FollowUpSource,
     GrantEvent,
     MailEvent,
     PulseEvent,
     TaskEvent,
+    source_in,
 )
 from wake_daemon.scheduling.inputs.routes import RouteRef
 from wake_daemon.scheduling.inputs.rules import Pace, Policy, Rules, Timers
+from wake_daemon.scheduling.inputs.turn_state import AbortCause
 from wake_daemon.scheduling.queues.delivery_state import DeliveryState
 from wake_daemon.scheduling.queues.wake_history import WakeHistory
+
+# Among the stored reasons to follow up, this id stands for dead turns. The others name messages.
+_DEAD_TURN_ID = "turn"
 
 
 def encode_ref(ref: RouteRef) -> tuple[str, str]:
@@ -89,9 +95,10 @@ def decode_event(
         case Bucket.GRANT:
             return GrantEvent(*common, sender=stored["grantedBy"], scope=stored["scope"])
         case Bucket.PULSE if "lastMove" in stored:
-            return FollowUpEvent(*common, task_id=stored["taskId"], last_move=stored["lastMove"])
+            source = FollowUpSource(source_in(source_id))
+            return FollowUpEvent(*common, source, stored["taskId"], stored["lastMove"])
         case Bucket.PULSE:
-            return PulseEvent(*common)
+            return PulseEvent(*common, source_in(source_id))
 
 
 def encode_delivery(delivery: DeliveryState) -> str:
@@ -143,25 +150,33 @@ def decode_wake_history(text: str) -> WakeHistory:
 
 
 def encode_follow_ups(follow_ups: FollowUps) -> str:
-    reasons = [
-        {
-            "id": each.id,
-            "announced": each.announced,
-            "follow_ups": each.follow_ups,
-            "followed_for": each.followed_for,
-        }
-        for each in follow_ups.reasons
-    ]
+    reasons = [_encode_reason(each) for each in follow_ups.reasons]
     return compact({"since": follow_ups.since, "concerns": reasons})
 
 
 def decode_follow_ups(text: str) -> FollowUps:
     stored = json.loads(text)
-    reasons = (
-        FollowUpReason(each["id"], each["announced"], each["follow_ups"], each["followed_for"])
-        for each in stored["concerns"]
-    )
-    return FollowUps(stored["since"], tuple(reasons))
+    return FollowUps(stored["since"], tuple(map(_decode_reason, stored["concerns"])))
+
+
+def _encode_reason(reason: FollowUpReason) -> Json:
+    stored: Json = {
+        "id": reason.id,
+        "announced": reason.announced,
+        "follow_ups": reason.follow_ups,
+        "followed_for": reason.followed_for,
+    }
+    if reason.source is FollowUpSource.TURN:
+        stored |= {"id": _DEAD_TURN_ID, "cause": reason.cause}
+    return stored
+
+
+def _decode_reason(stored: Json) -> FollowUpReason:
+    progress = stored["announced"], stored["follow_ups"], stored["followed_for"]
+    if stored["id"] != _DEAD_TURN_ID:
+        return FollowUpReason(stored["id"], *progress)
+    cause = AbortCause(stored["cause"]) if stored.get("cause") else None
+    return FollowUpReason("", *progress, FollowUpSource.TURN, cause)
 
 
 def encode_rules(rules: Rules) -> str:

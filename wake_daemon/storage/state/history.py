@@ -11,8 +11,7 @@ from typing import NamedTuple
 from wake_daemon.config.paths import own_command
 from wake_daemon.errors import Refused
 from wake_daemon.process.locks import is_locked
-from wake_daemon.scheduling.follow_ups.schedule import FollowUpSource
-from wake_daemon.scheduling.inputs.events import Bucket
+from wake_daemon.scheduling.inputs.events import NO_LOG_ROW, Bucket
 from wake_daemon.scheduling.inputs.rules import Rules
 from wake_daemon.storage.sqlite import decoding, sqlite_uri
 from wake_daemon.storage.state.codec import decode_follow_ups, decode_rules
@@ -48,11 +47,10 @@ class PastWake(NamedTuple):
     is_follow_up: bool
 
 
-_IS_FOLLOW_UP = " OR ".join(f"source_id GLOB '{source}.*'" for source in FollowUpSource)
 _WAKES = f"""
 SELECT settled, seat, count(DISTINCT iif(bucket = '{Bucket.MAIL}', source_id, NULL)),
     count(DISTINCT iif(bucket = '{Bucket.TASK}', source_id, NULL)),
-    max(bucket = '{Bucket.PULSE}' AND ({_IS_FOLLOW_UP}))
+    max(bucket = '{Bucket.PULSE}' AND log_id = {NO_LOG_ROW})
 FROM events WHERE settled BETWEEN ? AND ? AND outcome = 'delivered' AND seat = coalesce(?, seat)
 GROUP BY settled, seat ORDER BY settled, seat
 """
