@@ -13,7 +13,7 @@ from wake_daemon.storage.graph.connection import Graph
 
 
 def send_alert(db: Graph, owner: str, alert: Alert, clock: Clock) -> None:
-    """The message's id comes from the alert, so one that is sent again after a crash comes once."""
+    """The message's id is derived from the alert, so a repeat after a crash is not sent."""
     _send_once(db, owner, alert.kind, f"{alert.about}/{alert.at}", _words(alert), clock)
 
 

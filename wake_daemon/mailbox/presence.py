@@ -65,7 +65,7 @@ def is_working(db: Graph, seat: str, now: int) -> bool:
 
 
 def last_acted_at(db: Graph, seat: str, subscriptions: list[Subscription], now: int) -> int:
-    """Its last message, read or task move. With none, the creation of its oldest subscription."""
+    """When it last sent, read or moved something. If never, when it first subscribed."""
     acts = (
         mail.last_sent_at(db, seat),
         inbox.last_read_at(db, seat),
@@ -76,7 +76,7 @@ def last_acted_at(db: Graph, seat: str, subscriptions: list[Subscription], now: 
 
 
 def last_turn_at(db: Graph, seat: str) -> int:
-    """The last that was heard of its newest turn, or 0."""
+    """When the seat's newest turn was last reported on, or 0 if it has none."""
     turn = turn_queries.newest_turn(db, seat)
     stored = turn.properties if turn else {}
     return _latest(stored.get(name) for name in ("startedAt", "lastProgressAt", "updatedAt"))

@@ -2,8 +2,8 @@
 
 A hook calls this after every tool call, so it takes an open graph and imports nothing heavy.
 
-What a turn read is found by the times of the marks. So the turns of a seat never share a
-millisecond, and a mark is dated within the turn that made it, whatever the clock does.
+The mail that a turn read is found by the times of its read marks. For that to work, two turns of
+a seat never share a millisecond, and a mark is dated within its turn, whatever the clock does.
 """
 
 import uuid
@@ -35,7 +35,7 @@ def start(
     source: str | None = None,
     note: str | None = None,
 ) -> Json:
-    """An older turn that is still active ends as stale. Starting one again is progress."""
+    """Start a turn, and end an older active one as stale. A repeated start counts as progress."""
     extra = _checked(turn_id, source, note)
     with db.transaction():
         turn = _find(db, seat, turn_id) if turn_id else None
@@ -56,7 +56,7 @@ def progress(
     source: str | None = None,
     note: str | None = None,
 ) -> Json:
-    """Keep the active turn fresh, or start one. A late word on an ended turn changes nothing."""
+    """Keep the active turn fresh, or start one. A report on an ended turn changes nothing."""
     extra = _checked(turn_id, source, note)
     with db.transaction():
         turn = _find(db, seat, turn_id)
@@ -79,7 +79,11 @@ def end(
     note: str | None = None,
     details: Json | None = None,
 ) -> Json | None:
-    """None if no turn was active. `details` are further properties, such as the tokens used."""
+    """End the active turn, or return None if there is none.
+
+    `details` are further properties of its node, such as the `tokens` that it used, and the
+    `cause` of an aborted turn, which is the value of an `AbortCause`.
+    """
     extra = _checked(turn_id, source, note, details)
     with db.transaction():
         turn = _find(db, seat, turn_id)
@@ -136,7 +140,7 @@ def _begin(db: Graph, seat: str, now: int, turn_id: str | None, extra: Json) -> 
     started_at, previous = now, newest_turn(db, seat)
     if previous:
         if _is_active(previous):
-            # One that had gone stale ended then. What was read since is no part of it.
+            # If it had gone stale, it ended then, and what was read since is no part of it.
             _finish(db, previous, min(now, _time(previous, "freshUntil") or now), Ending.STALE, {})
         started_at = max(now, _time(previous, "startedAt") + 1, _time(previous, "updatedAt") + 1)
     turn_id = turn_id or str(uuid.uuid4())

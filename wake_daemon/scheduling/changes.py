@@ -17,7 +17,7 @@ from wake_daemon.scheduling.timing.holds import RouteState
 
 @dataclass(frozen=True, slots=True)
 class SavedRoute:
-    """The part of a served queue that outlives a restart, apart from its entries."""
+    """The part of a queue that outlives a restart, apart from its entries."""
 
     seat: str
     ref: RouteRef
@@ -39,7 +39,7 @@ class SavedQueues:
 
     @property
     def latest_time(self) -> int:
-        """The clock has shown at least this. If it shows less now, it has stepped back."""
+        """The latest saved time. If the clock now shows an earlier one, it has stepped back."""
         deliveries = [route.delivery for route in self.routes]
         answers = [delivery.answered_at or delivery.last_delivery or 0 for delivery in deliveries]
         return max([0, *answers, *(entry.arrived for entry in self.entries)])
@@ -72,10 +72,10 @@ class QueueChanges:
 
     added: dict[int, Entry] = field(default_factory=dict)
     updated: dict[int, Entry] = field(default_factory=dict)
-    doubts: dict[int, bool] = field(default_factory=dict)  # apart, since every attempt sets them
+    doubts: dict[int, bool] = field(default_factory=dict)  # new values of `in_doubt`
     settled: dict[int, Settlement] = field(default_factory=dict)
     routes: dict[str, SavedRoute | None] = field(default_factory=dict)  # by key; None: deleted
-    # For a route key that is no more: the key that its memories go to, and the time.
+    # For a route key that is gone: the key that its dedup records go to, and the time.
     moved_dedup_records: dict[str, tuple[str, int]] = field(default_factory=dict)
     tasks: dict[str, WatchedTask | None] = field(default_factory=dict)  # None: no longer watched
     alerts: list[Alert] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Whom the heartbeat looks after."""
+"""Which seats the heartbeat checks, by the settings."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ class HeartbeatTargets(NamedTuple):
 
     targets: list[str]
     reason: str
-    warning: bool = False  # the settings are not what their author meant
+    warning: bool = False  # whether the settings hold a mistake
 
 
 def resolve_swarm_heartbeat_targets(

@@ -29,7 +29,7 @@ class Suppressed:
 
 @dataclass(frozen=True, slots=True)
 class Answered:
-    """An attempt has ended, and changed its route's pacing from `before` to `after`."""
+    """An attempt has ended, and changed its route's delivery state from `before` to `after`."""
 
     route: Route
     wake: Wake

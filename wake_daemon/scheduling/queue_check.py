@@ -1,4 +1,4 @@
-"""One look at one queue: bringing it up to date with the facts, and choosing what to send."""
+"""The check of one queue: bringing it up to date with the facts, and choosing what to send."""
 
 from collections.abc import Sequence
 
@@ -18,8 +18,8 @@ class QueueCheck:
 
     def __init__(self, queues: QueueSet, queue: Queue, rules: Rules, now: int) -> None:
         self._queues, self._queue, self._rules, self._now = queues, queue, rules, now
-        # Only these were asked about, so no other may be sent at this look.
-        self._checked = queue.in_view()
+        # The graph was asked only about these entries, so this check may send no others.
+        self._checked = queue.entries_to_check()
         self._were_in_doubt = [entry for entry in self._checked if entry.in_doubt]
 
     @property
@@ -39,7 +39,7 @@ class QueueCheck:
                 self._queues.note_expiry(queue, entry.event, now)
 
     def review(self, facts: Facts) -> None:
-        """Update the queue's concerns, and have it hold a follow-up exactly while one is due."""
+        """Update the reasons to follow up, and keep a follow-up queued only while one is due."""
         queue, now = self._queue, self._now
         self._queues.set_follow_ups(queue, queue.follow_ups.reviewed(queue.seat, facts, now))
         queue.needs_review = False

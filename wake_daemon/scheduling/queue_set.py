@@ -30,13 +30,13 @@ class QueueSet:
         self._rules = rules
         self._last_entry_id = saved.last_entry_id
         self._by_seat: dict[str, list[Queue]] = {}
-        # Until the graph has been read there are no routes, so everything starts out parked.
+        # Until the graph has been read there are no routes, so every queue starts unserved.
         for route in saved.routes:
-            queue = self._parked(route.seat, route.ref)
+            queue = self._unserved(route.seat, route.ref)
             queue.delivery, queue.backfilled_for = route.delivery, route.backfilled_for
             queue.wake_history, queue.follow_ups = route.wake_history, route.follow_ups
         for entry in saved.entries:
-            self._parked(entry.event.seat, entry.ref).entries[entry.event.source_id] = entry
+            self._unserved(entry.event.seat, entry.ref).entries[entry.event.source_id] = entry
 
     def __iter__(self) -> Iterator[Queue]:
         return (queue for queues in self._by_seat.values() for queue in queues)
@@ -60,7 +60,7 @@ class QueueSet:
         return entry
 
     def save_entry(self, entry: Entry) -> None:
-        """An entry that is new in these changes is written as it then is, so it needs no update."""
+        """An entry that was added since the last save needs no update: it is written whole."""
         if entry.id not in self.changes.added:
             self.changes.updated[entry.id] = entry
 
@@ -78,7 +78,7 @@ class QueueSet:
         final = isinstance(outcome, Outcome) or outcome.is_final
         until = remember_until(entry.event, entry.arrived) if final else 0
         hold = hold_of(queue, (), self._rules, now)
-        # For the history, one failure is enough to be the reason why mail expired.
+        # The history explains why mail expired, and one failed attempt is enough for that.
         state = RouteState.DEGRADED if isinstance(hold, BackOff) else state_of(hold)
         self.changes.settled[entry.id] = Settlement(outcome, now, state, until)
         if isinstance(outcome, DropReason):
@@ -101,7 +101,7 @@ class QueueSet:
             self.save_route(queue)
 
     def save_route(self, queue: Queue) -> None:
-        """A parked queue is saved only if it has follow-ups or a budget to come back to."""
+        """An unserved queue is saved only if it has follow-ups or a budget to keep."""
         if queue.route or queue.policy.follow_up or queue.policy.max_wakes:
             saved = SavedRoute(
                 queue.seat,
@@ -114,7 +114,7 @@ class QueueSet:
             self.changes.routes[queue.ref.route_key] = saved
 
     def recount_loops(self, seats: Set[str]) -> None:
-        """Start the count of wakes again between each of these seats and any other."""
+        """Restart the loop cut's count between each of these seats and every other seat."""
         for queue in self:
             counted = queue.wake_history.by_sender.keys()
             if counted and (queue.seat in seats or not counted.isdisjoint(seats)):
@@ -150,12 +150,12 @@ class QueueSet:
         for old in before:
             self._retire(old.ref, served, now)
             if not same_route(old.ref, served):
-                self._keep_parked(old, subscriptions)
+                self._keep_unserved(old, subscriptions)
         waiting = [(entry, old) for old in before for entry in old.entries.values()]
         for entry, old in sorted(waiting, key=lambda pair: pair[0].id):
-            home = served_home(entry, served)
-            if home is None and may_be_parked(entry, subscriptions):
-                home = self._parked(seat, entry.ref, subscriptions)
+            home = _served_home(entry, served)
+            if home is None and _may_wait_unserved(entry, subscriptions):
+                home = self._unserved(seat, entry.ref, subscriptions)
             if home:
                 self._move(entry, home, now)
             else:
@@ -165,25 +165,25 @@ class QueueSet:
         old = next(iter(same_route(route.ref, before)), None)
         if old and old.ref.subscription_ids[0] != route.leader.id:
             self.notices.append(LeaderChanged(route, old.ref.subscription_ids[0]))
-        queue = successor(route, route.policy(self._rules), old, written, now)
+        queue = _successor(route, route.policy(self._rules), old, written, now)
         self.save_route(queue)
         return queue
 
     def _retire(self, ref: RouteRef, served: Sequence[Queue], now: int) -> None:
-        """If no route has that key any more, what it announced goes with its subscriptions."""
+        """If no route has this key now, pass its dedup records to its subscriptions' route."""
         if all(queue.ref.route_key != ref.route_key for queue in served):
             self.changes.routes[ref.route_key] = None
             for closest in same_route(ref, served)[:1]:
                 self.changes.moved_dedup_records[ref.route_key] = (closest.ref.route_key, now)
 
-    def _keep_parked(self, old: Queue, subscriptions: Sequence[Subscription]) -> None:
-        """Follow-ups and spending wait for a route whose subscriptions are not served for now."""
+    def _keep_unserved(self, old: Queue, subscriptions: Sequence[Subscription]) -> None:
+        """Keep the follow-ups and wake history of a route until it is served again."""
         own = tuple(each for each in subscriptions if each.id in old.ref.subscription_ids)
         if own:
-            parked = self._parked(old.seat, old.ref, own)
-            parked.policy = Route(own).policy(self._rules)
-            parked.wake_history, parked.follow_ups = old.wake_history, old.follow_ups
-            self.save_route(parked)
+            unserved = self._unserved(old.seat, old.ref, own)
+            unserved.policy = Route(own).policy(self._rules)
+            unserved.wake_history, unserved.follow_ups = old.wake_history, old.follow_ups
+            self.save_route(unserved)
 
     def _move(self, entry: Entry, home: Queue, now: int) -> None:
         if home.route:
@@ -199,9 +199,10 @@ class QueueSet:
             home.entries[entry.event.source_id] = kept
             self.settle(home, spare, DropReason.DUPLICATE, now)
 
-    def _parked(
+    def _unserved(
         self, seat: str, ref: RouteRef, subscriptions: Sequence[Subscription] = ()
     ) -> Queue:
+        """The queue that holds the entries of `ref` while it has no route, made if need be."""
         queues = self._by_seat.setdefault(seat, [])
         for queue in queues:
             if queue.route is None and queue.ref == ref:
@@ -211,7 +212,7 @@ class QueueSet:
         return queues[-1]
 
 
-def successor(
+def _successor(
     route: Route, policy: Policy, old: Queue | None, written: Set[str], now: int
 ) -> Queue:
     """An empty queue for `route`, with what it inherits from the queue that it had before.
@@ -235,7 +236,7 @@ def successor(
     return queue
 
 
-def served_home(entry: Entry, served: Sequence[Queue]) -> Queue | None:
+def _served_home(entry: Entry, served: Sequence[Queue]) -> Queue | None:
     """The queue of the entry's route as it is now, if that route still wants the event."""
     for queue in same_route(entry.ref, served):
         if queue.route and queue.route.wanting(entry.event):
@@ -243,7 +244,7 @@ def served_home(entry: Entry, served: Sequence[Queue]) -> Queue | None:
     return None
 
 
-def may_be_parked(entry: Entry, subscriptions: Sequence[Subscription]) -> bool:
+def _may_wait_unserved(entry: Entry, subscriptions: Sequence[Subscription]) -> bool:
     """Whether a subscription of the entry's would want it, if it were served again."""
     own = (each for each in subscriptions if each.id in entry.ref.subscription_ids)
     return any(not each.served and each.wants(entry.event) for each in own)

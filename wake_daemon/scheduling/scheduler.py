@@ -15,24 +15,29 @@ An entry is in doubt from the moment that it is chosen for a digest. That mark i
 the POST starts, so a daemon that dies during the POST repeats the same events under the same id,
 and the receiver can drop the repeat.
 
-The scheduler also makes entries of its own: a follow-up while announced mail stays unread
-(`follow_ups.py`), and a reminder for a task that stands still (`task_watch.py`).
+The scheduler also makes entries of its own: a follow-up while mail stays unread or a turn that read
+it has died (`follow_ups/schedule.py`), and a reminder of a task that nobody moves
+(`follow_ups/task_watch.py`).
+
+A queue is checked when it may be due (`timing/next_check.py`). The check drops what is no longer
+worth a wake, and sends the rest unless something holds the queue back (`queue_check.py`).
 
 The daemon drives the scheduler through these inputs, and through nothing else:
 
     Input            It is told that                       And it
-    roster_changed   subscriptions, pauses or turns did    regroups those seats' queues
-    place_lost       the daemon skipped part of the log    has every route backfilled
+    roster_changed   a subscription, pause or turn changed regroups those seats' queues
+    position_lost    the daemon skipped part of the log    has every route backfilled
     events_arrived   the log held these events             queues each once for each route
     backfill_read    this mail waits in the mailbox        gives it to the routes that asked
     facts_read       this is true of what is due           drops what it must, and returns attempts
     answered         an attempt has ended                  settles its entries, or paces a retry
     abandoned        an attempt could not be committed     takes it back
     alert_sent       the owner has this alert              takes it out of the outbox
-    clock_stepped    the wall clock went back              moves every time along
+    clock_stepped    the wall clock went back              moves its own times back too
 
-It asks for reads through `awaiting_backfill`, `due` and `next_check`. Its outputs are the attempts,
-`unsent_alerts`, `take_changes` for the state file, and `take_notices` for the logs.
+The daemon learns what to read for it from `awaiting_backfill` and `due`, and when to come back from
+`next_check`. The outputs are the attempts, `unsent_alerts`, `take_changes` for the state file, and
+`take_notices` for the logs.
 """
 
 from collections import Counter
@@ -92,7 +97,7 @@ class Attempt:
 
 @dataclass(frozen=True, slots=True)
 class Due:
-    """The queues and tasks to look at now, and what the graph must be asked about them."""
+    """The queues and tasks to check now, and what the graph must be asked about them."""
 
     queues: Sequence[Queue]
     task_ids: Collection[str]
@@ -100,7 +105,7 @@ class Due:
 
 
 class Scheduler:
-    """Decides what each route is sent, and when. The text above teaches how."""
+    """Decides what each route is sent, and when. The top of this file explains how."""
 
     def __init__(self, saved: SavedQueues, rules: Rules) -> None:
         self._rules, self._timers = rules, rules.timers
@@ -136,7 +141,7 @@ class Scheduler:
         return [task for task in self._tasks.tasks.values() if task.stage is Stage.STALLED]
 
     def due(self, now: int) -> Due | None:
-        """What to look at now. Put its questions to the graph, and pass both to `facts_read`."""
+        """What to check now. Put its questions to the graph, and pass both to `facts_read`."""
         queues = self._next_checks.due(now)
         task_ids = self._tasks.to_read(now) if self._roster.is_read else ()
         if not (queues or task_ids):
@@ -146,10 +151,10 @@ class Scheduler:
         return Due(queues, task_ids, questions)
 
     def hold(self, queue: Queue, now: int) -> Hold:
-        return hold_of(queue, queue.in_view(), self._rules, now)
+        return hold_of(queue, queue.entries_to_check(), self._rules, now)
 
     def census(self, now: int) -> Counter[RouteState]:
-        """Routes by state, where each invalid subscription counts as one."""
+        """How many routes are in each state. An invalid subscription counts as a route."""
         served = (queue for queue in self._queues if queue.route)
         states = [route_state(queue, hold_of(queue, (), self._rules, now)) for queue in served]
         return Counter(states + [RouteState.INVALID for each in self._roster if each.invalid])
@@ -167,7 +172,7 @@ class Scheduler:
         return changes
 
     def save_everything(self) -> None:
-        """Have the next changes hold all that an empty state file lacks."""
+        """Put everything into the next changes, so that they can fill an empty state file."""
         for queue in self._queues:
             self._queues.changes.added |= {entry.id: entry for entry in queue.entries.values()}
             self._queues.save_route(queue)
@@ -211,7 +216,7 @@ class Scheduler:
     def events_arrived(
         self, events: Sequence[Event], dedup_records: DedupRecords, gap: Gap, now: int
     ) -> None:
-        """`memories` says which routes have had these events already."""
+        """`dedup_records` says which routes have had these events already."""
         bare = self._note_receipts(events, now)
         for (queue, _), event in self._offers(events).items():
             if not is_never_fresh(event, now):
@@ -227,9 +232,9 @@ class Scheduler:
         self._watch_tasks(events, gap, now)
 
     def backfill_read(self, mail: Sequence[Event], dedup_records: DedupRecords, now: int) -> None:
-        """`memories` must cover this mail, and what is on the queues in `awaiting_backfill`."""
+        """`dedup_records` must cover this mail and the entries of `awaiting_backfill`."""
         for queue in self._needs_backfill:
-            # When two routes became one, what one had queued the other may have announced.
+            # If two routes were merged, one may have announced what the other still had queued.
             for entry in list(queue.entries.values()):
                 known = dedup_records.get((queue.seat, entry.event.source_id), ())
                 if any(not each.queued and each.ref.is_same_route(queue.ref) for each in known):
@@ -246,7 +251,10 @@ class Scheduler:
         self._watch_tasks(mail, None, now)
 
     def facts_read(self, due: Due, facts: Facts | None, now: int) -> list[Attempt]:
-        """Commit the changes before sending what this returns. No `facts`: the read failed."""
+        """Check what is due, and return the attempts. Commit the changes before sending them.
+
+        `facts` is None if the graph could not be read.
+        """
         self._next_checks.remove(due.queues)
         batches = {queue: self._check(queue, facts, now) for queue in due.queues}
         vanished = facts.vanished if facts else frozenset()
@@ -295,7 +303,7 @@ class Scheduler:
         self._alerts.mark_sent(alert)
 
     def clock_stepped(self, by: int, now: int) -> None:
-        """Every timer keeps the time that it had left."""
+        """Move the saved times by `by`, so that every timer keeps the time that it had left."""
         self._last_step = ClockStep(by, now - by)
         self._queues.shift(self._last_step, now)
         if by <= -SECOND:
@@ -333,7 +341,7 @@ class Scheduler:
     # Arrival
 
     def _note_receipts(self, events: Iterable[Event], now: int) -> set[str]:
-        """End the wait of each entry whose receipt has come. Return the broadcasts without any."""
+        """End the wait of each entry whose receipt has come, and return broadcasts with none."""
         bare = set()
         for event in events:
             if event.seat == BROADCAST:
@@ -347,7 +355,7 @@ class Scheduler:
         return bare
 
     def _offers(self, events: Iterable[Event]) -> dict[tuple[Queue, str], Event]:
-        """Each event once for each queue of its seat that does not hold it already."""
+        """Pair each event with each queue of its seat that does not hold it already."""
         offers: dict[tuple[Queue, str], Event] = {}
         for sent in events:
             for event in fan_out(sent, self._queues.seats):
@@ -389,10 +397,10 @@ class Scheduler:
         if movers:
             self._queues.recount_loops(movers)  # seats that move tasks are not in a loop
 
-    # A look at a queue
+    # The check of a queue
 
     def _check(self, queue: Queue, facts: Facts | None, now: int) -> Sequence[Entry]:
-        """Return what to send now. If that is nothing, the queue's next look is planned."""
+        """Return what to send now. If that is nothing, the queue's next check is planned."""
         check = QueueCheck(self._queues, queue, self._rules, now)
         check.admit(facts)
         if facts:
@@ -404,12 +412,12 @@ class Scheduler:
             self._charge_unanswered_wake(queue, now)
             batch = check.batch()
         if not batch:
-            # No follow-up is made without facts, so one that is due must not cause a spin.
+            # A due follow-up cannot be made without facts. The delay prevents a busy loop.
             self._next_checks.plan(queue, now, not_before=0 if facts else now + SECOND)
         return batch
 
     def _charge_unanswered_wake(self, queue: Queue, now: int) -> None:
-        """It will not be repeated, and it has most likely cost a turn."""
+        """Count an unanswered wake that will not be repeated, as it most likely cost a turn."""
         queue.wake_history = queue.history_after_wake((), self._rules.owner, now)
         self._queues.save_route(queue)
         if queue.is_throttled(now):

@@ -18,19 +18,6 @@ RECONNECT = (
 RESTART_UP = "Restart `wake-daemon up`, which makes its route and key match wake.toml."
 
 
-# In a team, `up` is the daemon and the receiver, and it makes the routes.
-_TEAM_REMEDIES = {
-    Cause.NO_CONNECTION: "Start `wake-daemon up`. If the seat has a url in wake.toml, check that.",
-    Cause.UNKNOWN_ROUTE: RESTART_UP,
-    Cause.WRONG_SEAT: RESTART_UP,
-    Cause.WRONG_KEY: RESTART_UP,
-    Cause.HAND_OVER_FAILED: (
-        "The wake.refused line in the log of `wake-daemon up` says what failed. If the fault is in"
-        " wake.toml, mend it and restart `wake-daemon up`."
-    ),
-}
-
-
 class WakeStage(IntEnum):
     """How far a wake gets, in order."""
 
@@ -45,6 +32,13 @@ class Advice(NamedTuple):
     """Where a wake stopped, why in plain words, and what to do."""
 
     stage: WakeStage
+    cause: str
+    remedy: str
+
+
+class Trouble(NamedTuple):
+    """What is wrong, as a clause, and what to do, as a sentence."""
+
     cause: str
     remedy: str
 
@@ -112,6 +106,20 @@ _ADVICE = {
 }
 
 
+# In a team these remedies apply instead, since `up` is the daemon and the receiver, and makes the
+# routes.
+_TEAM_REMEDIES = {
+    Cause.NO_CONNECTION: "Start `wake-daemon up`. If the seat has a url in wake.toml, check that.",
+    Cause.UNKNOWN_ROUTE: RESTART_UP,
+    Cause.WRONG_SEAT: RESTART_UP,
+    Cause.WRONG_KEY: RESTART_UP,
+    Cause.HAND_OVER_FAILED: (
+        "The wake.refused line in the log of `wake-daemon up` says what failed. If the fault is in"
+        " wake.toml, mend it and restart `wake-daemon up`."
+    ),
+}
+
+
 def advise(cause: Cause, seat: str, subscription: str, *, in_team: bool = False) -> Advice:
     found = _ADVICE[cause]
     remedy = _TEAM_REMEDIES.get(cause, found.remedy) if in_team else found.remedy
@@ -136,32 +144,6 @@ def no_route_remedy(seat: str, team: Team | None) -> str:
 
 def paused_remedy(seat: str) -> str:
     return f"Run `wake-daemon seat resume {seat}`."
-
-
-class Trouble(NamedTuple):
-    """What is wrong, as a clause, and what to do, as a sentence."""
-
-    cause: str
-    remedy: str
-
-
-def duration(ms: float) -> str:
-    for unit, name, from_ in (
-        (DAY, "d", 2 * DAY),
-        (HOUR, "h", 2 * HOUR),
-        (MINUTE, "min", 2 * MINUTE),
-    ):
-        if ms >= from_:
-            return f"{ms / unit:.0f} {name}"
-    return f"{ms / SECOND:.0f} s"
-
-
-def ago(moment: int, now: int) -> str:
-    return f"{duration(max(0, now - moment))} ago"
-
-
-def soon(moment: int, now: int) -> str:
-    return f"in {duration(moment - now)}" if moment - now >= SECOND / 2 else "now"
 
 
 def route_trouble(view: RouteView, now: int) -> Trouble | None:
@@ -240,7 +222,7 @@ def held_because(route_state: str | None) -> str:
 
 
 def missing_route(snapshot: Snapshot, seat: str) -> Trouble:
-    """For a seat that no served subscription wakes for mail."""
+    """Why a seat has no served subscription to its mail, and what to do."""
     for view in snapshot.routes[seat]:
         if view.state is RouteState.INVALID and (trouble := route_trouble(view, snapshot.now)):
             return trouble
@@ -252,3 +234,22 @@ def missing_route(snapshot: Snapshot, seat: str) -> Trouble:
     if snapshot.needs_no_route(seat):
         return Trouble("the owner's mail waits in the inbox", remedy)
     return Trouble("it has no subscription to its mail", remedy)
+
+
+def duration(ms: float) -> str:
+    for unit, name, from_ in (
+        (DAY, "d", 2 * DAY),
+        (HOUR, "h", 2 * HOUR),
+        (MINUTE, "min", 2 * MINUTE),
+    ):
+        if ms >= from_:
+            return f"{ms / unit:.0f} {name}"
+    return f"{ms / SECOND:.0f} s"
+
+
+def ago(moment: int, now: int) -> str:
+    return f"{duration(max(0, now - moment))} ago"
+
+
+def soon(moment: int, now: int) -> str:
+    return f"in {duration(moment - now)}" if moment - now >= SECOND / 2 else "now"

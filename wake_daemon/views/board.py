@@ -20,7 +20,8 @@ from wake_daemon.views.log import wakes_within
 from wake_daemon.views.seats import OwnerMail, SeatState, SeatView
 from wake_daemon.views.snapshot import Snapshot
 
-# The shortest that holds all that happened is used, so a young team's lanes are not one mark.
+# The lanes cover the shortest of these times that holds all that happened. Otherwise all that a
+# new team has done would fall into one cell.
 _SPANS = (10 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 4 * HOUR, 8 * HOUR)
 
 _STATE_STYLES = {
@@ -41,6 +42,9 @@ class Mark(StrEnum):
     TROUBLE = "✕"
 
 
+_MARK_STYLES = {Mark.QUIET: "dim", Mark.TURN: "green", Mark.WAKE: "cyan", Mark.TROUBLE: "bold red"}
+
+
 class Lanes(NamedTuple):
     """The lanes of the seats that have any marks, over `span` milliseconds up to now."""
 
@@ -49,31 +53,12 @@ class Lanes(NamedTuple):
 
 
 class _Stroke(NamedTuple):
+    """A mark, and the time that it covers in a seat's lane."""
+
     seat: str
     mark: Mark
     start: int
     end: int
-
-
-def draw_lanes(snapshot: Snapshot, width: int) -> Lanes:
-    now = snapshot.now
-    strokes = [each for each in _strokes(snapshot) if each.end >= now - _SPANS[-1]]
-    age = now - min((each.start for each in strokes), default=0)
-    span = next((each for each in _SPANS if each >= age), _SPANS[-1])
-
-    def cell(at: int) -> int:
-        return min(width - 1, max(0, (at - now + span) * width // span))
-
-    by_seat: dict[str, list[Mark]] = {}
-    for mark in Mark:
-        for stroke in (each for each in strokes if each.mark is mark):
-            lane = by_seat.setdefault(stroke.seat, [Mark.QUIET] * width)
-            for place in range(cell(stroke.start), cell(stroke.end) + 1):
-                lane[place] = mark
-    return Lanes(span, by_seat)
-
-
-_MARK_STYLES = {Mark.QUIET: "dim", Mark.TURN: "green", Mark.WAKE: "cyan", Mark.TROUBLE: "bold red"}
 
 
 def piece(text: object, style: str = "") -> Text:
@@ -81,7 +66,7 @@ def piece(text: object, style: str = "") -> Text:
 
 
 def aligned(rows: Sequence[Sequence[Text]]) -> list[Text]:
-    """Columns, two spaces apart. The last is not padded."""
+    """Lay the rows out in columns, two spaces apart. The last column is not padded."""
     widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:
@@ -97,7 +82,7 @@ def heads(*names: str) -> list[Text]:
 
 
 def owner_lines(mail: OwnerMail | None, now: int) -> list[Text]:
-    """Nothing if no mail waits. Otherwise they end in a blank line."""
+    """The owner's unread mail and then a blank line, or nothing if no mail waits."""
     if mail is None or not mail.unread:
         return []
     title = piece(f"{counted(mail.unread, 'unread message')} for {mail.seat}", "bold magenta")
@@ -152,7 +137,7 @@ def seat_lines(snapshot: Snapshot, views: Sequence[SeatView], width: int | None)
 
 
 def troubles(snapshot: Snapshot, views: Iterable[SeatView]) -> list[tuple[str, Trouble]]:
-    """For each seat that mail does not wake, or a failing `notify`: whose it is, and why."""
+    """The seats that mail does not wake, each with the reason. That covers the owner's `notify`."""
     found = []
     for view in views:
         trouble = None
@@ -166,6 +151,24 @@ def troubles(snapshot: Snapshot, views: Iterable[SeatView]) -> list[tuple[str, T
         if trouble:
             found.append((view.seat, trouble))
     return found
+
+
+def draw_lanes(snapshot: Snapshot, width: int) -> Lanes:
+    now = snapshot.now
+    strokes = [each for each in _strokes(snapshot) if each.end >= now - _SPANS[-1]]
+    age = now - min((each.start for each in strokes), default=0)
+    span = next((each for each in _SPANS if each >= age), _SPANS[-1])
+
+    def cell(at: int) -> int:
+        return min(width - 1, max(0, (at - now + span) * width // span))
+
+    by_seat: dict[str, list[Mark]] = {}
+    for mark in Mark:
+        for stroke in (each for each in strokes if each.mark is mark):
+            lane = by_seat.setdefault(stroke.seat, [Mark.QUIET] * width)
+            for index in range(cell(stroke.start), cell(stroke.end) + 1):
+                lane[index] = mark
+    return Lanes(span, by_seat)
 
 
 def _strokes(snapshot: Snapshot) -> Iterator[_Stroke]:

@@ -16,10 +16,10 @@ from wake_daemon.storage.state import history
 from wake_daemon.times import SECOND, format_time, parse_time
 from wake_daemon.views.snapshot import Snapshot
 
-# Within one millisecond, a cause stands before its effect.
+# Events of the same millisecond are shown in this order, so that a cause comes before its effect.
 _KINDS = ("message", "task", "alert", "wake", "turn")
 
-_ANSWER_WITHIN = 4 * SECOND  # a little over the longest grace of a host's command
+_ANSWER_WITHIN = 4 * SECOND  # a receiver answers this soon after it has started a turn
 
 
 def log(snapshot: Snapshot, stretch: TimeRange, limit: int) -> Json:
@@ -34,7 +34,7 @@ def log(snapshot: Snapshot, stretch: TimeRange, limit: int) -> Json:
 
 
 def events(snapshot: Snapshot, stretch: TimeRange, limit: int) -> list[Json]:
-    """The newest `limit`, oldest first."""
+    """The newest `limit` events, oldest first."""
     found = [
         *_mail(snapshot, stretch, limit),
         *_moves(snapshot, stretch, limit),
@@ -116,14 +116,14 @@ def _moves(snapshot: Snapshot, stretch: TimeRange, limit: int) -> Iterator[Json]
 
 
 def _last_move(task: MessageFields) -> tuple[str | None, str | None]:
-    """Its state, and who moved it there. Nobody moves a task that expires."""
+    """A task's state, and who moved it there. Nobody moves a task that expires."""
     movers = mapping(task.fields["taskMovedBy"])
     mover = next((seat for seat in movers if movers[seat] == task.fields["lastModifiedAt"]), None)
     return clip(mapping(task.fields["task"]).get("state")), clip(mover)
 
 
 def _unsent_alerts(snapshot: Snapshot, stretch: TimeRange) -> Iterator[Json]:
-    """Without an owner to mail them to, only the latest of each kind is on record."""
+    """Alerts that were not mailed. The state file keeps only the latest of each kind."""
     for alert in snapshot.alerts:
         is_mailed = snapshot.rules.owner is not None and alert.is_sent
         is_within = stretch.since <= alert.at <= stretch.until
@@ -145,8 +145,8 @@ def _wakes(snapshot: Snapshot, stretch: TimeRange, limit: int) -> Iterator[Json]
     for wake in wakes_within(snapshot, wider)[-limit:]:
         earliest = max(wake.at - _ANSWER_WITHIN, last_wakes.get(wake.seat, 0))
         own = starts[wake.seat]
-        place = bisect_left(own, earliest)
-        at = min(own[place], wake.at) if place < len(own) else wake.at
+        index = bisect_left(own, earliest)
+        at = min(own[index], wake.at) if index < len(own) else wake.at
         last_wakes[wake.seat] = wake.at
         details = {"messages": wake.messages, "taskMoves": wake.task_moves}
         if at >= stretch.since:

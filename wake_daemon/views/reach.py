@@ -1,6 +1,6 @@
 """Telling a sender that its mail will not wake the recipient, so that it does not wait in vain.
 
-Every `send` asks, and loading the scheduler takes longer than the rest of that command. So it is
+Every `send` runs this, and loading the scheduler takes longer than all else in `send`. So it is
 loaded only to confirm that a seat which the state file shows as stuck still is.
 """
 

@@ -18,8 +18,7 @@ from wake_daemon.times import HOUR, format_time
 from wake_daemon.views.snapshot import RouteView, Snapshot, snapshot_beside
 
 _ROLE_CHARACTERS = 2000
-
-_SHOWN = 5
+_SHOWN = 5  # of the owner's unread messages
 
 
 class SeatState(StrEnum):
@@ -52,7 +51,7 @@ class SeatView:
     state: SeatState
     unread: int
     wakes_last_hour: int
-    last_seen_at: int | None  # its last message, read, task move or word of a turn
+    last_seen_at: int | None  # its last message, read, task move or report on a turn
     is_person: bool
 
     def as_json(self) -> Json:
@@ -66,20 +65,33 @@ class SeatView:
         }
 
 
+@dataclass(frozen=True, slots=True)
+class OwnerMail:
+    """How much waits for the owner, and the first of it in the order that `check` gives it."""
+
+    seat: str
+    unread: int
+    first: list[Json]
+    command: str  # the command that reads this mail, from the same folder and environment
+
+    def as_json(self) -> Json:
+        return {"seat": self.seat, "unread": self.unread, "messages": self.first}
+
+
 def all_seats(settings: Settings, db: Graph, now: int) -> list[SeatView]:
-    """Without a state file that we may read, there are no wakes, and no route has trouble."""
+    """If the state file may not be read, the seats show no wakes and no route shows trouble."""
     with snapshot_beside(settings, db, now) as snapshot:
         return seat_views(snapshot)
 
 
 def seat_state(settings: Settings, db: Graph, seat: str, now: int) -> SeatState:
-    """The state alone, which counts no mail and reads no history."""
+    """One seat's state alone. It is quicker, as it counts no mail and reads no history."""
     with snapshot_beside(settings, db, now, only=seat) as snapshot:
         return state_in(snapshot, seat)
 
 
 def seat_views(snapshot: Snapshot) -> list[SeatView]:
-    """In order of name. A program, such as the sender of alerts, is no seat."""
+    """The seats in order of name, without programs such as the sender of alerts."""
     db, now = snapshot.db, snapshot.now
     wakes = history.count_wakes(snapshot.past, now - HOUR) if snapshot.past else {}
     acts = _last_acts(snapshot)
@@ -100,26 +112,13 @@ def seat_views(snapshot: Snapshot) -> list[SeatView]:
 
 
 def state_in(snapshot: Snapshot, seat: str) -> SeatState:
-    """One route that works is enough, so a seat has the state of its best."""
+    """One route that works is enough, so a seat has the state of its best route."""
     if seat in snapshot.paused:
         return SeatState.PAUSED
     turn = snapshot.turns.get(seat)
     is_in_turn = turn is not None and turn.is_running(snapshot.now)
     states = [_state_of(view, is_in_turn) for view in snapshot.routes[seat] if view.takes_mail]
     return min(states, key=list(SeatState).index, default=SeatState.NO_ROUTE)
-
-
-@dataclass(frozen=True, slots=True)
-class OwnerMail:
-    """How much waits for the owner, and the first of it in the order that `check` gives it."""
-
-    seat: str
-    unread: int
-    first: list[Json]
-    command: str  # that reads it, from where this one was run
-
-    def as_json(self) -> Json:
-        return {"seat": self.seat, "unread": self.unread, "messages": self.first}
 
 
 def owner_mail(snapshot: Snapshot) -> OwnerMail | None:

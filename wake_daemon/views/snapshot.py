@@ -1,4 +1,4 @@
-"""One look at the graph and the state file together, which `status`, `why` and `doctor` share."""
+"""The graph and the state file at one moment, as `status`, `why` and `doctor` all see them."""
 
 import sqlite3
 from collections import defaultdict
@@ -59,7 +59,7 @@ class RouteView:
 
     @property
     def label(self) -> str:
-        """Its state, or `failing` before there are enough failures to change that."""
+        """Its state, or `failing` if attempts fail but too few have for `degraded`."""
         failing = isinstance(self.hold, BackOff) and self.state is RouteState.OK
         return "failing" if failing else self.state
 
@@ -80,7 +80,7 @@ class Snapshot:
 
     The routes come from a scheduler of its own, which is given the saved queues and the graph's
     roster, just as a starting daemon's is. What that scheduler would change is thrown away.
-    With `only`, it holds for that seat alone, and costs no more when others have a backlog.
+    With `only`, just that seat's queues are loaded, so that others' backlogs do not slow it down.
     """
 
     def __init__(
@@ -156,7 +156,7 @@ class Snapshot:
 
     def _views(self) -> Iterator[RouteView]:
         queues = list(self._scheduler.queues)
-        # The daemon learns of a read only at its next look, and `stuck` should end at once.
+        # The daemon learns of a read only at its next check, and `stuck` should end at once.
         followed = [queue for queue in queues if queue.follow_ups.reasons]
         facts = self._ask(questions_for(followed))
         for queue in followed:
@@ -165,11 +165,11 @@ class Snapshot:
             if queue.route:
                 hold = self._scheduler.hold(queue, self.now)
                 yield RouteView(queue.route, queue, hold, self.in_team(queue.seat))
-        parked = {queue.invalid.id: queue for queue in queues if queue.invalid}
+        unserved = {queue.invalid.id: queue for queue in queues if queue.invalid}
         for each in self.subscriptions:
             if each.invalid:
                 route = Route((each,))
-                queue = parked.get(each.id, Queue(each.seat, route.ref))
+                queue = unserved.get(each.id, Queue(each.seat, route.ref))
                 yield RouteView(route, queue, Invalid(each), self.in_team(each.seat))
 
 
@@ -187,7 +187,7 @@ def take_snapshot(settings: Settings, now: int) -> Iterator[Snapshot]:
 def snapshot_beside(
     settings: Settings, db: Graph, now: int, only: str | None = None
 ) -> Iterator[Snapshot]:
-    """For an agent, whose account may have the graph and no right to the daemon's state file."""
+    """A snapshot of an open graph, with the state file only if this account may read it."""
     with ExitStack() as stack:
         past = None
         with suppress(WakeDaemonError, sqlite3.Error, OSError):
@@ -196,7 +196,7 @@ def snapshot_beside(
             stack.callback(past.close)
         try:
             snapshot = Snapshot(settings, db, past, now, only)
-        except (Damaged, sqlite3.DatabaseError):  # if it is the graph's fault, it comes again
+        except (Damaged, sqlite3.DatabaseError):  # a fault in the graph is raised again below
             snapshot = Snapshot(settings, db, None, now, only)
         yield snapshot
 
@@ -208,19 +208,19 @@ class ChangeDetector:
         files = (settings.graph_path.resolve(), settings.state_dir / STATE_FILE)
         self._paths = [Path(f"{each}{suffix}") for each in files for suffix in ("", "-wal")]
         self._stamps: list[tuple[int, int]] = []
-        self._looked_at, self._had_changed = 0, False
+        self._checked_at, self._had_changed = 0, False
 
     def may_have_changed(self, now: int) -> bool:
-        """A file is written before its commit is visible, so each change is worth two looks."""
+        """True twice for each change, since a file is written before its commit is visible."""
         stamps = []
         for path in self._paths:
             with suppress(OSError):
                 found = path.stat()
-                # Any reader may make an empty log, which is no change.
+                # Any reader may create an empty WAL file, which is no change.
                 stamps += [(found.st_mtime_ns, found.st_size)] if found.st_size else []
         has_changed = stamps != self._stamps
-        is_due = has_changed or self._had_changed or abs(now - self._looked_at) >= _AT_LEAST_EVERY
+        is_due = has_changed or self._had_changed or abs(now - self._checked_at) >= _AT_LEAST_EVERY
         self._stamps, self._had_changed = stamps, has_changed
         if is_due:
-            self._looked_at = now
+            self._checked_at = now
         return is_due

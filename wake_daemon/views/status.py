@@ -45,11 +45,11 @@ def describe(view: RouteView) -> Json:
 
 
 def headline(snapshot: Snapshot) -> str:
-    place = "It has not read this graph yet."
+    position = "It has not read this graph yet."
     if snapshot.lag is not None:
         behind = f"{counted(snapshot.lag, 'row')} behind" if snapshot.lag else "up to date"
-        place = f"Cursor {snapshot.cursor}, {behind}."
-    return f"The daemon is {'running' if snapshot.running else 'stopped'}. {place}"
+        position = f"Cursor {snapshot.cursor}, {behind}."
+    return f"The daemon is {'running' if snapshot.running else 'stopped'}. {position}"
 
 
 def table(snapshot: Snapshot) -> list[tuple[object, ...]]:
@@ -66,8 +66,15 @@ def table(snapshot: Snapshot) -> list[tuple[object, ...]]:
     ]
 
 
+def _problem(view: RouteView) -> str:
+    if view.state is RouteState.STUCK:
+        cause = view.queue.follow_ups.abort_cause
+        return f"its turns die, as {cause.explanation}" if cause else why_followed_up(view)
+    return (view.error or "").removeprefix("no connection: ")
+
+
 def tasks(snapshot: Snapshot, *, only_open: bool, limit: int) -> Json:
-    """The newest `limit` of them, oldest first."""
+    """The newest `limit` tasks, oldest first."""
     stalled = {task.id for task in snapshot.stalled_tasks()}
     newest = activity.newest_tasks(snapshot.db, only_open=only_open, limit=limit)
     total = len(newest)
@@ -75,13 +82,6 @@ def tasks(snapshot: Snapshot, *, only_open: bool, limit: int) -> Json:
         total = activity.count_tasks(snapshot.db, only_open=only_open)
     listed = [_describe_task(each, each.id in stalled, snapshot.now) for each in reversed(newest)]
     return {"tasks": listed, "totalCount": total}
-
-
-def _problem(view: RouteView) -> str:
-    if view.state is RouteState.STUCK:
-        cause = view.queue.follow_ups.abort_cause
-        return f"its turns die, as {cause.explanation}" if cause else why_followed_up(view)
-    return (view.error or "").removeprefix("no connection: ")
 
 
 def _describe_task(message: activity.MessageFields, is_stalled: bool, now: int) -> Json:

@@ -55,7 +55,7 @@ def candidates(current: Rules) -> list[Rules]:
 
 
 def _range_of_timers(current: Timers) -> list[Timers]:
-    """Refractory and cap keep the defaults' proportions to the window."""
+    """The cooldown and the hard cap grow with the window, in the defaults' proportions."""
     scaled = (
         replace(current, window=w * SECOND, refractory=w * 800, hard_cap=max(2 * w, 1) * SECOND)
         for w in _WINDOWS
@@ -64,7 +64,7 @@ def _range_of_timers(current: Timers) -> list[Timers]:
 
 
 def tune(db: Graph, current: Rules, days: float, now: int, track: Track = iter) -> Json:
-    """Over the `days` up to the newest mail. One seat's mail is in memory at a time."""
+    """Replay the `days` up to the newest mail. Only one seat's mail is loaded at a time."""
     last = parse_time(surveys.newest_sent_at(db, format_time(now))) or now
     since, first, messages = max(0, last - round(days * DAY)), last, 0
     scores = {rules: _Score() for rules in candidates(current)}
@@ -111,7 +111,7 @@ def _arrivals(
 
 
 def variables(row: Rules, current: Rules) -> dict[str, float | str]:
-    """What to set for a row. Every row has the timers, which a route may ask for at any pace."""
+    """The variables to set for a row. The timers are always there, as any route may use them."""
     timers = row.timers
     chosen: dict[str, float | str] = {
         "WAKE_COALESCE_WINDOW_SECONDS": timers.window / SECOND,

@@ -60,7 +60,10 @@ class Verdict:
 
 
 def recorded(past: list[PastEvent]) -> Verdict | None:
-    """With several routes, one delivery is enough, and one that still waits is not over."""
+    """What the history says, or None if the message's fate is still open.
+
+    If the seat has several routes, a delivery on any of them counts.
+    """
     for each in past:
         if each.outcome == Outcome.DELIVERED:
             return Verdict("delivered", "The receiver accepted the wake.", at=each.settled)
@@ -112,7 +115,7 @@ def full_disk(snapshot: Snapshot) -> Verdict | None:
 
 
 def _unseen(snapshot: Snapshot, event: Event) -> Verdict | None:
-    """A working daemon records mail within moments."""
+    """For mail that a running daemon has not recorded, although that takes only moments."""
     age = snapshot.now - (event.at or 0)
     if not (snapshot.running and snapshot.lag and age > SECOND) or is_stale(event, snapshot.now):
         return None

@@ -33,7 +33,7 @@ _ORPHAN = Verdict("no-route", "It has no SENT_TO edge, so it is in no inbox.", "
 
 def why_message(snapshot: Snapshot, message_id: str) -> Json:
     past = history.past_of_event(snapshot.past, message_id) if snapshot.past else []
-    # The record can outlive the message's own row.
+    # The daemon's history can outlive the message's own row.
     gone = past and not rows.get_node(snapshot.db, message_id, "MESSAGE")
     message = {} if gone else require_message(snapshot.db, message_id).properties
     seats = sorted(_recipients(snapshot, message_id, message) | {each.seat for each in past})
@@ -110,7 +110,7 @@ def _recipients(snapshot: Snapshot, message_id: str, message: Json) -> set[str]:
 
 
 def _present(snapshot: Snapshot, seat: str) -> Iterator[tuple[str, str | None]]:
-    """What holds now, each with its remedy if it needs one."""
+    """Sentences on the seat's present state, each with its remedy if it needs one."""
     if not snapshot.running:
         yield "The daemon is stopped.", start_remedy(snapshot.settings.team)
     blocked = verdicts.full_disk(snapshot)

@@ -35,7 +35,7 @@ class _Tally:
 
 
 class Report:
-    """Turns notices into log lines and metrics. Dropped events are tallied, a line for many."""
+    """Turns notices into log lines and metrics. Dropped events are tallied, many to a line."""
 
     def __init__(self) -> None:
         self.graph = FaultLog("graph")
@@ -160,19 +160,19 @@ class Report:
 
 
 class Health:
-    """Answers `/healthz` and systemd's watchdog, from when each loop last turned."""
+    """Answers `/healthz` and systemd's watchdog, from the time at which each loop last ran."""
 
     def __init__(self, report: Report, monotonic: Callable[[], float]) -> None:
         self._report, self._monotonic = report, monotonic
         self._expected = {"main": monotonic()}
 
     def expect(self, loop: str, within: float = 0) -> None:
-        """A loop has turned, and should again after `within` seconds of rest."""
+        """Note that a loop has run, and should run again within `within` seconds."""
         self._expected[loop] = self._monotonic() + within
 
     @property
     def stall(self) -> str | None:
-        """What a restart might mend."""
+        """The loop that has stalled, in words. It is the one problem that a restart might mend."""
         for loop, expected in self._expected.items():
             if self._monotonic() - expected > _STALLED_AFTER_SECONDS[loop]:
                 return f"the {loop} loop has stalled"
@@ -188,5 +188,8 @@ class Health:
 def _reminder_is_due(before: DeliveryState, now: int) -> bool:
     if before.failing_since is None or before.answered_at is None:
         return False
-    spell, at_last_answer = now - before.failing_since, before.answered_at - before.failing_since
-    return spell // _REMIND_EVERY > at_last_answer // _REMIND_EVERY
+    failing_for, at_last_answer = (
+        now - before.failing_since,
+        before.answered_at - before.failing_since,
+    )
+    return failing_for // _REMIND_EVERY > at_last_answer // _REMIND_EVERY

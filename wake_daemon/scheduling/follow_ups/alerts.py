@@ -23,7 +23,7 @@ class AlertKind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Alert:
-    """One thing that the owner should know. It holds names and ids, and nobody's words."""
+    """One thing that the owner should know. It holds names and ids, but no text from mail."""
 
     kind: AlertKind
     seat: str
@@ -54,7 +54,11 @@ class Alerts:
         self.changed = list(self._latest.values())
 
     def add(self, alert: Alert) -> bool:
-        """False if it is left out. An alert about the owner's own route could only cause more."""
+        """Return False if the alert is left out.
+
+        A repeat is left out. So is an alert about the owner's own route, since sending it there
+        could only cause more alerts.
+        """
         self._latest = {
             key: old
             for key, old in self._latest.items()

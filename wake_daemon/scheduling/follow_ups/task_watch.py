@@ -39,7 +39,7 @@ class WatchedTask:
     assignee: str = ""
     next_mover: str = ""
     stage: Stage = Stage.RECENT
-    waited: int = 0  # in this stage
+    waited: int = 0  # the time that has been counted in this stage
     counted_at: int | None = None  # not stored, since the time before a start does not count
 
 
@@ -73,7 +73,7 @@ class TaskWatch:
     def facts_read(
         self, ids: Collection[str], states: Mapping[str, TaskState] | None, now: int
     ) -> list[WatchedTask]:
-        """Return the tasks that have reached a new stage. No `states`: the read failed."""
+        """Return the tasks that have reached a new stage. `states` is None if the read failed."""
         self._noticed.clear()
         if states is None:
             self._tick_at = now + SECOND
@@ -150,7 +150,7 @@ class TaskWatch:
             self.changed[task.id] = task
 
     def _period(self, task: WatchedTask) -> int:
-        """The next mover's or, if it has none, as when it has no route, the other party's."""
+        """The next mover's period. If it has none, as with no route, the other party's counts."""
         periods = map(self._period_of, (task.next_mover, task.originator, task.assignee))
         return next(filter(None, periods), 0)
 
@@ -162,7 +162,7 @@ class TaskWatch:
 
 
 def _seats_waiting_on_others(tasks: Iterable[WatchedTask]) -> Set[str]:
-    """Those with a task out with a seat that does not, in turn, wait on them."""
+    """The seats that wait for a task of another seat, unless that seat waits for them too."""
     waits_on: dict[str, set[str]] = {}
     for task in tasks:
         if task.next_mover != task.originator:

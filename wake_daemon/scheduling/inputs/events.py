@@ -37,7 +37,7 @@ class FollowUpSource(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class _Event:
-    source_id: str  # the same however often its row is rewritten, so repeats are known by it
+    source_id: str  # stays the same when its row is rewritten, which is how a repeat is known
     seat: str
     log_id: int
 
@@ -155,7 +155,7 @@ def sender_of(event: Event) -> str | None:
 
 
 def is_work(event: Event, muted: Set[str]) -> bool:
-    """`muted` are the senders whose loop with this seat has been cut."""
+    """Whether it wakes at once. `muted` are the senders whose loop with this seat was cut."""
     match event:
         case MailEvent():
             if event.is_task:
@@ -181,6 +181,7 @@ def _only_says_that_work_began(event: TaskEvent) -> bool:
     if event.new_state != "Working":
         return False
     if event.previous_state is None:
-        # A three-column log does not say. Only the assignee can have had the task given back.
+        # A three-column log has no previous state. For the assignee, the move may mean that the
+        # task was given back to it, which is work.
         return event.seat != event.assignee
     return event.previous_state == "Submitted"

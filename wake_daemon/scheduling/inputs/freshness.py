@@ -11,13 +11,13 @@ LEGACY_TRANSITION_MAX_AGE = DAY
 
 @dataclass(frozen=True, slots=True)
 class ClockStep:
-    """The wall clock went back by `-by`, from `latest`, the last time that we read from it."""
+    """A step back of the wall clock. `by` is negative, and `latest` was read before the step."""
 
     by: int
     latest: int
 
     def redate(self, event: Event, now: int) -> Event:
-        """Mail that was stamped before the step is not from the future, and keeps its age.
+        """Date mail back that was stamped before the step, so that it keeps its age.
 
         The daemon reads the clock every second, so such a stamp may be a little after `latest`.
         """
@@ -39,7 +39,7 @@ def is_stale(event: Event, now: int) -> bool:
 
 
 def is_dated_ahead(event: Event, now: int) -> bool:
-    """Mail from a clock that runs ahead of ours is not fresh yet, and may be by its attempt."""
+    """Whether it is mail from a clock that runs ahead of ours, which will be fresh later."""
     return isinstance(event, MailEvent) and event.at is not None and now < event.at <= now + DAY
 
 
@@ -59,7 +59,7 @@ def provable_age(event: Event, now: int) -> int | None:
 
 
 def remember_until(event: Event, arrived: int) -> int:
-    """From this time on, another rule keeps a rewritten row from waking the route again."""
+    """When its dedup record may go, since a rewritten row could no longer wake the route."""
     match event:
         case MailEvent():
             return max(arrived, parse_time(event.sent_at) or 0) + MESSAGE_WAKE_MAX_AGE_MS + 1

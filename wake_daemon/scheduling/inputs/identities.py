@@ -39,7 +39,7 @@ def normalise(address: str, me: str | None = None) -> str:
 
 
 def unseated_label(address: str) -> str | None:
-    """For `role:…` and `human:…`, which hold mail and are no seats."""
+    """The node label of a `role:…` or `human:…` address. These hold mail, but are not seats."""
     prefix, _, name = address.partition(":")
     return UNSEATED.get(prefix) if name else None
 

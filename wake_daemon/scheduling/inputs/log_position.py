@@ -1,4 +1,4 @@
-"""The daemon's place in the graph's log, and where to go when that place is lost."""
+"""The daemon's position in the graph's log, and where it goes on if that position is lost."""
 
 from collections.abc import Set
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class Cursor(NamedTuple):
     """The last row that was read, with enough of it to recognise it again."""
 
     log_id: int
-    entity_id: str | None = None  # None when the log held no row at this place
+    entity_id: str | None = None  # None when the log held no row with this id
     entity_type: str | None = None
 
     @property
@@ -59,7 +59,7 @@ class Gap:
 
 
 class PositionLoss(StrEnum):
-    """Why the daemon had no place in the log."""
+    """Why the daemon had no position in the log."""
 
     NO_CURSOR = "first start or lost state"
     COMPACTED = "the log was compacted past the cursor"
@@ -69,7 +69,7 @@ class PositionLoss(StrEnum):
 def relocate(
     lost: Cursor | None, oldest_id: int, head: Cursor, *, same_graph: bool
 ) -> tuple[Cursor, PositionLoss]:
-    """History is never replayed; only rows that are surely newer than the cursor are read."""
+    """Where to go on reading. Only rows that are surely newer than the cursor are read."""
     if lost is None:
         return head, PositionLoss.NO_CURSOR
     if same_graph and oldest_id > lost.log_id:

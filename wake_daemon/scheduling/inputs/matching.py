@@ -41,7 +41,7 @@ _MAX_TASK_BYTES = 8192
 
 
 def mail_events(log_id: int, message_id: str, target: str, message: Json) -> list[MailEvent]:
-    """For a mail edge from a message with these properties. Quiet mail gives none."""
+    """The event of a mail edge, given its message's properties. Quiet mail has none."""
     tags = strings(message.get("taggedConcepts"))
     if message.get("wakeSuppressed") is True:
         return []
@@ -73,7 +73,7 @@ def fan_out(event: Event, seats: Iterable[str]) -> list[Event]:
 
 
 def task_events(log_id: int, event_id: str | None, change: Json, now: int) -> list[Event]:
-    """For a `task_state_changed` row of a five-column log."""
+    """The events of a `task_state_changed` row of a five-column log."""
     if change.get("schemaVersion") != TASK_SCHEMA:
         raise Unreadable
     for field in ("taskId", "newState", "originator"):
@@ -88,7 +88,7 @@ def task_events(log_id: int, event_id: str | None, change: Json, now: int) -> li
 
 
 def legacy_task_events(log_id: int, message_id: str, message: Json, now: int) -> list[Event]:
-    """For a rewritten message whose writer may log no task rows, as Neo 13.1.0 does not."""
+    """The move that a rewritten task implies. Neo 13.1.0 logs no rows for task moves."""
     at = parse_time(message.get("lastModifiedAt"))
     task = message.get("task")
     if not isinstance(task, dict) or at is None or abs(now - at) > LEGACY_TRANSITION_MAX_AGE:

@@ -15,7 +15,7 @@ class RosterUpdate:
     paused: dict[str, bool] = field(default_factory=dict)
     turns: list[Turn] = field(default_factory=list)
     complete: bool = False  # the whole graph was read, so whatever is not named here is gone
-    written: bool = True  # these rows were just written, which ends the rest after a 410
+    written: bool = True  # these rows were just written, so a route that got a 410 is tried again
 
 
 class Roster:
@@ -24,7 +24,7 @@ class Roster:
     def __init__(self) -> None:
         self.is_read = False  # until then, no seat is known to have a route or a turn
         self.paused: set[str] = set()
-        self.turns: dict[str, Turn] = {}  # each seat's newest
+        self.turns: dict[str, Turn] = {}  # each seat's newest turn
         self._subscriptions: dict[str, Subscription] = {}
         self._by_seat: dict[str, dict[str, Subscription]] = {}
 

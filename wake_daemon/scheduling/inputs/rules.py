@@ -30,7 +30,7 @@ TUNING_FIELDS = ("coalesceWindow", "pace", "followUp", "maxWakesPerHour")
 class Pace(StrEnum):
     """What decides when a queue is due."""
 
-    TIMERS = "timers"  # a window of quiet, a refractory and a hard cap
+    TIMERS = "timers"  # a window of quiet, a cooldown and a hard cap
     PROMPT = "prompt"  # work goes at once, and news waits for the next wake
 
 
@@ -86,7 +86,7 @@ def is_budget(wakes: object) -> bool:
 
 
 def period_of(seconds: float) -> int:
-    """In milliseconds. A tiny period must not round to 0, which would turn follow-ups off."""
+    """Seconds as milliseconds. A tiny period must not round to 0, which means off."""
     return max(round(seconds * SECOND), 1) if seconds else 0
 
 
@@ -106,13 +106,13 @@ def policy_of(oldest_first: Iterable[PolicyOverrides], defaults: Policy) -> Poli
 class Timers:
     """How long things wait, on every route."""
 
-    window: int
-    refractory: int
-    hard_cap: int
-    urgent_refractory: int
-    retry_max: int
-    prompt_delay: int
-    news_wait: int
+    window: int  # the quiet time after the newest event
+    refractory: int  # the cooldown after a delivery
+    hard_cap: int  # the longest that those two may hold an event back
+    urgent_refractory: int  # the cooldown between two urgent wakes
+    retry_max: int  # the longest back-off
+    prompt_delay: int  # how long work waits under the prompt pace
+    news_wait: int  # how long news waits for other wakes under the prompt pace
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""A task as the graph has it now, and whose move it is."""
+"""A task as the graph has it now, and who must move it next."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class TaskState:
 
 
 def read_task(message: Json) -> TaskState:
-    """From the `TASK_FIELDS` of a message's properties."""
+    """`message` holds the `TASK_FIELDS` of a message's properties."""
     task, originator, to = mapping(message["task"]), clip(message["from"]), clip(message["to"])
     if to == BROADCAST:
         is_trusted = message["taskAssignmentAuthority"] == TASK_AUTHORITY

@@ -38,7 +38,7 @@ class DropReason(StrEnum):
 
     @property
     def is_final(self) -> bool:
-        """If it is not, a receipt, a subscription or a mended clock may bring the event back."""
+        """False if a receipt, a subscription or a corrected clock may bring the event back."""
         return self not in (
             DropReason.NO_RECEIPT,
             DropReason.UNSUBSCRIBED,
@@ -98,7 +98,7 @@ def _reason_in_own_row(event: Event, facts: Facts) -> DropReason | None:
             task = facts.tasks.get(event.task_id)
             return None if task and task.last_move == event.last_move else DropReason.SUPERSEDED
         case PulseEvent() if _is_nudge(event) and facts.last_active.get(event.seat, 0) > event.at:
-            return DropReason.SUPERSEDED  # a seat signs off by mail too
+            return DropReason.SUPERSEDED  # the seat has been active since the nudge
     return None
 
 

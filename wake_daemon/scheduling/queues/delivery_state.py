@@ -1,11 +1,11 @@
-"""How a route's last answers pace its next attempt."""
+"""What a route's last answers were, and how long they make it wait before its next attempt."""
 
 from dataclasses import dataclass, replace
 
 from wake_daemon.scheduling.inputs.answers import Answer, Failure, Outcome
 from wake_daemon.times import HOUR, MINUTE, SECOND
 
-DEGRADED_AFTER = 3
+DEGRADED_AFTER = 3  # failures in a row
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +27,7 @@ class DeliveryState:
         return 0 if self.answered_at is None else self.answered_at + self.wait
 
     def without_backoff(self) -> "DeliveryState":
-        """As if the receiver had never refused. Only the refractories remain."""
+        """As if the receiver had never refused. Only the times for the cooldowns remain."""
         return DeliveryState(self.last_delivery, self.last_urgent)
 
     def shifted(self, by: int) -> "DeliveryState":
@@ -53,10 +53,11 @@ def state_after_delivery(delivery: DeliveryState, now: int, *, urgent: bool) -> 
 def state_after_refusal(
     delivery: DeliveryState, answer: Answer, now: int, retry_max: int, jitter: float
 ) -> DeliveryState:
-    """Pace a route whose digest was not delivered. `jitter` is a random number from 0 to 1."""
+    """The state after a digest was not delivered. `jitter` is a random number from 0 to 1."""
     answered = replace(delivery.without_backoff(), answered_at=now)
     if answer.outcome is Outcome.BUSY:
-        # Asking after a twentieth of the spell so far delays the wake by 5% of a turn at most.
+        # The wait is a twentieth of the time that the seat has been busy, so the wake is late by
+        # at most 5% of the turn's length.
         since = now if delivery.busy_since is None else delivery.busy_since
         wait = min(max(answer.retry_after, (now - since) // 20, SECOND), MINUTE)
         return replace(answered, wait=wait, busy_since=since)

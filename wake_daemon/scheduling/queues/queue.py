@@ -13,7 +13,7 @@ from wake_daemon.scheduling.queues.delivery_state import DeliveryState
 from wake_daemon.scheduling.queues.wake_history import WakeHistory
 
 # A busy seat is asked again and again, and each time its entries are checked, signed and marked.
-# So it is asked with no more than this many, and the rest follow unless it has read them by then.
+# To bound that work it is offered only this many. The rest follow, if they are still unread then.
 POLL_SIZE = 200
 
 
@@ -27,15 +27,15 @@ class Entry:
     ref: RouteRef
     window: int = 0  # from the subscriptions as they are now, so it is not stored
     in_doubt: bool = False  # it was sent and not answered, so the receiver may have acted on it
-    awaits_receipts: bool = False  # a broadcast that had none yet; not stored
+    awaits_receipts: bool = False  # a broadcast whose receipts have not come yet; not stored
 
 
 @dataclass(slots=True, eq=False)
 class Queue:
     """What waits for one route, and what the route's past means for its next attempt.
 
-    A queue without a `route` is parked: its subscriptions are inactive or invalid, and its entries
-    wait for them to be served again.
+    A queue without a `route` is unserved: its subscriptions are inactive or invalid, and its
+    entries wait for them to be served again.
     """
 
     seat: str
@@ -49,17 +49,17 @@ class Queue:
 
     # The rest is not stored, since it comes from the graph and the settings.
     policy: Policy = field(default_factory=Policy)
-    paused: bool = False  # its seat is
-    turn: Turn | None = None  # its seat's newest
-    needs_review: bool = False  # a turn has ended since its concerns were last checked
-    invalid: Subscription | None = None  # the subscription that parks it, if one is invalid
+    paused: bool = False  # whether its seat is paused
+    turn: Turn | None = None  # its seat's newest turn
+    needs_review: bool = False  # a turn has ended since its follow-ups were last reviewed
+    invalid: Subscription | None = None  # the invalid subscription that keeps it unserved, if any
 
     @property
     def is_polled_in_part(self) -> bool:
         return self.delivery.busy_since is not None and len(self.entries) > POLL_SIZE
 
-    def in_view(self) -> list[Entry]:
-        """The entries that a look deals with, in arrival order."""
+    def entries_to_check(self) -> list[Entry]:
+        """The entries that a check deals with, in arrival order."""
         entries = iter(self.entries.values())
         if not self.is_polled_in_part:
             return list(entries)

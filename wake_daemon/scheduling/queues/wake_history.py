@@ -1,4 +1,4 @@
-"""What a route's wakes have cost of late, and the two ceilings on that: a budget and a loop cut."""
+"""A route's recent wakes, and the two limits on them: the hourly budget and the loop cut."""
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field, replace
@@ -24,7 +24,7 @@ class WakeHistory:
         return self.wakes[-max_wakes] + HOUR
 
     def after_wake(self, now: int, max_wakes: int, senders: Set[str]) -> "WakeHistory":
-        """`senders` are those whose plain mail this wake was for. A loop among them is muted."""
+        """Add a wake for the plain mail of `senders`, and mute those who are now in a loop."""
         by_sender = {
             sender: recent
             for sender, times in self.by_sender.items()

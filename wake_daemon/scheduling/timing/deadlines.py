@@ -16,7 +16,7 @@ URGENT_DELAY = 50
 # without any is not taken to be for every seat.
 _RECEIPTS_DELAY = SECOND
 
-# Mail that is near the end of its hour is sent this long before it, to leave time for a retry.
+# Mail is sent at least this long before it goes stale, to leave time for a retry.
 _EXPIRY_MARGIN = 10 * SECOND
 _NEWS_MARGIN = 5 * MINUTE
 
@@ -36,7 +36,7 @@ def next_batch(entries: Sequence[Entry]) -> Sequence[Entry]:
 
 
 def due_at(queue: Queue, entries: Sequence[Entry], timers: Timers, now: int) -> int:
-    """The time of the next attempt for these entries of a queue, of which there are some."""
+    """The time of the next attempt for these entries of a queue. There must be at least one."""
     due = _due_at(queue, entries, timers, now)
     early = [entry.arrived for entry in entries if awaits_receipts(entry, now)]
     if not early:
@@ -65,8 +65,8 @@ def _due_at(queue: Queue, entries: Sequence[Entry], timers: Timers, now: int) ->
     muted = queue.wake_history.muted
     urgent_arrivals = [entry.arrived for entry in fresh if takes_urgent_lane(entry.event, muted)]
     if urgent_arrivals:
-        rested = _after(delivery.last_urgent, timers.urgent_refractory)
-        due = min(due, max(min(urgent_arrivals) + URGENT_DELAY, rested))
+        cooled_down = _after(delivery.last_urgent, timers.urgent_refractory)
+        due = min(due, max(min(urgent_arrivals) + URGENT_DELAY, cooled_down))
     if not fresh:
         fresh_from = filter(None, (turns_fresh_at(entry, timers, now) for entry in batch))
         due = max(due, min(fresh_from, default=0))
@@ -74,7 +74,7 @@ def _due_at(queue: Queue, entries: Sequence[Entry], timers: Timers, now: int) ->
 
 
 def turns_fresh_at(entry: Entry, timers: Timers, now: int) -> int | None:
-    """For mail that is dated ahead: its time, if that is within the hard cap and so waited for."""
+    """When mail that is dated ahead becomes fresh. None if that is past the hard cap."""
     at = entry.event.at
     if at and is_dated_ahead(entry.event, now) and at <= entry.arrived + timers.hard_cap:
         return at
@@ -99,8 +99,8 @@ def _due_by_timers(queue: Queue, entries: Sequence[Entry], timers: Timers) -> in
     if window == 0:
         return first
     quiet = max(entry.arrived for entry in entries) + window
-    rested = _after(queue.delivery.last_delivery, timers.refractory)
-    return min(max(quiet, rested), first + timers.hard_cap)
+    cooled_down = _after(queue.delivery.last_delivery, timers.refractory)
+    return min(max(quiet, cooled_down), first + timers.hard_cap)
 
 
 def _due_promptly(queue: Queue, entry: Entry, timers: Timers) -> int:

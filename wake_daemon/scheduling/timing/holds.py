@@ -64,7 +64,7 @@ class BackOff:
 
 @dataclass(frozen=True, slots=True)
 class Gone:
-    """The receiver answered 410, so the route rests until a subscription of it is written."""
+    """The receiver answered 410, so nothing is sent until one of its subscriptions is written."""
 
     until: ClassVar[None] = None
     since: int
@@ -103,7 +103,7 @@ class RouteState(StrEnum):
 
 
 class _Barrier(NamedTuple):
-    """Something that keeps a queue back until it ends, unless an event that it lets pass is due."""
+    """A turn or a spent budget. It holds a queue until it ends, but lets some events pass."""
 
     ends: int
     lets_pass: Callable[[Event], bool]
@@ -133,10 +133,10 @@ def hold_of(queue: Queue, entries: Sequence[Entry], rules: Rules, now: int) -> H
 
 
 def route_state(queue: Queue, hold: Hold) -> RouteState:
-    """A stuck route is still woken, so `stuck` is no hold. It outranks those that soon pass."""
+    """`stuck` is no hold, as the route is still woken. It hides the states that soon pass."""
     state = state_of(hold)
-    is_passing = state in (RouteState.OK, RouteState.BUSY, RouteState.THROTTLED)
-    return RouteState.STUCK if is_passing and queue.follow_ups.is_stuck else state
+    is_temporary = state in (RouteState.OK, RouteState.BUSY, RouteState.THROTTLED)
+    return RouteState.STUCK if is_temporary and queue.follow_ups.is_stuck else state
 
 
 def state_of(hold: Hold) -> RouteState:
@@ -179,7 +179,10 @@ def _barriers(queue: Queue, rules: Rules, now: int) -> list[_Barrier]:
 def _first_chance(
     queue: Queue, entries: Sequence[Entry], barriers: Sequence[_Barrier], rules: Rules, now: int
 ) -> int | None:
-    """The earlier of two ways past the first barrier: waiting it out, or an entry that passes."""
+    """The earliest time at which these entries may be sent.
+
+    A barrier is passed either by waiting until it ends, or by an entry that it lets through.
+    """
     if not entries:
         return None
     if not barriers:

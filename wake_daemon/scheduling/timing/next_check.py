@@ -13,12 +13,12 @@ from wake_daemon.scheduling.timing.deadlines import turns_fresh_at
 from wake_daemon.scheduling.timing.holds import hold_of
 from wake_daemon.times import SECOND
 
-# Queues looked at in one step. Between steps answers come in, and their connections are used again.
+# A step checks no more queues than this, so that answers can come in and free their connections.
 QUEUES_A_STEP = 64
 
 
 class NextChecks:
-    """A time for each queue's next look. It may be early and is never late: a look decides anew."""
+    """The time of each queue's next check. An early time does no harm, so none is ever late."""
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
@@ -34,11 +34,11 @@ class NextChecks:
         return list(islice(due, QUEUES_A_STEP))
 
     def plan(self, queue: Queue, now: int, *, not_before: int = 0) -> None:
-        """Look at a queue when its entries or its follow-ups next need it."""
+        """Plan a check for when the queue's entries or its follow-ups next need one."""
         self.plan_follow_ups(queue, now, not_before=not_before)
         if queue.entries:
             self._bring_forward(
-                queue, check_time_for_entries(queue, queue.in_view(), self._rules, now)
+                queue, check_time_for_entries(queue, queue.entries_to_check(), self._rules, now)
             )
 
     def plan_follow_ups(self, queue: Queue, now: int, *, not_before: int = 0) -> None:
@@ -47,7 +47,7 @@ class NextChecks:
             self._bring_forward(queue, max(check, not_before))
 
     def plan_for_arrival(self, queue: Queue, entry: Entry, now: int) -> None:
-        """The other entries are planned for, so an arrival costs the same in a long queue."""
+        """Plan for the new entry alone, so that an arrival costs no more in a long queue."""
         self._bring_forward(queue, check_time_for_entries(queue, [entry], self._rules, now))
 
     def remove(self, queues: Iterable[Queue]) -> None:
@@ -72,23 +72,22 @@ class NextChecks:
 
 
 def check_time_for_entries(queue: Queue, entries: Sequence[Entry], rules: Rules, now: int) -> int:
-    """The latest time for a look that these entries, of which there are some, allow."""
-    # Even a queue that is held for good is swept now and then, so that it cannot grow for ever.
+    """The latest time at which these entries must be checked. There must be at least one."""
+    # Even a queue that is held for ever is checked now and then, which drops its stale entries.
     check = now + max(rules.timers.hard_cap, SECOND)
     until = hold_of(queue, entries, rules, now).until
     if until is None:
         return check
     for entry in entries:
-        check = min(
-            check, turns_fresh_at(entry, rules.timers, now) or check
-        )  # it may be urgent then
+        # Mail that is dated ahead may be urgent once its time has come.
+        check = min(check, turns_fresh_at(entry, rules.timers, now) or check)
     # The newest entry holds the window open, and must stop doing so when it goes stale.
     expiry = stale_from(entries[-1].event)
     return min(check, until, expiry) if expiry is not None and expiry > now else min(check, until)
 
 
 def check_time_for_follow_ups(queue: Queue, now: int) -> int | None:
-    """The latest time for a look that the queue's follow-ups allow."""
+    """The latest time at which the queue must be checked for its follow-ups, if any."""
     if queue.needs_review:
         return now
     due = None if queue.follow_up_entry else queue.follow_up_due_at(now)
@@ -97,9 +96,9 @@ def check_time_for_follow_ups(queue: Queue, now: int) -> int | None:
 
 
 def questions_for(queues: Iterable[Queue]) -> Questions:
-    """All that a look at these queues needs to know."""
+    """All that the graph must be asked before these queues are checked."""
     queues = list(queues)
-    questions = questions_about(e.event for queue in queues for e in queue.in_view())
+    questions = questions_about(e.event for queue in queues for e in queue.entries_to_check())
     for queue in queues:
         questions.seats.add(queue.seat)
         questions.mail.update(queue.follow_ups.message_ids)

@@ -57,7 +57,7 @@ class PastTurn(NamedTuple):
 
 
 def newest_messages(db: Graph, stretch: TimeRange, limit: int) -> list[MessageFields]:
-    """Newest first. A seat's include broadcasts, and all alerts, as these may be about it."""
+    """Newest first. A seat's messages include broadcasts, and alerts, which may be about it."""
     query = f"""
     SELECT {_MESSAGE} FROM (
         SELECT id, sent_at, seq FROM ({_sent(db)})
@@ -79,7 +79,7 @@ def count_messages(db: Graph, stretch: TimeRange) -> int:
 
 
 def hand_off_waits(db: Graph, stretch: TimeRange) -> list[float]:
-    """The seconds until an agent read each message to it, but for mail that is meant to wait."""
+    """The seconds until an agent read each message to it. Low and quiet mail is left out."""
     query = f"""
     SELECT round((julianday(read_at) - julianday(sent_at)) * 86400, 3) AS waited
     FROM ({_sent(db)}) AS sent CROSS JOIN Nodes m ON m.id = sent.id
@@ -102,14 +102,14 @@ def count_tasks(db: Graph, *, only_open: bool, seat: str | None = None) -> int:
 
 
 def moved_tasks(db: Graph, stretch: TimeRange, limit: int) -> list[MessageFields]:
-    """Those whose last move was in the stretch, the latest first."""
+    """The tasks whose last move was in the stretch, the latest first."""
     order = f"ORDER BY {prop('m', 'lastModifiedAt')} DESC LIMIT :limit"
     query = f"SELECT {_MESSAGE} FROM {_moved_tasks(db)} {order}"
     return _messages(db, query, stretch.parameters(limit=limit))
 
 
 def count_moved_tasks(db: Graph, stretch: TimeRange) -> Counter[str]:
-    """By the state that they are in now."""
+    """The tasks whose last move was in the stretch, counted by their present state."""
     query = f"SELECT {_STATE}, count(*) FROM {_moved_tasks(db)} GROUP BY 1"
     return Counter(dict(db.execute(query, stretch.parameters())))
 

@@ -1,7 +1,7 @@
 """What waits for a seat: unread mail, moves of its tasks, open tasks and new grants.
 
 On our graph each answer comes from an index, and reads no message. A `Span` is the start and the
-end of a turn that was cut short: what the seat read within it waits again.
+end of a turn that died. What the seat read within it is given again.
 """
 
 from collections.abc import Sequence
@@ -73,7 +73,7 @@ def waiting_moves(
 
 
 def open_tasks(db: Graph, seat: str, limit: int) -> list[str]:
-    """Those that the seat must move next, oldest first."""
+    """The tasks that the seat must move next, oldest first."""
     query = f"SELECT message_id FROM {_open_tasks(db)} ORDER BY sent_at, seq LIMIT :limit"
     return [task_id for (task_id,) in db.execute(query, {"seat": seat, "limit": limit})]
 
@@ -83,7 +83,7 @@ def count_open_tasks(db: Graph, seat: str) -> int:
 
 
 def unseen_grants(db: Graph, seat: str, since: str, limit: int) -> list[rows.Row]:
-    """One without a date may be new, so it is among them."""
+    """The grants that the seat has not been shown. One without a date counts as recent."""
     found = db.execute(
         f"SELECT id, data FROM Edges e WHERE source = ?1 AND type IN {GRANT_EDGES}"
         f" AND coalesce({prop('e', 'grantedAt')}, ?2) >= ?2 AND NOT {is_set(prop('e', 'seenAt'))}"

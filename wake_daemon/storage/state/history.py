@@ -87,7 +87,7 @@ def open_history(state_dir: Path) -> sqlite3.Connection | None:
 
 @decoding()
 def was_stuck(db: sqlite3.Connection, seat: str) -> bool:
-    """Whether one of the seat's routes was, when the daemon last looked."""
+    """Whether one of the seat's routes was stuck when the daemon last saved it."""
     found = db.execute("SELECT follow_ups FROM routes WHERE seat = ?", [seat])
     return any(decode_follow_ups(text).is_stuck for (text,) in found)
 
@@ -129,7 +129,7 @@ def recent_flushes(db: sqlite3.Connection, seat: str, limit: int) -> list[tuple[
 def wakes_between(
     db: sqlite3.Connection, since: int, until: int, seat: str | None
 ) -> list[PastWake]:
-    """Oldest first, for one seat or for all."""
+    """The wakes, oldest first, for one seat or for all."""
     found = db.execute(_WAKES, (since, until, seat))
     return [
         PastWake(at, whose, mail, moves, bool(again)) for at, whose, mail, moves, again in found
@@ -137,7 +137,7 @@ def wakes_between(
 
 
 def count_wakes(db: sqlite3.Connection, since: int) -> dict[str, int]:
-    """By seat. The events of one wake are settled at the same moment."""
+    """Each seat's wakes since then. The events of one wake are settled at the same moment."""
     found = db.execute(
         "SELECT seat, count(DISTINCT settled) FROM events"
         " WHERE settled > ? AND outcome = 'delivered' GROUP BY +seat",
@@ -151,7 +151,7 @@ def downtimes(db: sqlite3.Connection) -> list[tuple[int, int]]:
 
 
 def expired_in_queues(db: sqlite3.Connection) -> list[PastEvent]:
-    """Mail that went stale while it was queued, and reached its seat by no other."""
+    """Mail that went stale while it was queued, and reached its seat by no other route."""
     found = db.execute(
         f"""
         {_PAST} e WHERE outcome = 'stale' AND at < settled AND NOT EXISTS (
