@@ -122,7 +122,7 @@ async def test_the_daemon_names_a_damaged_graph(rig):
 async def test_why_names_a_full_disk(rig, monkeypatch):
     full = os.statvfs_result((4096, 4096, 100, 0, 0, 0, 0, 0, 0, 255))
     monkeypatch.setattr(os, "statvfs", lambda path: full)
-    assert "is full, so no wake is sent" in command(rig, "why", "@builder")
+    assert "is full, so no wake is sent" in " ".join(command(rig, "why", "@builder").split())
 
 
 async def test_a_connection_that_cannot_write_is_replaced(rig):
