@@ -30,10 +30,13 @@ def subscribed_graph(machine, seats, url, shape="neo-5"):
 
 
 @contextmanager
-def ours(scratch, seats, window, follow_up=0):
+def ours(scratch, seats, window, follow_up=0, source=None):
+    """With `source`, the daemon is the one in that folder, and not the one that is installed."""
     with scratch() as folder, sink(folder) as arrivals, Machine(folder) as machine:
         graph = subscribed_graph(machine, seats, arrivals.url)
         graph.db.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -200000")
+        if source:
+            machine.env["PYTHONPATH"] = str(source)
         daemon = machine.daemon(
             WAKE_COALESCE_WINDOW_SECONDS=window,
             WAKE_FLUSH_REFRACTORY_SECONDS=window,

@@ -52,7 +52,7 @@ async def test_a_state_file_found_damaged_at_the_start_is_rebuilt(rig, table):
 async def test_a_row_that_cannot_be_decoded_is_damage(rig):
     waiting = rig.graph.send("@builder")
     await rig.run(1)
-    with rig.store.file.using() as db, db:
+    with closing(sqlite3.connect(rig.store.file.path)) as db, db:
         db.execute("UPDATE events SET payload = CAST(x'7bff' AS TEXT)")
     await rig.restart()
     await rig.run(300)
@@ -83,14 +83,15 @@ async def test_a_disk_that_spoils_every_file_is_named_and_not_rebuilt_without_en
 
 
 @pytest.mark.parametrize("pragma", ["user_version = 99", "application_id = 7"])
-def test_a_damaged_file_that_is_newer_or_foreign_is_refused_untouched(tmp_path, pragma):
+async def test_a_damaged_file_that_is_newer_or_foreign_is_refused_untouched(tmp_path, pragma):
     path = tmp_path / "state.sqlite"
     with closing(STATE.open(path)) as db:
         db.execute(f"PRAGMA {pragma}")
     spoil(path, "sqlite_master")
     before = path.read_bytes()
     with pytest.raises(ConfigError, match=r"upgrade|move it away"):
-        ServiceDatabase(STATE, path)
+        async with ServiceDatabase(STATE, path):
+            pass
     assert path.read_bytes() == before
 
 
@@ -126,8 +127,8 @@ async def test_why_names_a_full_disk(rig, monkeypatch):
 
 
 async def test_a_connection_that_cannot_write_is_replaced(rig):
-    with rig.store.file.using() as db:
-        db.execute("PRAGMA query_only = ON")
+    async with rig.store.file.using() as db:
+        await db.execute("PRAGMA query_only = ON")
     sent = rig.graph.send("@builder", priority="high")
     await rig.run(10)
     assert rig.sent == [[sent]]
@@ -153,11 +154,11 @@ async def test_a_removed_state_file_is_put_back_whole(tmp_path, logs, removed):
         await rig.run(0)
         sent = rig.graph.send("@builder")
         await rig.run(400)
-        rig.store.file.restore_if_deleted()
+        await rig.store.file.restore_if_deleted()
         for path in tmp_path.glob(removed):
             path.unlink()
-        rig.store.file.restore_if_deleted()
-        rig.store.file.restore_if_deleted()
+        await rig.store.file.restore_if_deleted()
+        await rig.store.file.restore_if_deleted()
         await rig.restart()
         await rig.run(400)
         assert (rig.sent, len(rig.logged("file.restored"))) == ([[sent]], 1)

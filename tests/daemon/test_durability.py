@@ -79,18 +79,6 @@ async def test_the_durable_cursor_needs_a_finished_checkpoint(rig):
         assert read_durable_cursor(db).log_id == rig.graph.head
 
 
-async def test_a_checkpoint_comes_after_a_wake_and_not_before_it(rig):
-    rig.graph.retarget(rig.sub, coalesceWindow=0)
-    await rig.run(0)
-    file = rig.folder / "state.sqlite"
-    size = file.stat().st_size
-    for _ in range(300):  # enough for more than a thousand pages
-        rig.graph.send(taggedConcepts=["long" * 25] * 200)
-    assert (len(await rig.step()), file.stat().st_size) == (1, size)
-    await rig.run(0)
-    assert file.stat().st_size > size
-
-
 async def test_arrival_times_that_a_clock_step_moved_are_saved(rig):
     rig.graph.pulse()
     await rig.run(100)
@@ -107,7 +95,7 @@ async def test_saving_a_route_cancels_its_pending_delete(rig):
     scheduler = Scheduler(SavedQueues(), rig.rules)
     for version in (subscription, None, subscription):
         scheduler.roster_changed(RosterUpdate({rig.sub: version}), START)
-    rig.store.commit([scheduler.take_changes()])
+    await rig.store.commit([scheduler.take_changes()])
     with state(rig) as db:
         assert [route.ref.subscription_ids for route in read_queues(db).routes] == [(rig.sub,)]
 

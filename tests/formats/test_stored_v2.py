@@ -124,12 +124,12 @@ async def test_the_daemon_goes_on_where_the_state_file_stopped(stored, logs):
     assert not rig.logged("cursor.placed")
 
 
-def test_the_record_has_its_unfinished_command(stored):
+async def test_the_record_has_its_unfinished_command(stored):
     turn, ids = "09c2e33e-f353-4d8e-8618-6ff00126198a", ["MESSAGE:running"]
     process = ProcessIdentity(12209, f"{BOOT}/848283")
-    with open_record(stored, lambda: SAVED_AT) as record:
-        assert record.holds_all("@bob", ids)
-        assert record.unfinished_commands() == [
+    async with open_record(stored, lambda: SAVED_AT) as record:
+        assert await record.holds_all("@bob", ids)
+        assert await record.unfinished_commands() == [
             StartedCommand("@bob", turn, ids, 1_786_000_000_000, 50, GRAPH, process)
         ]
 

@@ -145,8 +145,8 @@ async def test_a_receiver_that_dies_in_the_grace_learns_the_answer(
 async def test_a_command_whose_receiver_dies_before_the_go_ahead_never_runs(agent, monkeypatch):
     note = Record.note_command
 
-    def note_and_die(record, command):
-        note(record, command)
+    async def note_and_die(record, command):
+        await note(record, command)
         raise OSError("died")
 
     agent.serve(**UNHURRIED)

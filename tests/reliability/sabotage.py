@@ -6,7 +6,7 @@
 import sys
 from contextlib import ExitStack
 from dataclasses import replace
-from unittest.mock import Mock, patch
+from unittest.mock import AsyncMock, patch
 
 from wake_daemon.storage.state.saved import read_queues
 
@@ -20,8 +20,8 @@ SABOTAGE = {
         )
     },
     "deduplication": {
-        "wake_daemon.storage.state.store.StateStore.find_dedup_records": Mock(return_value={}),
-        "wake_daemon.storage.record.Record.holds_all": Mock(return_value=False),
+        "wake_daemon.storage.state.store.StateStore.find_dedup_records": AsyncMock(return_value={}),
+        "wake_daemon.storage.record.Record.holds_all": AsyncMock(return_value=False),
     },
     "follow-ups": {"wake_daemon.scheduling.follow_ups.schedule._is_direct_mail": lambda *_: False},
     "expired-mail": {

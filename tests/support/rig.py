@@ -1,7 +1,7 @@
 """The real daemon on real files, with a clock that the test moves and a scripted receiver."""
 
 import json
-from contextlib import ExitStack, closing
+from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
 
 from tests.support.graph import GraphWriter
@@ -47,7 +47,7 @@ class Rig:
         self.posts = []
         self.script = []  # the next answers; after them, `respond` decides
         self.respond = lambda attempt: OK
-        self._stack = ExitStack()
+        self._stack = AsyncExitStack()
 
     async def __aenter__(self):
         await self.start()
@@ -58,7 +58,7 @@ class Rig:
         self.graph.db.close()
 
     async def start(self):
-        self.store, saved = self._stack.enter_context(open_store(self.folder))
+        self.store, saved = await self._stack.enter_async_context(open_store(self.folder))
         self.reader = self._stack.enter_context(closing(GraphReader(self.graph.path)))
         self.daemon = Daemon(
             self.reader, self.store, saved, self.rules, lambda: self.now, lambda: 0
@@ -66,7 +66,7 @@ class Rig:
 
     async def crash(self):
         """Whatever was not committed is lost."""
-        self._stack.close()
+        await self._stack.aclose()
 
     async def restart(self, down=0):
         await self.crash()

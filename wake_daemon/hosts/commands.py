@@ -99,9 +99,9 @@ class Commands:
         self._record, self._folder, self._tasks, self._clock = record, folder, tasks, clock
         self._runs: dict[str, _Run] = {}
 
-    def resume(self) -> None:
+    async def resume(self) -> None:
         """Follow the commands whose end an earlier receiver did not see."""
-        for command in self._record.unfinished_commands():
+        for command in await self._record.unfinished_commands():
             self._begin_following(_Run(command, self._report_of(command)))
 
     async def settle(self, seat: str) -> None:
@@ -134,7 +134,7 @@ class Commands:
             try:
                 child = _spawn(launch, wake.digest, report, waiting_end)
                 run = _Run(command._replace(process=identify(child.pid)), report, child)
-                self._record.note_command(run.command)
+                await self._record.note_command(run.command)
                 os.write(go_ahead, b"\n")
             finally:
                 os.close(waiting_end)
@@ -159,7 +159,7 @@ class Commands:
         # In doubt, as after a reboot, the wake is left to its retry: better twice than never.
         took_wake = run.status == 0 if has_ended else run.has_started()
         if took_wake:
-            self._record.add(command.seat, command.source_ids)
+            await self._record.add(command.seat, command.source_ids)
         run.answered.set()
 
         while not has_ended:
@@ -168,7 +168,7 @@ class Commands:
         if took_wake and run.status != 0:
             log.warning("command.failed", seat=command.seat, exit_status=run.status)
         await _end_turn(turn, command.started_at, run.status)
-        self._record.forget_command(command.seat)
+        await self._record.forget_command(command.seat)
         with suppress(OSError):
             run.report.unlink()
         del self._runs[command.seat]

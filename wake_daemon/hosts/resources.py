@@ -54,7 +54,7 @@ class InFlightDeliveries:
             try:
                 with anyio.fail_after(_GIVE_UP_AFTER_ATTEMPTS * attempt_timeout_ms / SECOND):
                     await step()
-                self._record.add(wake.seat, wake.source_ids)
+                await self._record.add(wake.seat, wake.source_ids)
             except Exception as error:
                 failure = error
             finally:

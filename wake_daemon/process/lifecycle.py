@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import inspect
 import os
 import resource
 import signal
@@ -95,7 +96,11 @@ def exit_quietly_on_signals() -> None:
 
 
 def restoring_files(*keepers: Callable[[], object]) -> AbstractAsyncContextManager[None]:
-    """Call these in order, now and then, during the block. The folder's lock goes first."""
+    """Call these functions, async or not, in order and once a second during the block.
+
+    Put the one for the folder's lock first, so that no file is restored in a folder that another
+    process has taken.
+    """
 
     async def keep() -> None:
         trouble = FaultLog("files")
@@ -103,7 +108,8 @@ def restoring_files(*keepers: Callable[[], object]) -> AbstractAsyncContextManag
             await anyio.sleep(LOOK_EVERY_SECONDS)
             try:
                 for keeper in keepers:
-                    keeper()
+                    if inspect.isawaitable(result := keeper()):
+                        await result
             except (ConfigError, OSError, sqlite3.Error) as error:
                 trouble.seen(error)
             else:

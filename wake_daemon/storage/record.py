@@ -2,17 +2,19 @@
 
 import json
 import sqlite3
-from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
+
+import aiosqlite
 
 from wake_daemon.fields import compact
 from wake_daemon.process.clock import Clock
 from wake_daemon.process.identity import ProcessIdentity
 from wake_daemon.process.logs import FaultLog
-from wake_daemon.storage.service_database import ServiceDatabase
-from wake_daemon.storage.sqlite import Format, Rows, decoding, write_all
+from wake_daemon.storage.service_database import ServiceDatabase, Write, write_all
+from wake_daemon.storage.sqlite import Format, decoding
 from wake_daemon.times import DAY
 
 RECORD_FILE = "receiver.sqlite"
@@ -77,35 +79,37 @@ class Record:
         self._unsaved: dict[tuple[str, str], int] = {}
         self._fault_log = FaultLog("record")
 
-    def holds_all(self, seat: str, source_ids: Collection[str]) -> bool:
+    async def holds_all(self, seat: str, source_ids: Collection[str]) -> bool:
         wanted = {each for each in source_ids if (seat, each) not in self._unsaved}
         asked = (seat, compact(list(wanted)))
-        found = self.file.run(lambda db: db.execute(_FIND_HANDED, asked).fetchall())
+        found = await self.file.run(lambda db: db.execute_fetchall(_FIND_HANDED, asked))
         return wanted <= {source_id for (source_id,) in found}
 
-    def add(self, seat: str, source_ids: Collection[str]) -> None:
+    async def add(self, seat: str, source_ids: Collection[str]) -> None:
         self._unsaved |= {(seat, each): self._clock() for each in source_ids}
-        rows = [(*key, at) for key, at in self._unsaved.items()]
+        saving = dict(self._unsaved)
+        rows = [(*key, at) for key, at in saving.items()]
         bounds = [(self._clock() - KEEP_FOR, KEEP_ROWS)]
-        if self._write((_ADD_HANDED, rows), (_PRUNE, bounds)):
-            self._unsaved.clear()
+        if await self._write((_ADD_HANDED, rows), (_PRUNE, bounds)):
+            # Other hand-overs may have added events during the write, and those are still unsaved.
+            self._unsaved = {key: at for key, at in self._unsaved.items() if saving.get(key) != at}
 
-    def unfinished_commands(self) -> list[StartedCommand]:
-        return self.file.run(_read_commands)
+    async def unfinished_commands(self) -> list[StartedCommand]:
+        return await self.file.run(_read_commands)
 
-    def note_command(self, command: StartedCommand) -> None:
+    async def note_command(self, command: StartedCommand) -> None:
         seat, turn_id, source_ids, started_at, grace_ms, graph, process = command
         if process is None:  # no later receiver could recognise it
             return
         wake = (turn_id, compact(list(source_ids)), started_at, grace_ms, graph and str(graph))
-        self._write((_ADD_COMMAND, [(seat, process.pid, process.birth, *wake)]))
+        await self._write((_ADD_COMMAND, [(seat, process.pid, process.birth, *wake)]))
 
-    def forget_command(self, seat: str) -> None:
-        self._write(("DELETE FROM commands WHERE seat = ?", [(seat,)]))
+    async def forget_command(self, seat: str) -> None:
+        await self._write(("DELETE FROM commands WHERE seat = ?", [(seat,)]))
 
-    def _write(self, *writes: tuple[str, Rows]) -> bool:
+    async def _write(self, *writes: Write) -> bool:
         try:
-            self.file.run(lambda db: write_all(db, writes))
+            await self.file.run(lambda db: write_all(db, writes))
         except sqlite3.Error as error:
             self._fault_log.seen(error)
             return False
@@ -113,24 +117,24 @@ class Record:
         return True
 
 
-@contextmanager
-def open_record(folder: Path, clock: Clock) -> Iterator[Record]:
-    with closing(ServiceDatabase(RECORD, folder / RECORD_FILE)) as file:
+@asynccontextmanager
+async def open_record(folder: Path, clock: Clock) -> AsyncIterator[Record]:
+    async with ServiceDatabase(RECORD, folder / RECORD_FILE) as file:
         yield Record(file, clock)
 
 
-@decoding()
-def _read_commands(db: sqlite3.Connection) -> list[StartedCommand]:
-    rows = db.execute("SELECT * FROM commands")
-    return [
-        StartedCommand(
-            seat,
-            turn_id,
-            json.loads(source_ids),
-            started_at,
-            grace_ms,
-            Path(graph) if graph else None,
-            ProcessIdentity(pid, birth),
-        )
-        for seat, pid, birth, turn_id, source_ids, started_at, grace_ms, graph in rows
-    ]
+async def _read_commands(db: aiosqlite.Connection) -> list[StartedCommand]:
+    with decoding():
+        rows = await db.execute_fetchall("SELECT * FROM commands")
+        return [
+            StartedCommand(
+                seat,
+                turn_id,
+                json.loads(source_ids),
+                started_at,
+                grace_ms,
+                Path(graph) if graph else None,
+                ProcessIdentity(pid, birth),
+            )
+            for seat, pid, birth, turn_id, source_ids, started_at, grace_ms, graph in rows
+        ]

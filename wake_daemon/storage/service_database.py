@@ -1,12 +1,19 @@
-"""A SQLite file that one service writes and can rebuild, kept usable whatever befalls it."""
+"""A SQLite file that one service writes and can rebuild: the state file, or the receiver's record.
+
+Statements run on aiosqlite's thread. A locked file or a slow disk therefore holds up only the task
+that needs the file, and not the event loop, which the daemon, the receiver and all agents share.
+"""
 
 import sqlite3
 import struct
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
+
+import aiosqlite
+import anyio
 
 from wake_daemon.errors import ConfigError
 from wake_daemon.process.logs import log
@@ -14,10 +21,12 @@ from wake_daemon.storage.sqlite import Damaged, Format, check_pages, is_damage
 
 _Result = TypeVar("_Result")
 
+Write = tuple[str, Sequence[tuple[object, ...]]]  # a statement, and the rows to run it for
+
 # The database comes last, so that a crash among renames leaves no old log beside a new file.
 _PARTS = ("-wal", "-shm", "")
 
-# A disk that spoils every new file is not mended by making another.
+# If the disk damages every new file, making yet another one does not help.
 _REBUILDS_PER_HOUR = 3
 
 # SQLite's header: its name, and further on the `user_version` and the `application_id`.
@@ -27,90 +36,136 @@ _HEADER = struct.Struct(">16s44xi4xi")
 class ServiceDatabase:
     """Opens the file again after an error, sets it aside if damaged, and restores it if removed.
 
-    The caller holds the folder's lock.
+    Use it as an async context manager, while holding the folder's lock. Leaving the block ends
+    aiosqlite's thread, which would otherwise keep the process from exiting.
     """
 
     def __init__(self, kind: Format, path: Path) -> None:
         self.path, self._kind = path, kind
         self.was_emptied = False  # its user clears this, once it has written again what it knows
         self._rebuilt_at: list[float] = []
-        self._db: sqlite3.Connection | None = None
+        self._db: aiosqlite.Connection | None = None
         self._inodes: list[int | None] = []
+        self._lock = anyio.Lock(fast_acquire=True)
+        self._is_open = False
+
+    async def __aenter__(self) -> Self:
         try:
-            check_pages(self._connection(), path)
+            await self.read_on_thread(lambda db: check_pages(db, self.path))
         except (Damaged, sqlite3.Error) as error:
-            self.close()
             if not is_damage(error):
                 raise
             self._set_aside(error)
-            self._connection()
+        self._is_open = True
+        return self
 
-    @contextmanager
-    def using(self) -> Iterator[sqlite3.Connection]:
-        """Whatever goes wrong with the file is raised as a `sqlite3.Error` that names it."""
-        try:
-            yield self._connection()
-        except (sqlite3.Error, ConfigError, OSError) as error:
-            with suppress(sqlite3.Error, ConfigError, OSError):
-                self._recover_from(error)
-            cause = str(error) if isinstance(error, ConfigError) else f"{self.path}: {error}"
-            raise sqlite3.OperationalError(cause) from error
+    async def __aexit__(self, *_: object) -> None:
+        async with self._exclusively():
+            self._is_open = False
+            await self._disconnect()
 
-    def run(self, work: Callable[[sqlite3.Connection], _Result]) -> _Result:
-        """For work that holds on an empty file too: it is done again if it finds damage."""
-        self.was_emptied = False
+    @asynccontextmanager
+    async def using(self) -> AsyncIterator[aiosqlite.Connection]:
+        """Lend the connection to one task at a time.
+
+        Whatever goes wrong with the file is raised as a `sqlite3.Error` that names it.
+        """
+        async with self._exclusively():
+            try:
+                yield await self._connection()
+            except (sqlite3.Error, ConfigError, OSError) as error:
+                with suppress(sqlite3.Error, ConfigError, OSError):
+                    await self._recover_from(error)
+                cause = str(error) if isinstance(error, ConfigError) else f"{self.path}: {error}"
+                raise sqlite3.OperationalError(cause) from error
+
+    async def run(self, work: Callable[[aiosqlite.Connection], Awaitable[_Result]]) -> _Result:
+        """Do work that is right for an empty file too. If it finds damage, it is done again."""
+        rebuilds = self._rebuilt_at[-1:]
         try:
-            with self.using() as db:
-                return work(db)
+            async with self.using() as db:
+                return await work(db)
         except sqlite3.Error:
-            if not self.was_emptied:
+            if self._rebuilt_at[-1:] == rebuilds:
                 raise
-        with self.using() as db:
-            return work(db)
+        async with self.using() as db:
+            return await work(db)
 
-    def restore_if_deleted(self) -> None:
+    async def read_on_thread(self, read: Callable[[sqlite3.Connection], _Result]) -> _Result:
+        """Run a reader that is shared with the synchronous commands, on its own connection."""
+
+        def open_and_read() -> _Result:
+            with closing(self._kind.open(self.path)) as db:
+                return read(db)
+
+        return await anyio.to_thread.run_sync(open_and_read)
+
+    async def restore_if_deleted(self) -> None:
         """Put back a file that was removed, from the connection, which can still read it."""
-        found = self._find_inodes()
-        was_replaced = found[-1] not in (None, *self._inodes[-1:])
-        if self._db is None or found == self._inodes or was_replaced:
-            return
-        draft = self._part(".new")
-        draft.unlink(missing_ok=True)
-        draft.touch(mode=0o600)
-        with closing(sqlite3.connect(draft)) as copy:
-            self._db.backup(copy)
-        self.close()
-        self._part("-wal").unlink(missing_ok=True)
-        self._part("-shm").unlink(missing_ok=True)
-        draft.replace(self.path)
-        self._connection()
+        async with self._exclusively():
+            found = self._find_inodes()
+            was_replaced = found[-1] not in (None, *self._inodes[-1:])
+            if self._db is None or found == self._inodes or was_replaced:
+                return
+            draft = self._part(".new")
+            draft.unlink(missing_ok=True)
+            draft.touch(mode=0o600)
+            async with aiosqlite.connect(draft) as copy:
+                await self._db.backup(copy)
+            await self._disconnect()
+            self._part("-wal").unlink(missing_ok=True)
+            self._part("-shm").unlink(missing_ok=True)
+            draft.replace(self.path)
+            await self._connection()
         log.warning("file.restored", path=str(self.path))
 
-    def close(self) -> None:
-        if self._db:
-            self._db.close()
-        self._db = None
+    @asynccontextmanager
+    async def _exclusively(self) -> AsyncIterator[None]:
+        """Tasks take turns, because on one connection their transactions would become one.
 
-    def _connection(self) -> sqlite3.Connection:
+        A cancellation waits for the end of the block. The thread would go on with its statement
+        anyway, and the task would not learn whether its commit had been made.
+        """
+        with anyio.CancelScope(shield=True):
+            async with self._lock:
+                yield
+
+    async def _connection(self) -> aiosqlite.Connection:
         if self._db is None:
+            if not self._is_open:
+                raise sqlite3.ProgrammingError("it has been closed")
             if self._inodes and not self.path.exists():
                 self.was_emptied = True
-            self._db = self._kind.open(self.path)
-            # What is deleted must leave no subject behind. FAST would skip pages that become free.
-            self._db.execute("PRAGMA secure_delete = ON")
-            self._db.execute("PRAGMA user_version")  # a first read makes the -wal and the -shm
+            self._db = await aiosqlite.Connection(self._connect, iter_chunk_size=64)
             self._inodes = self._find_inodes()
         return self._db
 
-    def _recover_from(self, error: Exception) -> None:
+    def _connect(self) -> sqlite3.Connection:
+        """This runs on aiosqlite's thread."""
+        db = self._kind.open(self.path)
+        try:
+            # What is deleted must leave no subject behind. FAST would skip pages that become free.
+            db.execute("PRAGMA secure_delete = ON")
+            db.execute("PRAGMA user_version")  # a first read makes the -wal and the -shm
+        except sqlite3.Error:
+            db.close()
+            raise
+        return db
+
+    async def _disconnect(self) -> None:
+        db, self._db = self._db, None
+        if db:
+            await db.close()
+
+    async def _recover_from(self, error: Exception) -> None:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if is_damage(error):
-            self.close()
+            await self._disconnect()
             self._set_aside(error)
         elif code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
             # A connection that was opened on a read-only file stays read-only. SQLite also gave
             # that file's mode to the -wal and -shm that it made.
-            self.close()
+            await self._disconnect()
             for suffix in ("-wal", "-shm"):
                 self._part(suffix).chmod(self.path.stat().st_mode & 0o777)
 
@@ -144,3 +199,14 @@ class ServiceDatabase:
 
     def _part(self, suffix: str) -> Path:
         return self.path.with_name(self.path.name + suffix)
+
+
+async def write_all(db: aiosqlite.Connection, writes: Iterable[Write]) -> None:
+    """Make all of these writes in one transaction, or else none of them."""
+    try:
+        for sql, rows in writes:
+            await db.executemany(sql, rows)
+        await db.commit()
+    except BaseException:
+        await db.rollback()
+        raise

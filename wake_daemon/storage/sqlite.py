@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -10,9 +10,7 @@ from urllib.parse import quote
 
 from wake_daemon.errors import ConfigError, WakeDaemonError
 
-Rows = Iterable[tuple[object, ...]]
-
-# A service waits for a lock on its event loop, and tries again later if it does not get it.
+# A service waits this long for a lock. Then it reports the fault, and tries again later.
 _PATIENCE_SECONDS = 0.25
 
 # With less than this, SQLite cannot make a file's -shm, or commit a few pages.
@@ -79,13 +77,6 @@ class Format(NamedTuple):
                     db.execute(statement)
             db.execute(f"PRAGMA application_id = {self.application_id}")
             db.execute(f"PRAGMA user_version = {len(self.migrations)}")
-
-
-def write_all(db: sqlite3.Connection, writes: Iterable[tuple[str, Rows]]) -> None:
-    """In one transaction."""
-    with db:
-        for sql, rows in writes:
-            db.executemany(sql, rows)
 
 
 class Damaged(ConfigError):

@@ -34,8 +34,9 @@ _GRACE_SECONDS = 0.5
 # The loop turns at least this often, so that `Health` can tell a rest from a stall.
 _LONGEST_REST_SECONDS = 1.0
 
-# The turns of the event loop that a POST needs. It gets those to be sent before anything else is
-# done. In a rush it gets those to be answered, so that the next step can use its connection again.
+# After a step has started POSTs, it yields to the event loop this many times. Two turns get a POST
+# onto the wire before the next step takes the processor. While more wakes are due, ten turns let a
+# quick receiver answer too, so the next POSTs reuse these connections and need not open new ones.
 _TURNS_TO_SEND, _TURNS_TO_BE_ANSWERED = 2, 10
 
 
@@ -67,14 +68,14 @@ class DaemonService:
     async def run(self) -> None:
         async with anyio.create_task_group() as heartbeat:
             heartbeat.start_soon(self._beat)
-            # asyncio's own task group starts a POST in a fraction of the time that anyio's takes.
+            # Each POST is a task, and asyncio's group starts one sooner than anyio's does.
             with anyio.CancelScope() as grace:
                 async with asyncio.TaskGroup() as posts:
                     while not self._stopping:
                         await self._step_and_rest(posts)
                     grace.deadline = anyio.current_time() + _GRACE_SECONDS
             heartbeat.cancel_scope.cancel()
-        self._daemon.finish()
+        await self._daemon.finish()
 
     def stop(self) -> None:
         """Let `run` return. The present step is finished first, so none is ever half done."""
@@ -86,7 +87,8 @@ class DaemonService:
         for attempt in attempts:
             posts.create_task(self._send(attempt))
         if attempts:
-            for _ in range(_TURNS_TO_BE_ANSWERED if self._daemon.in_a_rush else _TURNS_TO_SEND):
+            turns = _TURNS_TO_BE_ANSWERED if self._daemon.has_more_due else _TURNS_TO_SEND
+            for _ in range(turns):
                 await asyncio.sleep(0)
         self.health.expect("main")
         self._announce_readiness()
@@ -130,7 +132,7 @@ async def running_daemon(settings: Settings) -> AsyncIterator[DaemonService]:
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         lock = stack.enter_context(holding_lock(settings.state_dir / LOCK_FILE, "daemon"))
-        store, saved = stack.enter_context(open_store(settings.state_dir))
+        store, saved = await enter(open_store(settings.state_dir))
         await enter(restoring_files(lock.restore_if_deleted, store.file.restore_if_deleted))
         graph = stack.enter_context(closing(GraphReader(settings.graph_path)))
         daemon = Daemon(graph, store, saved, settings.rules, wall_clock)

@@ -4,7 +4,9 @@ A step reads the graph, lets the scheduler decide, commits what changed, and ret
 send. It all happens in order on one task, and only the POSTs run beside it. That is why nothing
 needs a lock, and why all the routes that are due share one lookup and one commit.
 
-Its queries are bounded and run on the event loop, since a trip to a thread costs more than most do.
+The state file is read and written on a thread, and the event loop runs on meanwhile. Answers that
+come in during that time are only put on a list, which the step takes at one point of its own.
+Queries on the graph run on the loop, since they are bounded and a writer does not block them.
 """
 
 import random
@@ -61,9 +63,10 @@ class Daemon:
         self.pump = Pump(graph, saved.position, saved.grants, self._now)
         self._answers: list[tuple[Attempt, Answer]] = []
         self._start = Start(graph.path, rules)
-        # While more wakes are due than one step sends, they go ahead of the answers' bookkeeping.
-        # That ends by itself, since a route sends nothing more until its answer has been taken.
-        self.in_a_rush = False
+        # While more wakes are due than one step sends, answers wait, so that the last wake of a
+        # burst is not held up by the bookkeeping for the first. They cannot wait for ever, since a
+        # route sends nothing more until its answer has been taken.
+        self.has_more_due = False
         self._unsaved: list[Change] = [self._start]
         self._alerts = AlertSender(graph.path, rules.owner, clock) if rules.owner else None
         self._scheduled_mail = ScheduledMailSender(graph, rules.owner, clock)
@@ -81,19 +84,20 @@ class Daemon:
         """
         attempts: list[Attempt] = []
         try:
-            # What a failed commit left goes first, since `recall` sees only what is committed.
-            self._commit()
+            # What a failed commit left goes first, because the lookup of duplicates sees only
+            # what is committed.
+            await self._commit()
             await self._send_alerts()
             await self._scheduled_mail.send_due()
             await self._read_log()
             # For the same reason answers come after arrivals: a delivery also takes off the queues
             # any copy of its events that has just arrived.
-            if not self.in_a_rush:
+            if not self.has_more_due:
                 self._take_answers()
             attempts = self._check_due_queues()
-            self.in_a_rush = len(attempts) == QUEUES_A_STEP
+            self.has_more_due = len(attempts) == QUEUES_A_STEP
             self._prune_now_and_then()
-            self._commit(in_a_hurry=bool(attempts))
+            await self._commit()
             self.report.state.over()
         except StateUnavailable as error:
             self.report.state.seen(error)
@@ -122,12 +126,12 @@ class Daemon:
             return 0
         return max(0, min(times) - now) if times else None
 
-    def finish(self) -> None:
+    async def finish(self) -> None:
         """Keep the answers that have come, so that the next start does not repeat their wakes."""
         self._take_answers()
         self._save_position()
         try:
-            self._commit()
+            await self._commit()
         except StateUnavailable as error:
             self.report.state.seen(error)
         self.report.tell(self.scheduler.take_notices(), self._latest_time)
@@ -152,7 +156,7 @@ class Daemon:
         try:
             reading = self.pump.read()
             if reading:
-                self._take_in(reading)
+                await self._take_in(reading)
             self._scheduled_mail.read_schedule()
             # Backfills wait for the log's end, so that mail which is also in the log is queued from
             # there, in its order. Mail from a gap in the log is older than all that is left of it.
@@ -164,10 +168,10 @@ class Daemon:
         else:
             self.report.graph.over()
 
-    def _take_in(self, reading: Reading) -> None:
+    async def _take_in(self, reading: Reading) -> None:
         contents, now = reading.contents, self._now()
         queueable = [event for event in contents.events if not is_never_fresh(event, now)]
-        dedup_records = self._store.find_dedup_records(queueable, now)
+        dedup_records = await self._store.find_dedup_records(queueable, now)
         self.scheduler.roster_changed(contents.roster, now)
         if reading.loss:
             self.scheduler.position_lost(now)
@@ -191,7 +195,7 @@ class Daemon:
         mail = await anyio.to_thread.run_sync(
             lookups.read_waiting_mail, self._graph, seats, self.pump.head, now
         )
-        dedup_records = self._store.find_dedup_records([*mail, *_events_of(queues)], now)
+        dedup_records = await self._store.find_dedup_records([*mail, *_events_of(queues)], now)
         self.scheduler.backfill_read(mail, dedup_records, now)
 
     def _take_answers(self) -> None:
@@ -221,7 +225,7 @@ class Daemon:
         if self.pump.position:
             self._unsaved.append(Progress(self.pump.position))
 
-    def _commit(self, *, in_a_hurry: bool = False) -> None:
+    async def _commit(self) -> None:
         """If this fails, the changes stay in `_unsaved` and go with the next commit."""
         if self._store.file.was_emptied:
             self._store.file.was_emptied = False
@@ -231,7 +235,7 @@ class Daemon:
         if changes:
             self._unsaved.append(changes)
         if self._unsaved:
-            self._store.commit(self._unsaved, in_a_hurry=in_a_hurry)
+            await self._store.commit(self._unsaved)
             self._unsaved = []
 
 

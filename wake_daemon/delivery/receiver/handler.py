@@ -66,7 +66,7 @@ class WakeHandler:
         source_ids = digest.payload.source_event_ids or (digest.event_id,)
         await self._resources.commands.settle(route.seat)
         await self._resources.in_flight.settle(route.seat)
-        if self._record.holds_all(route.seat, source_ids):
+        if await self._record.holds_all(route.seat, source_ids):
             log.info("wake.duplicate", seat=route.seat)
             return web.json_response({"status": "duplicate"})
         if request.transport is None:
@@ -84,7 +84,7 @@ class WakeHandler:
             raise HandoverFailed(f"no hand-over within {adapter.attempt_timeout_ms} ms") from None
         except OSError as error:
             raise HandoverFailed(str(error)) from None
-        self._record.add(route.seat, source_ids)
+        await self._record.add(route.seat, source_ids)
         self._refusals.pop(route.seat, None)
         log.info("wake.handed_over", seat=route.seat, count=len(source_ids))
         return web.json_response({"status": "accepted"}, status=202)

@@ -113,10 +113,10 @@ async def receiving(
         ) as http,
         background_tasks() as tasks,
     ):
-        record = files.enter_context(open_record(folder, clock))
+        record = await files.enter_async_context(open_record(folder, clock))
         door = WaiterSocket(folder, lambda seat: _has_wait_route(routes, seat), tasks)
         commands = Commands(record, folder, tasks, clock)
-        commands.resume()
+        await commands.resume()
         resources = Resources(
             commands,
             InFlightDeliveries(record, tasks),

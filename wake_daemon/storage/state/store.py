@@ -1,8 +1,8 @@
 """The daemon's connection to the state file. It commits what it is handed, and keeps nothing."""
 
 import sqlite3
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import assert_never
@@ -12,8 +12,8 @@ from wake_daemon.scheduling.changes import DedupRecord, DedupRecords, QueueChang
 from wake_daemon.scheduling.inputs.events import BROADCAST, Event
 from wake_daemon.scheduling.inputs.log_position import Progress
 from wake_daemon.scheduling.inputs.rules import Rules
-from wake_daemon.storage.service_database import ServiceDatabase
-from wake_daemon.storage.sqlite import decoding, write_all
+from wake_daemon.storage.service_database import ServiceDatabase, Write, write_all
+from wake_daemon.storage.sqlite import decoding
 from wake_daemon.storage.state import codec
 from wake_daemon.storage.state.saved import SavedState, read_saved
 from wake_daemon.storage.state.schema import STATE, STATE_FILE
@@ -21,10 +21,6 @@ from wake_daemon.times import DAY
 
 HISTORY_AGE = 7 * DAY
 HISTORY_ROWS = 100_000
-
-# The length of the write-ahead log at which a commit also checkpoints it. A hurry has a limit too,
-# since under a steady flood every commit is in one.
-_CHECKPOINT_PAGES, _CHECKPOINT_PAGES_IN_A_HURRY = 1000, 10_000
 
 _ADD_ENTRY = """
 INSERT INTO events (id, seat, bucket, source_id, log_id, at, arrived, route_key, subscriptions,
@@ -77,8 +73,6 @@ WHERE (:any_seat OR +e.seat IN (SELECT value FROM json_each(:seats)))
     AND (e.outcome IS NULL OR e.remember_until > :now)
 """
 
-_Statement = tuple[str, list[tuple[object, ...]]]
-
 
 @dataclass(frozen=True, slots=True)
 class Start:
@@ -113,31 +107,23 @@ class StateUnavailable(Exception):
 
 
 class StateStore:
-    """Reads memories from the state file, and commits changes to it."""
+    """Commits changes to the state file, and looks up which events a route has had already."""
 
     def __init__(self, file: ServiceDatabase) -> None:
         self.file = file
 
-    def commit(self, changes: Sequence[Change], *, in_a_hurry: bool = False) -> None:
-        """Write all of these, in order and in one transaction, or else none of them.
-
-        A checkpoint waits for the disk, so a commit that is in a hurry leaves it to a later one.
-        """
+    async def commit(self, changes: Sequence[Change]) -> None:
+        """Write all of these, in order and in one transaction, or else none of them."""
         statements = [each for change in changes for each in _statements(change) if each[1]]
         try:
-            with self.file.using() as db:
+            async with self.file.using() as db:
                 if self.file.was_emptied:
                     raise sqlite3.OperationalError("it is empty, and must be filled first")
-                if in_a_hurry:
-                    write_all(db, statements)
-                else:
-                    db.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES}")
-                    write_all(db, statements)
-                    db.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES_IN_A_HURRY}")
+                await write_all(db, statements)
         except sqlite3.Error as error:
             raise StateUnavailable(error) from error
 
-    def find_dedup_records(self, events: Collection[Event], now: int) -> DedupRecords:
+    async def find_dedup_records(self, events: Collection[Event], now: int) -> DedupRecords:
         """For which routes these events are queued or remembered, as of the last commit."""
         if not events:
             return {}
@@ -150,21 +136,22 @@ class StateStore:
         }
         dedup_records: dict[tuple[str, str], list[DedupRecord]] = {}
         try:
-            with self.file.using() as db, decoding():
-                for seat, source_id, key, ids, queued in db.execute(
-                    _FIND_DEDUP_RECORDS, asked
-                ).fetchall():
-                    record = DedupRecord(codec.decode_ref(key, ids), queued)
-                    dedup_records.setdefault((seat, source_id), []).append(record)
+            async with self.file.using() as db:
+                with decoding():
+                    rows = await db.execute_fetchall(_FIND_DEDUP_RECORDS, asked)
+                    for seat, source_id, key, ids, queued in rows:
+                        record = DedupRecord(codec.decode_ref(key, ids), queued)
+                        dedup_records.setdefault((seat, source_id), []).append(record)
         except sqlite3.Error as error:
             raise StateUnavailable(error) from error
         return dedup_records
 
 
-@contextmanager
-def open_store(state_dir: Path) -> Iterator[tuple[StateStore, SavedState]]:
-    with closing(ServiceDatabase(STATE, state_dir / STATE_FILE)) as file:
-        saved = file.run(read_saved)
+@asynccontextmanager
+async def open_store(state_dir: Path) -> AsyncIterator[tuple[StateStore, SavedState]]:
+    async with ServiceDatabase(STATE, state_dir / STATE_FILE) as file:
+        # Within `run`, a row that cannot be decoded gets the file set aside like any other damage.
+        saved = await file.run(lambda _: file.read_on_thread(read_saved))
         file.was_emptied = False  # the daemon knows nothing yet that the file does not
         yield StateStore(file), saved
 
@@ -180,7 +167,7 @@ def note_nudge(db: sqlite3.Connection, seat: str, idle_since: int) -> None:
         db.execute("INSERT OR REPLACE INTO nudges VALUES (?, ?)", (seat, idle_since))
 
 
-def _statements(change: Change) -> Iterator[_Statement]:
+def _statements(change: Change) -> Iterator[Write]:
     match change:
         case QueueChanges():
             yield from _entry_statements(change)
@@ -203,7 +190,7 @@ def _statements(change: Change) -> Iterator[_Statement]:
             assert_never(change)
 
 
-def _entry_statements(changes: QueueChanges) -> Iterator[_Statement]:
+def _entry_statements(changes: QueueChanges) -> Iterator[Write]:
     added: list[tuple[object, ...]] = []
     for entry in changes.added.values():
         event = entry.event
@@ -223,7 +210,7 @@ def _entry_statements(changes: QueueChanges) -> Iterator[_Statement]:
     yield _SETTLE, [(s.outcome, s.at, s.route_state, s.remember_until, id_) for id_, s in settled]
 
 
-def _route_statements(changes: QueueChanges) -> Iterator[_Statement]:
+def _route_statements(changes: QueueChanges) -> Iterator[Write]:
     yield (
         _MOVE_DEDUP_RECORDS,
         [(old_key, *move) for old_key, move in changes.moved_dedup_records.items()],
@@ -244,7 +231,7 @@ def _route_statements(changes: QueueChanges) -> Iterator[_Statement]:
     yield _DELETE_ROUTE, [(key,) for key, route in changes.routes.items() if route is None]
 
 
-def _watch_statements(changes: QueueChanges) -> Iterator[_Statement]:
+def _watch_statements(changes: QueueChanges) -> Iterator[Write]:
     tasks: list[tuple[object, ...]] = [
         (t.id, t.last_move, t.originator, t.assignee, t.next_mover, t.stage, t.waited)
         for t in changes.tasks.values()
