@@ -270,6 +270,18 @@ async def test_a_turn_that_completes_without_reading_does_not_end_it(rig, daemon
     assert follow_ups(rig) == [(302, "turn"), (902, "turn")]
 
 
+async def test_a_dead_turn_is_noticed_although_a_later_turn_has_already_completed(rig):
+    turn = await read_in_a_turn(rig)
+    await rig.run(400)  # the daemon sees the read, and is left with no reason to follow up
+    await rig.crash()
+    rig.graph.end_turn(turn, "aborted")
+    rig.sleep(1)
+    rig.graph.end_turn(rig.graph.start_turn())
+    await rig.start()
+    await rig.run(1)
+    assert follow_ups(rig) == [(411, "turn")]
+
+
 async def test_a_turn_that_dies_while_the_daemon_is_stopped_is_followed_up(rig):
     turn = await read_in_a_turn(rig)
     await rig.crash()

@@ -40,7 +40,8 @@ class FollowUpReason:
     # day. The clock is not used for that, since a long sleep or pause would use the day up.
     followed_for: int = 0
     source: FollowUpSource = FollowUpSource.UNREAD
-    cause: AbortCause | None = None  # why the latest of the turns died, if its host could tell
+    # Why the latest of the turns died. It is not saved, since each review reads it from the graph.
+    cause: AbortCause | None = None
 
     def next_gap(self, period: int) -> int | None:
         """The time until its next follow-up, or None if its day has no room for another."""

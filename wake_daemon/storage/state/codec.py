@@ -24,7 +24,6 @@ from wake_daemon.scheduling.inputs.events import (
 )
 from wake_daemon.scheduling.inputs.routes import RouteRef
 from wake_daemon.scheduling.inputs.rules import Pace, Policy, Rules, Timers
-from wake_daemon.scheduling.inputs.turn_state import AbortCause
 from wake_daemon.scheduling.queues.delivery_state import DeliveryState
 from wake_daemon.scheduling.queues.wake_history import WakeHistory
 
@@ -160,23 +159,19 @@ def decode_follow_ups(text: str) -> FollowUps:
 
 
 def _encode_reason(reason: FollowUpReason) -> Json:
-    stored: Json = {
-        "id": reason.id,
+    return {
+        "id": _DEAD_TURN_ID if reason.source is FollowUpSource.TURN else reason.id,
         "announced": reason.announced,
         "follow_ups": reason.follow_ups,
         "followed_for": reason.followed_for,
     }
-    if reason.source is FollowUpSource.TURN:
-        stored |= {"id": _DEAD_TURN_ID, "cause": reason.cause}
-    return stored
 
 
 def _decode_reason(stored: Json) -> FollowUpReason:
     progress = stored["announced"], stored["follow_ups"], stored["followed_for"]
-    if stored["id"] != _DEAD_TURN_ID:
-        return FollowUpReason(stored["id"], *progress)
-    cause = AbortCause(stored["cause"]) if stored.get("cause") else None
-    return FollowUpReason("", *progress, FollowUpSource.TURN, cause)
+    if stored["id"] == _DEAD_TURN_ID:
+        return FollowUpReason("", *progress, FollowUpSource.TURN)
+    return FollowUpReason(stored["id"], *progress)
 
 
 def encode_rules(rules: Rules) -> str:
