@@ -183,6 +183,7 @@ def test_the_manifest_follows_a_new_key_and_a_new_leader(team, run):
     def served():
         return {name: entry["signingKey"] for name, entry in manifest_routes().items()}
 
+    run("subscription", "add", connecting.DEFAULT_URL)  # so that the route has an HMAC key
     run("connect", "ann", "--host", "print")
     [leader] = served()
     key = json.loads(run("subscription", "rotate-key", leader, "--json").stdout)["signingKey"]

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.processes import free_port
 from tests.support.sink import PATIENCE, hang, hang_up, reply
+from wake_daemon.config.settings import load_settings
 from wake_daemon.delivery.daemon.dispatcher import Dispatcher
 from wake_daemon.scheduling.inputs.answers import Answer, Cause, Failure, Outcome
 from wake_daemon.scheduling.queues.wakes import Wake
@@ -14,11 +15,12 @@ WAKE = Wake("id", b"{}", {"Content-Type": "application/json"}, [])
 
 
 async def post(url, allowed=(), limit=PATIENCE):
+    paths = {"state_dir": load_settings().state_dir, "graph_path": load_settings().graph_path}
     settings = SimpleNamespace(
-        attempt_timeout_seconds=limit, allowed_networks=allowed, certificates={}
+        attempt_timeout_seconds=limit, allowed_networks=allowed, certificates={}, **paths
     )
     async with Dispatcher(settings, lambda: 0) as dispatcher:
-        return await dispatcher.post(SimpleNamespace(url=url), WAKE)
+        return await dispatcher.post(SimpleNamespace(url=url, uses_daemon_key=False), WAKE)
 
 
 def failed(cause, detail, outcome=Outcome.FAILED, retry_after=0):

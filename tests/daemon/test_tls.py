@@ -34,7 +34,8 @@ async def test_the_env_file_names_whom_to_trust_and_a_failure_its_cause(tmp_path
             wake = SimpleNamespace(body=b"{}", headers={})
             return (
                 await dispatcher.post(
-                    SimpleNamespace(url=f"https://127.0.0.1:{server.port}/"), wake
+                    SimpleNamespace(uses_daemon_key=False, url=f"https://127.0.0.1:{server.port}/"),
+                    wake,
                 )
             ).failure
 

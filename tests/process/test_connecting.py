@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 import stat
 
 import pytest
@@ -72,6 +74,8 @@ def test_the_record_survives_kill_9(machine, graph, manifest):
         service.kill()
         service.wait()
     receiver = machine.receiver(port=port)
+    (machine.home / "fresh").mkdir()
+    shutil.copy(machine.state / "signing.key", machine.home / "fresh")
     machine.daemon(WAKE_STATE_DIR=machine.home / "fresh", WAKE_GRAPH_DB=graph.path)
     receiver.expect("wake.duplicate")
     assert (wakes(machine), receiver.stop()) == ([[message]], 0)
@@ -115,7 +119,7 @@ def test_a_route_travels_through_a_pipe_and_test_wake_names_each_fault(machine, 
     assert (manifest.exists(), failing_step()) == (False, ["connection"])
     receiver = machine.receiver(port=port, **far)
     assert failing_step() == ["route"]
-    machine.ok("import-route", stdin=exported.replace('"signingKey": "', '"signingKey": "x'), **far)
+    machine.ok("import-route", stdin=re.sub(r"whpk_.{8}", "whpk_AAAAAAAA", exported), **far)
     assert failing_step() == ["signature"]
     machine.ok("import-route", stdin=exported.replace('"print"', '"wait"'), **far)
     assert failing_step() == ["agent"]

@@ -9,6 +9,7 @@ from tests.support.processes import eventually, free_port
 def test_each_silence_is_explained(machine):
     graph, receiver = GraphWriter(machine.graph_path), machine.receiver()
     urls = {"@down": f"http://127.0.0.1:{free_port()}/wake"}
+    machine.ok("subscription", "add", receiver.url, "--as", graph.seat("@wrong-key"))  # for HMAC
     for seat in ("@down", "@wrong-key", "@paused", "@stale"):
         machine.ok(
             "connect", graph.seat(seat), "--host", "print", "--url", urls.get(seat, receiver.url)

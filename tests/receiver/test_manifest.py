@@ -37,7 +37,7 @@ def test_a_manifest_that_others_can_use_is_refused_with_the_cure(path, mode):
         ('"print"', '"tmux"', "line 4: .*tmuxSession: Field required"),
         ('"print"', '"exec", "command": ["sh", "-c", "echo {text}"]', "must be a whole argument"),
         ('"print"', '"exec", "command": "echo hi"', "command: Input should be a valid list"),
-        ('"signingKey"', '"signingkey"', "signingKey: Field required"),
+        ('"signingKey"', '"signingkey"', "either a publicKey or a signingKey"),
     ],
 )
 def test_a_broken_manifest_is_reported_with_its_line_and_without_its_key(path, old, new, message):

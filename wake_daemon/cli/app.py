@@ -21,6 +21,7 @@ COMMANDS = {
     "seats": ("grant", "revoke", "permissions", "hook", "seat", "token", "heartbeat", "turn"),
     "mail": ("send", "check", "inbox", "read", "archive", "retract", "task"),
     "subscriptions": ("subscription",),
+    "keys": ("key",),
 }
 
 

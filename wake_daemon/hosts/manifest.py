@@ -18,6 +18,7 @@ from wake_daemon.fields import Json
 from wake_daemon.hosts.base import Adapter
 from wake_daemon.hosts.registry import ADAPTERS
 from wake_daemon.process.files import make_private_folder, read_text
+from wake_daemon.wire.ed25519 import parse_public_key
 
 VERSION = 1
 
@@ -27,7 +28,7 @@ class ManifestRoute:
     """A route of the manifest: whose wakes it takes, under which key, and how they are given."""
 
     seat: str
-    key: str = field(repr=False)  # by which a wake is verified
+    key: str = field(repr=False)  # the route's HMAC key, or the daemon's public key
     adapter: Adapter = field(repr=False)
     ignored_settings: list[str]  # names in adapterConfig that the adapter does not have
 
@@ -36,9 +37,22 @@ class _Entry(BaseModel):
     """A route as it is written. Its adapter checks the two objects of settings."""
 
     agentIdentity: str = Field(min_length=1)
-    signingKey: str = Field(min_length=1)
+    signingKey: str | None = Field(None, min_length=1)
+    publicKey: str | None = None
     harnessTargetMetadata: Json
     adapterConfig: Json = {}
+
+    def key(self) -> str:
+        """The one key by which the route's wakes are verified."""
+        if self.signingKey and self.publicKey is None:
+            return self.signingKey
+        if self.signingKey or self.publicKey is None:
+            raise ValueError("it needs either a publicKey or a signingKey, and not both")
+        try:
+            parse_public_key(self.publicKey)
+        except ValueError:
+            raise ValueError("publicKey must be whpk_ and 32 bytes in base64") from None
+        return self.publicKey
 
 
 def read_route(entry: object) -> ManifestRoute:
@@ -58,7 +72,7 @@ def read_route(entry: object) -> ManifestRoute:
         raise ValueError(f"{name}: {problem['msg'].removeprefix('Value error, ')}") from None
     names = {each.alias for each in kind.model_fields.values()}
     ignored = [name for name in known.adapterConfig if name not in names]
-    return ManifestRoute(known.agentIdentity, known.signingKey, adapter, ignored)
+    return ManifestRoute(known.agentIdentity, known.key(), adapter, ignored)
 
 
 def parse_manifest(text: str, name: object) -> tuple[Json, dict[str, ManifestRoute]]:
@@ -93,7 +107,7 @@ def load_manifest(path: Path) -> tuple[Json, dict[str, ManifestRoute]]:
     text = read_text(path)
     if path.stat().st_mode & 0o066:
         raise ConfigError(
-            f"other users can read or write {path}, which holds keys and commands;"
+            f"other users can read or write {path}, which holds commands and may hold keys;"
             f" run: chmod 600 {shlex.quote(str(path))}"
         )
     return parse_manifest(text, path)

@@ -12,6 +12,9 @@ from wake_daemon.mailbox.seats import require_seat
 from wake_daemon.scheduling.inputs import rules
 from wake_daemon.scheduling.inputs.events import PRIORITIES
 from wake_daemon.scheduling.inputs.routes import (
+    ED25519,
+    KEY_FIELDS,
+    SCHEME_FIELD,
     SUBSCRIPTION_PREFIX,
     TRIGGERS,
     WEBHOOK,
@@ -28,8 +31,17 @@ _LIST_FILTERS = ("senderFilter", "inReplyToFilter", "taggedConcepts")
 
 
 def subscribe(
-    caller: Caller, trigger: str | None, filters: Json | None, metadata: Json | None
+    caller: Caller,
+    trigger: str | None,
+    filters: Json | None,
+    metadata: Json | None,
+    *,
+    use_daemon_key: bool = False,
 ) -> SubscriptionChange:
+    """A subscription that joins a route is signed as that route is.
+
+    A new route gets an HMAC key of its own, unless it is to `use_daemon_key`.
+    """
     with caller.db.transaction():
         wanted = _checked(caller, trigger or "SENT_TO_ME", filters or {}, metadata or {})
         new, own = read_subscription("", wanted), _own(caller)
@@ -42,17 +54,18 @@ def subscribe(
                     _write(caller, row, {}, {"coalesceWindow": new.window_seconds})
                 return SubscriptionChange(row.id, "existing")
         limits.at_most("The seat", len(own) + 1, limits.SUBSCRIPTIONS_PER_SEAT, "subscriptions")
-        key, minted = _key_for(new, own)
+        signing = _signing_of_route(new, own)
+        minted = None if signing or use_daemon_key else secrets.token_hex(32)
         # A route's wakes go out under its oldest subscription's id. The new one is dated after the
         # others, even within one millisecond, so that this id does not change.
         created = max([caller.clock(), *((parse_time(old.created_at) or 0) + 1 for _, old in own)])
         node_id, user = f"{SUBSCRIPTION_PREFIX}{uuid.uuid4()}", {"userId": rows.owner(caller.seat)}
-        wanted[_METADATA]["signingKey"] = key
+        wanted[_METADATA] |= signing or _signing_fields(minted)
         stamps = dict.fromkeys(("createdAt", "updatedAt"), format_time(created))
         rest = {"sharedEntity": False, "status": "active"}
         rows.add_node(caller.db, node_id, "WAKE_SUBSCRIPTION", wanted | stamps | user | rest)
         rows.add_edge(caller.db, caller.seat, "SUBSCRIBES_TO", node_id, user)
-    return SubscriptionChange(node_id, "subscribed", key if minted else None)
+    return SubscriptionChange(node_id, "subscribed", minted)
 
 
 def update(
@@ -65,17 +78,19 @@ def update(
     """Metadata is merged into the old, where null removes a field. Filters are replaced."""
     with caller.db.transaction():
         row, old = _require(caller, node_id)
-        merged = _listed(row).metadata | (metadata or {})
+        stored = mapping(row.properties.get(_METADATA))
+        merged = {name: stored[name] for name in stored if name not in KEY_FIELDS}
+        merged |= metadata or {}
         filters = mapping(row.properties.get("filters")) if filters is None else filters
         wanted = _checked(caller, trigger or old.trigger, filters, merged)
         others = [each for each in _own(caller) if each[0].id != row.id]
-        key, minted = _key_for(read_subscription("", wanted), others)
-        if minted and old.signing_key:
-            key, minted = old.signing_key, False
-        wanted[_METADATA]["signingKey"] = key
+        signing = _signing_of_route(read_subscription("", wanted), others)
+        has_key = signing or old.signing_key or old.uses_daemon_key
+        minted = None if has_key else secrets.token_hex(32)
+        wanted[_METADATA] |= signing or _signing_fields(minted or old.signing_key)
         rows.amend(caller.db, row, wanted | {"updatedAt": caller.stamp()})
         _set_policy(caller, read_subscription("", wanted), others, _policy_in(metadata or {}))
-    return SubscriptionChange(row.id, "updated", key if minted else None)
+    return SubscriptionChange(row.id, "updated", minted)
 
 
 def unsubscribe(caller: Caller, node_id: str | None) -> SubscriptionChange:
@@ -94,13 +109,23 @@ def resume(caller: Caller, node_id: str | None) -> SubscriptionChange:
 
 
 def rotate_key(caller: Caller, node_id: str | None) -> SubscriptionChange:
+    """Give the subscription's whole route a new HMAC key."""
     key = secrets.token_hex(32)
     with caller.db.transaction():
         _, named = _require(caller, node_id)
-        for row, each in _own(caller):
-            if each.route_key == named.route_key:
-                _write(caller, row, {}, {"signingKey": key})
+        if named.uses_daemon_key:
+            raise Refused(
+                "This route has no key of its own, since the daemon signs its wakes."
+                " `wake-daemon key rotate` replaces the daemon's key"
+            )
+        _set_signing(caller, named, key)
     return SubscriptionChange(named.id, "rotated", key)
+
+
+def drop_hmac_key(caller: Caller, node_id: str) -> None:
+    """Have the daemon sign the wakes of the subscription's whole route with its own key."""
+    with caller.db.transaction():
+        _set_signing(caller, _require(caller, node_id)[1], None)
 
 
 def list_subscriptions(caller: Caller, only: str | None = None) -> list[ListedSubscription]:
@@ -114,6 +139,8 @@ def check_metadata(metadata: Json) -> None:
         raise Refused("A subscription needs an http or https url")
     if "signingKey" in metadata:
         raise Refused("The signingKey is minted for you; leave it out")
+    if SCHEME_FIELD in metadata:
+        raise Refused(f"The {SCHEME_FIELD} is set by `wake-daemon connect`; leave it out")
     window = metadata.get("coalesceWindow")
     if window is not None and (type(window) not in (int, float) or window < 0):
         raise Refused("coalesceWindow must be a number of seconds, 0 or more")
@@ -175,13 +202,23 @@ def _require(caller: Caller, node_id: str | None) -> tuple[rows.Row, Subscriptio
     raise Refused(f"{caller.seat} has no subscription {str(node_id)[:100]!r}")
 
 
-def _key_for(new: Subscription, own: list[tuple[rows.Row, Subscription]]) -> tuple[str, bool]:
-    """The key of the route that `new` joins, or else a fresh one, and whether it is fresh."""
+def _signing_of_route(new: Subscription, own: list[tuple[rows.Row, Subscription]]) -> Json:
+    """The metadata that says how the route which `new` joins is signed. Empty if it joins none."""
     for _, old in own:
         if old.served and old.route_key == new.route_key:
-            return old.signing_key, False
-    key = secrets.token_hex(32)
-    return key, True
+            return _signing_fields(old.signing_key)
+    return {}
+
+
+def _signing_fields(hmac_key: str | None) -> Json:
+    """The metadata for an HMAC key or, without one, for the daemon's key."""
+    return {"signingKey": hmac_key} if hmac_key else {SCHEME_FIELD: ED25519}
+
+
+def _set_signing(caller: Caller, member: Subscription, hmac_key: str | None) -> None:
+    for row, each in _own(caller):
+        if each.route_key == member.route_key:
+            _write(caller, row, {}, dict.fromkeys(KEY_FIELDS) | _signing_fields(hmac_key))
 
 
 def _write(caller: Caller, row: rows.Row, properties: Json, metadata: Json) -> None:

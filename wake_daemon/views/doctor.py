@@ -16,13 +16,15 @@ from wake_daemon.config.settings import VARIABLES
 from wake_daemon.errors import ConfigError
 from wake_daemon.fields import Json, Unreadable, counted
 from wake_daemon.hosts.hooks.failures import read_failures
-from wake_daemon.hosts.manifest import load_manifest
+from wake_daemon.hosts.manifest import ManifestRoute, load_manifest
 from wake_daemon.scheduling.follow_ups.alerts import ALERT_SENDER
 from wake_daemon.scheduling.inputs.events import BROADCAST, Event
 from wake_daemon.scheduling.inputs.identities import find_seat
 from wake_daemon.scheduling.inputs.matching import fan_out, mail_events
+from wake_daemon.scheduling.inputs.routes import Subscription
 from wake_daemon.scheduling.queues.admission import reason_in_graph
 from wake_daemon.scheduling.timing.holds import RouteState
+from wake_daemon.storage.daemon_key import DaemonKey, KeyUnusable
 from wake_daemon.storage.graph import inbox, rows, surveys
 from wake_daemon.storage.graph.contents import read_message
 from wake_daemon.storage.record import RECORD_FILE
@@ -41,6 +43,7 @@ from wake_daemon.views.advice import (
 )
 from wake_daemon.views.snapshot import Snapshot
 from wake_daemon.views.verdicts import full_disk
+from wake_daemon.wire.ed25519 import format_public_key
 
 FAULT, NOTE = "fault", "note"
 
@@ -64,6 +67,7 @@ def doctor(snapshot: Snapshot) -> Json:
         _alerts,
         _expired,
         _graph_keys,
+        _daemon_key,
         _manifest,
         _hooks,
         _unrouted,
@@ -190,8 +194,38 @@ def _graph_keys(snapshot: Snapshot) -> Iterator[_Finding]:
     too_open, mode = (0o006, "660") if shared else (0o066, "600")
     files = [path for path in (graph, Path(f"{graph}-wal")) if path.exists()]
     if exposed := [str(path) for path in files if path.stat().st_mode & too_open]:
-        problem = "Other users who can reach the graph can read its signing keys."
+        problem = "Other users who can reach the graph can read its mail and its signing keys."
         yield _Finding(FAULT, problem, f"Run `{shlex.join(['chmod', mode, *exposed])}`.")
+
+
+def _daemon_key(snapshot: Snapshot) -> Iterator[_Finding]:
+    if not any(view.route.leader.uses_daemon_key for view in snapshot.views):
+        return
+    key = DaemonKey(snapshot.settings)
+    try:
+        if key.command_for_daemon("doctor"):
+            return  # only the daemon's own account can look at the file
+        found = key.read()
+    except KeyUnusable as error:
+        yield _Finding(FAULT, f"Wakes cannot be signed: {error.problem}.", error.remedy)
+        return
+    if found is None:
+        remedy = "Restore it from a backup, or run `wake-daemon key sync`, which makes a new one."
+        yield _Finding(FAULT, f"The daemon's key {key.path} is lost.", remedy)
+    elif key.path.stat().st_mode & 0o066:
+        problem = f"Other users who can reach {key.path} can read or replace the daemon's key."
+        yield _Finding(FAULT, problem, "Run `wake-daemon key rotate`.")
+
+
+def _public_key(snapshot: Snapshot) -> str | None:
+    """The daemon's public key, without creating one. None if `_daemon_key` has found a fault."""
+    key = DaemonKey(snapshot.settings)
+    with suppress(ConfigError):
+        if key.command_for_daemon("doctor"):
+            return key.public_key()
+        if found := key.read():
+            return format_public_key(found)
+    return None
 
 
 def _manifest(snapshot: Snapshot) -> Iterator[_Finding]:
@@ -203,17 +237,29 @@ def _manifest(snapshot: Snapshot) -> Iterator[_Finding]:
         problem = f"The receiver refuses its manifest: {error}"
         yield _Finding(FAULT, problem, "Mend it; no restart is needed.")
         return
-    keys = {(each.seat, each.key) for each in known.values()}
-    for leader in (view.route.leader for view in snapshot.views if view.route.leader.served):
-        remedy = (RESTART_UP if snapshot.in_team(leader.seat) else RECONNECT).format(
-            seat=leader.seat
-        )
-        if leader.id in known and known[leader.id].key != leader.signing_key:
-            problem = f"{leader.seat} has the wrong signing key in {path}."
-            yield _Finding(FAULT, problem, remedy, leader.seat)
-        elif leader.id not in known and (leader.seat, leader.signing_key) in keys:
-            problem = f"{leader.seat} is in {path} under a subscription that it no longer has."
-            yield _Finding(FAULT, problem, remedy, leader.seat)
+    leaders = {view.route.leader.id: view.route.leader for view in snapshot.views}
+    unused = [entry for entry_id, entry in known.items() if entry_id not in leaders]
+    public_key = _public_key(snapshot)
+    for leader in (each for each in leaders.values() if each.served):
+        seat, key = leader.seat, public_key if leader.uses_daemon_key else leader.signing_key
+        remedy = (RESTART_UP if snapshot.in_team(seat) else RECONNECT).format(seat=seat)
+        if leader.id not in known:
+            if any(_was_for(each, leader, key, snapshot.settings.graph_path) for each in unused):
+                problem = f"{seat} is in {path} under a subscription that it no longer has."
+                yield _Finding(FAULT, problem, remedy, seat)
+        elif key in (None, known[leader.id].key):
+            continue
+        elif leader.uses_daemon_key:
+            problem = f"The daemon's key has changed, and {seat} still has the old one in {path}."
+            yield _Finding(FAULT, problem, "Run `wake-daemon key sync`.", seat)
+        else:
+            yield _Finding(FAULT, f"{seat} has the wrong signing key in {path}.", remedy, seat)
+
+
+def _was_for(entry: ManifestRoute, leader: Subscription, key: str | None, graph: Path) -> bool:
+    """Whether an unused entry was this route's. Two graphs' routes may share a public key."""
+    is_of_graph = not leader.uses_daemon_key or entry.adapter.graph in (None, graph)
+    return (entry.seat, entry.key) == (leader.seat, key) and is_of_graph
 
 
 def _hooks(snapshot: Snapshot) -> Iterator[_Finding]:

@@ -1,5 +1,6 @@
 """`test-wake`: one signed wake along each of a seat's real routes, without the daemon."""
 
+import shlex
 import uuid
 from collections.abc import Iterator
 from contextlib import closing
@@ -11,11 +12,12 @@ from wake_daemon.fields import Json
 from wake_daemon.mailbox import presence
 from wake_daemon.mailbox.seats import require_seat
 from wake_daemon.process.clock import wall_clock
-from wake_daemon.scheduling.inputs.answers import Answer
+from wake_daemon.scheduling.inputs.answers import Answer, Cause
 from wake_daemon.scheduling.inputs.matching import PULSE_PREFIX, pulse_event
 from wake_daemon.scheduling.inputs.routes import Route, group_routes
 from wake_daemon.scheduling.queues.queue import Entry
 from wake_daemon.scheduling.queues.wakes import build_wake
+from wake_daemon.storage.daemon_key import DaemonKey, KeyUnusable
 from wake_daemon.storage.graph.connection import open_graph
 from wake_daemon.storage.graph.rows import identities
 from wake_daemon.views.advice import WakeStage, advise, no_route_remedy, paused_remedy
@@ -28,6 +30,11 @@ _PASSED = {
     WakeStage.HAND_OVER: "the wake was handed over",
 }
 
+_NEW_KEY_REMEDY = (
+    "If the daemon's key was lost or rotated, run `wake-daemon key sync` as the receiver's user."
+    " A receiver on another machine needs its route exported again."
+)
+
 
 async def try_seat(settings: Settings, name: str) -> Json:
     with closing(open_graph(settings.graph_path)) as db:
@@ -39,13 +46,29 @@ async def try_seat(settings: Settings, name: str) -> Json:
     in_team = settings.team is not None and settings.team.has(seat)
     if paused:
         routes, steps = [], [_step("seat", f"{seat} is paused", paused_remedy(seat))]
-    async with Dispatcher(settings, wall_clock) as dispatcher:
+    async with Dispatcher(settings, wall_clock, publishes_key=False) as dispatcher:
         for route in routes:
+            if route.leader.uses_daemon_key and (fault := _key_fault(settings, seat)):
+                steps.append(fault)
+                continue
             now = wall_clock()
             pulse = pulse_event(0, f"{PULSE_PREFIX}{seat}:test.{uuid.uuid4()}", now)
             wake = build_wake(route.leader, [Entry(0, pulse, now, route.ref)], now)
             steps += _steps(route, await dispatcher.post(route.leader, wake), in_team)
     return {"seat": seat, "ok": all(step["ok"] for step in steps), "steps": steps}
+
+
+def _key_fault(settings: Settings, seat: str) -> Json | None:
+    """The failed step, if this process cannot sign as the daemon does."""
+    key = DaemonKey(settings)
+    try:
+        if command := key.command_for_daemon(f"test-wake {shlex.quote(seat)}"):
+            problem = "this command cannot sign: the daemon's key is not in your state folder"
+            return _step("key", problem, f"Run `{command}`.")
+        key.read_or_create()
+    except KeyUnusable as error:
+        return _step("key", error.problem, error.remedy)
+    return None
 
 
 def _steps(route: Route, answer: Answer, in_team: bool) -> Iterator[Json]:
@@ -55,6 +78,8 @@ def _steps(route: Route, answer: Answer, in_team: bool) -> Iterator[Json]:
     advice = (
         advise(failure.cause, route.seat, route.leader.id, in_team=in_team) if failure else None
     )
+    if failure and advice and failure.cause is Cause.WRONG_KEY and route.leader.uses_daemon_key:
+        advice = advice._replace(remedy=_NEW_KEY_REMEDY)
     for stage, passed in _PASSED.items():
         name = stage.name.lower().replace("_", "-")
         if failure and advice and stage is advice.stage:

@@ -1,4 +1,4 @@
-"""Both signatures of a wake: Neo's, and Standard Webhooks'. Each is keyed by the key's text."""
+"""The two HMAC signatures of a wake, Neo's and Standard Webhooks', keyed by the key's text."""
 
 import base64
 import hmac

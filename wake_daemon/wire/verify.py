@@ -7,8 +7,8 @@ from pydantic import ValidationError
 from wake_daemon.errors import InvalidWake
 from wake_daemon.times import MINUTE, parse_time
 from wake_daemon.wire import digest as wire
+from wake_daemon.wire import ed25519, signing
 from wake_daemon.wire.digest import Digest
-from wake_daemon.wire.signing import is_signed
 
 SIGNATURE_TOLERANCE = 5 * MINUTE
 
@@ -20,15 +20,21 @@ def verify_wake(
     *,
     now_ms: int,
     seat: str | None = None,
+    subscription_id: str | None = None,
 ) -> Digest:
     """Check a request's raw body and headers, and return its digest or raise `InvalidWake`.
 
-    `now_ms` is the time in epoch milliseconds. With `seat`, the digest must be for that seat.
+    `signing_key` is the route's HMAC key, or the daemon's public key (`whpk_…`). `now_ms` is the
+    time in epoch milliseconds. With `seat` or `subscription_id`, the wake must be for that one.
+    All of a daemon's routes share its public key, so give `subscription_id` with such a key.
     """
-    headers = {name.lower(): value for name, value in headers.items()}
+    # Of a repeated header the first counts, as it does for a server that looks the route up by it.
+    headers = {name.lower(): value for name, value in reversed(list(headers.items()))}
+    named_id = headers.get(wire.SUBSCRIPTION_HEADER.lower(), "")
+    own_id = named_id if subscription_id is None else subscription_id
     if len(body) > wire.MAX_BODY_BYTES:
         raise InvalidWake(413, "body-too-large")
-    if not signing_key or not is_signed(signing_key, headers, body):
+    if not _is_signed(signing_key, own_id, headers, body):
         raise InvalidWake(401, "invalid-signature")
     try:
         digest = Digest.model_validate_json(body, by_name=False)
@@ -39,10 +45,17 @@ def verify_wake(
         raise InvalidWake(401, "stale-signature")
     if (
         digest.event_id != headers.get(wire.EVENT_ID_HEADER.lower())
-        or digest.subscription_id != headers.get(wire.SUBSCRIPTION_HEADER.lower())
+        or not digest.subscription_id == named_id == own_id
         or digest.schema_version != headers.get(wire.SCHEMA_HEADER.lower())
         or digest.event_type != wire.EVENT_TYPE
         or seat not in (None, digest.agent_identity)
     ):
         raise InvalidWake(409, "signed-route-mismatch")
     return digest
+
+
+def _is_signed(key: str, subscription_id: str, headers: Mapping[str, str], body: bytes) -> bool:
+    """The key alone decides the scheme, since anyone could make an HMAC with a public key."""
+    if ed25519.PUBLIC_PREFIX in key:  # also with a stray space or quote before it
+        return ed25519.is_signed(key.strip(), subscription_id, headers, body)
+    return bool(key) and signing.is_signed(key, headers, body)

@@ -8,11 +8,14 @@ from contextlib import suppress
 from typing import Any, Self
 
 import aiohttp
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from wake_daemon.config.settings import Settings
+from wake_daemon.errors import ConfigError
 from wake_daemon.fields import Unreadable, load, mapping
 from wake_daemon.process import network
 from wake_daemon.process.clock import Clock
+from wake_daemon.process.logs import log
 from wake_daemon.scheduling.inputs.answers import (
     Answer,
     Cause,
@@ -23,6 +26,8 @@ from wake_daemon.scheduling.inputs.answers import (
 )
 from wake_daemon.scheduling.inputs.routes import Subscription
 from wake_daemon.scheduling.queues.wakes import Wake
+from wake_daemon.storage.daemon_key import DaemonKey
+from wake_daemon.wire import ed25519
 
 _MAX_REPLY_BYTES = 4096
 _ERROR_CODE = re.compile(r"[a-z][a-z-]{0,39}")
@@ -35,9 +40,15 @@ class _AddressRefused(OSError):
 
 
 class Dispatcher:
-    """Posts wakes over one pool of connections, to the addresses that are allowed."""
+    """Posts wakes over one pool of connections, to the addresses that are allowed.
 
-    def __init__(self, settings: Settings, clock: Clock) -> None:
+    The daemon's dispatcher also creates its key and publishes the public half. A command that only
+    tries a route passes `publishes_key=False`.
+    """
+
+    def __init__(self, settings: Settings, clock: Clock, *, publishes_key: bool = True) -> None:
+        self._key, self._publishes_key = DaemonKey(settings), publishes_key
+        self._published: str | None = None
         self._allowed, self._clock = settings.allowed_networks, clock
         timeout = settings.attempt_timeout_seconds
         self._session = aiohttp.ClientSession(
@@ -58,6 +69,11 @@ class Dispatcher:
         )
 
     async def __aenter__(self) -> Self:
+        if self._publishes_key:
+            try:
+                self._private_key()  # other users need the public key before they can connect
+            except ConfigError as error:
+                log.warning("key.unusable", error=str(error))
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -66,8 +82,12 @@ class Dispatcher:
     async def post(self, leader: Subscription, wake: Wake) -> Answer:
         """The exceptions' own texts hold the URL, so each is put in words of ours."""
         try:
+            headers = wake.headers | self._signature(leader, wake)
+        except ConfigError as fault:
+            return Answer(Outcome.FAILED, Failure(Cause.WRONG_KEY, f"not sent: {fault}"))
+        try:
             async with self._session.post(
-                leader.url, data=wake.body, headers=wake.headers, allow_redirects=False
+                leader.url, data=wake.body, headers=headers, allow_redirects=False
             ) as reply:
                 error = None if reply.status < 300 else await _error_code(reply)
                 retry_after = reply.headers.get("Retry-After")
@@ -83,6 +103,24 @@ class Dispatcher:
         except (aiohttp.ClientError, OSError):
             failure = Failure(Cause.NO_ANSWER, "no answer: the connection broke")
             return Answer(Outcome.UNANSWERED, failure)
+
+    def _signature(self, leader: Subscription, wake: Wake) -> dict[str, str]:
+        if not leader.uses_daemon_key:
+            return {}
+        key, now = self._private_key(), self._clock()
+        return ed25519.signed_headers(key, leader.id, wake.event_id, wake.body, now)
+
+    def _private_key(self) -> Ed25519PrivateKey:
+        """The key that is in the file now. It is published whenever it has changed."""
+        key = self._key.read_or_create()
+        public_key = ed25519.format_public_key(key)
+        if self._publishes_key and public_key != self._published:
+            self._published = public_key
+            try:
+                self._key.publish(key)
+            except ConfigError as error:  # only other users need that file, so wakes go on
+                log.warning("key.not_published", error=str(error))
+        return key
 
     def _guarded_socket(self, info: tuple[Any, ...]) -> socket.socket:
         """This sees the very address that is dialled, be it resolved or written in the URL."""

@@ -22,6 +22,7 @@ from wake_daemon.scheduling.inputs.routes import (
     group_routes,
     read_subscription,
 )
+from wake_daemon.storage.daemon_key import DaemonKey
 from wake_daemon.storage.graph import rows
 from wake_daemon.storage.graph.connection import Graph
 
@@ -80,8 +81,8 @@ def connect(db: Graph, settings: Settings, routes: Json, request: ConnectRequest
     )
     host_settings = route_settings(choices, site, old_entry)
     _check_folder_is_free(routes, old_ids, choices, site)
-    leader, has_other_routes = _subscribe(
-        db, seat, old_ids, request.url, request.tuning, request.family
+    leader_id, key, has_other_routes = _subscribe(
+        db, settings, seat, old_ids, request.url, request.tuning, request.family
     )
 
     host = host_for(choices.host, run=choices.options.run)
@@ -93,16 +94,16 @@ def connect(db: Graph, settings: Settings, routes: Json, request: ConnectRequest
             files.todo += paste_lines(edit, f"Merge this into {edit.path}, or add --write:")
     entry = {
         "agentIdentity": seat,
-        "signingKey": leader.signing_key,
+        **key,
         **host_settings,
         FIELD: replace(choices, written=files.written).as_json(),
     }
-    for old_id in old_ids[:1] if leader.id not in old_ids else ():
+    for old_id in old_ids[:1] if leader_id not in old_ids else ():
         del routes[old_id]
-    changed = merge_route(routes, leader.id, entry)
+    changed = merge_route(routes, leader_id, entry)
     todo = [*files.todo, *host.setup(site)]
     return ConnectResult(
-        seat, choices.host, leader.id, entry, has_other_routes, changed, files.changed, todo
+        seat, choices.host, leader_id, entry, has_other_routes, changed, files.changed, todo
     )
 
 
@@ -116,15 +117,15 @@ def connect_with_adapter(
     """
     seat = seats.require_seat(db, seat)
     old_ids = entries_of(routes, seat, _subscriptions(db, seat), settings.graph_path)
-    leader, _ = _subscribe(db, seat, old_ids, url, tuning)
+    leader_id, key, _ = _subscribe(db, settings, seat, old_ids, url, tuning)
     files = _undo_writes([routes.pop(each) for each in old_ids])
-    routes[leader.id] = {
+    routes[leader_id] = {
         "agentIdentity": seat,
-        "signingKey": leader.signing_key,
+        **key,
         "harnessTargetMetadata": {"adapter": adapter},
         "adapterConfig": {"graph": str(settings.graph_path)},
     }
-    return leader.id, files
+    return leader_id, files
 
 
 def export(db: Graph, settings: Settings, request: ConnectRequest) -> ConnectResult:
@@ -136,9 +137,11 @@ def export(db: Graph, settings: Settings, request: ConnectRequest) -> ConnectRes
     site = Site(seat, choices.folder, None, settings.receiver_dir)
     host_settings = route_settings(choices, site, None)
     host_settings["adapterConfig"].pop("cwd", None)
-    leader, has_other_routes = _subscribe(db, seat, (), request.url, request.tuning, request.family)
-    entry = {"agentIdentity": seat, "signingKey": leader.signing_key} | host_settings
-    return ConnectResult(seat, choices.host, leader.id, entry, has_other_routes)
+    leader_id, key, has_other_routes = _subscribe(
+        db, settings, seat, (), request.url, request.tuning, request.family
+    )
+    entry = {"agentIdentity": seat, **key} | host_settings
+    return ConnectResult(seat, choices.host, leader_id, entry, has_other_routes)
 
 
 def disconnect(caller: Caller, routes: Json, graph: Path) -> tuple[int, FileReport]:
@@ -189,34 +192,44 @@ def _check_folder_is_free(
 
 def _subscribe(
     db: Graph,
+    settings: Settings,
     seat: str,
     served_here: Collection[str],
     url: str | None,
     tuning: Json,
     family: str | None = None,
-) -> tuple[Subscription, bool]:
-    """The route's leader, and whether the seat has other routes.
+) -> tuple[str, Json, bool]:
+    """The route's id, the key for its manifest entry, and whether the seat has other routes.
+
+    A new route is signed with the daemon's key, except in Neo's graph: there the sender may be Neo,
+    which knows only HMAC. A route that already has an HMAC key keeps it.
 
     A route that is already `served_here`, by id, keeps its URL or moves to the one that is given.
     """
+    before, daemon_key = _routes(db, seat), DaemonKey(settings)
     here = [
-        route
-        for route in _routes(db, seat)
-        if any(each.id in served_here for each in route.subscriptions)
+        route for route in before if any(each.id in served_here for each in route.subscriptions)
     ]
     url = url or (here[0].leader.url if here else DEFAULT_URL)
     metadata = {"url": url} | tuning
     subscriptions.check_metadata(metadata)
+    kept = [route.leader for route in before if route.leader.url == url or route in here]
+    if any(each.uses_daemon_key for each in kept) or (db.ours and not kept):
+        daemon_key.public_key()  # a key that cannot be had is refused before anything is written
     if family:
         seats.add_seat(db, seat, family)
     caller = Caller(db, seat)
     for each in (each for route in here for each in route.subscriptions if each.url != url):
         subscriptions.update(caller, each.id, None, None, {"url": url})
     for trigger in _TRIGGERS:
-        joined = subscriptions.subscribe(caller, trigger, None, metadata).subscription_id
+        joined = subscriptions.subscribe(
+            caller, trigger, None, metadata, use_daemon_key=db.ours
+        ).subscription_id
     routes = _routes(db, seat)
     leader = next(route.leader for route in routes if joined in route.ref.subscription_ids)
-    return leader, len(routes) > 1
+    if leader.uses_daemon_key:
+        return leader.id, {"publicKey": daemon_key.public_key()}, len(routes) > 1
+    return leader.id, {"signingKey": leader.signing_key}, len(routes) > 1
 
 
 def _subscriptions(db: Graph, seat: str) -> list[Subscription]:

@@ -26,6 +26,11 @@ TRIGGERS = {
 # A subscription that names any other trigger is some other sender's, with an id and key of its own.
 _KNOWN_TRIGGERS = (*TRIGGERS, "HEARTBEAT_PULSE", "")
 
+# A subscription's metadata has either a `signingKey` for HMAC, or this mark, which says that the
+# daemon signs its wakes with its own Ed25519 key.
+SCHEME_FIELD, ED25519 = "signatureScheme", "v2a"
+KEY_FIELDS = ("signingKey", SCHEME_FIELD)
+
 
 @dataclass(frozen=True, slots=True)
 class Filters:
@@ -68,7 +73,8 @@ class Subscription:
     webhook: bool  # and for a trigger that we know
     problem: str | None  # why nothing can be sent for it
     url: str = field(repr=False)
-    signing_key: str = field(repr=False)
+    signing_key: str = field(repr=False)  # for HMAC; empty if it uses the daemon's key
+    uses_daemon_key: bool = False
 
     @property
     def served(self) -> bool:
@@ -144,7 +150,8 @@ def read_subscription(node_id: str, properties: Json) -> Subscription:
     filters = mapping(properties.get("filters"))
     window = metadata.get("coalesceWindow")
     url, key = metadata.get("url"), metadata.get("signingKey")
-    place = {k: v for k, v in metadata.items() if k not in ("signingKey", *TUNING_FIELDS)}
+    uses_daemon_key = key is None and metadata.get(SCHEME_FIELD) == ED25519
+    place = {k: v for k, v in metadata.items() if k not in (*KEY_FIELDS, *TUNING_FIELDS)}
     return Subscription(
         id=node_id,
         seat=seat,
@@ -161,9 +168,10 @@ def read_subscription(node_id: str, properties: Json) -> Subscription:
         overrides=read_overrides(metadata),
         active=properties.get("status") in ("active", None),
         webhook=properties.get("harnessTarget") == WEBHOOK and trigger in _KNOWN_TRIGGERS,
-        problem=_problem(node_id, seat, url, key),
+        problem=_problem(node_id, seat, url) or _key_problem(node_id, key, uses_daemon_key),
         url=url if isinstance(url, str) else "",
         signing_key=key if isinstance(key, str) else "",
+        uses_daemon_key=uses_daemon_key,
     )
 
 
@@ -189,13 +197,20 @@ def is_webhook_url(url: object) -> bool:
         return False
 
 
-def _problem(node_id: str, seat: str, url: object, key: object) -> str | None:
+def _problem(node_id: str, seat: str, url: object) -> str | None:
     if not (node_id.isascii() and node_id.isprintable() and clip(node_id) == node_id):
         return "its id cannot be sent in a header"
     if not seat:
         return "it has no agentIdentity"
     if not is_webhook_url(url):
         return "it has no http or https url"
+    return None
+
+
+def _key_problem(node_id: str, key: object, uses_daemon_key: bool) -> str | None:
+    if uses_daemon_key:
+        # Dots separate the parts that are signed, so such an id could pass for a shorter one.
+        return "its id has a dot, which a v2a signature does not allow" if "." in node_id else None
     if not (isinstance(key, str) and key.strip() and key.isprintable()):
         return "it has no usable signingKey"
     return None

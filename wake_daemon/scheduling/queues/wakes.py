@@ -1,4 +1,4 @@
-"""Turning the entries that admission kept into one signed request."""
+"""Turning the entries that admission kept into one request."""
 
 import hashlib
 from collections import Counter
@@ -32,7 +32,11 @@ _TAGS_SHOWN = 20
 
 @dataclass(frozen=True, slots=True)
 class Wake:
-    """One signed request, and the entries that it announces."""
+    """One request, and the entries that it announces.
+
+    It is already signed if its route has an HMAC key. Otherwise the dispatcher signs it, because
+    the daemon's own key is in a file, and scheduling reads no files.
+    """
 
     event_id: str
     body: bytes
@@ -61,8 +65,9 @@ def build_wake(
         wire.EVENT_ID_HEADER: digest.event_id,
         wire.SUBSCRIPTION_HEADER: leader.id,
         wire.SCHEMA_HEADER: wire.SCHEMA_VERSION,
-        **signed_headers(leader.signing_key, digest.event_id, body, now),
     }
+    if not leader.uses_daemon_key:
+        headers |= signed_headers(leader.signing_key, digest.event_id, body, now)
     return Wake(digest.event_id, body, headers, entries)
 
 
