@@ -1,7 +1,6 @@
 """Codex: a wake is queued for an open thread, and resumes a closed one."""
 
 import fcntl
-import json
 import os
 import re
 from pathlib import Path
@@ -9,6 +8,7 @@ from subprocess import DEVNULL
 
 import aiohttp
 import anyio
+import tomlkit
 from pydantic import Field
 
 from wake_daemon import __version__
@@ -185,17 +185,6 @@ def _is_open(thread: str) -> bool:
 
 
 def _server_table(site: Site) -> str:
-    def toml(value: object) -> str:
-        return json.dumps(value, ensure_ascii=False)  # strings and lists are spelled alike
-
-    server = mail_server_entry(site)
-    variables = ", ".join(f"{name} = {toml(value)}" for name, value in server["env"].items())
     # Unless the server is required, a turn may start before the mail tools are there.
-    return f"""
-[mcp_servers.{MAIL_SERVER}]
-command = {toml(server["command"])}
-args = {toml(server["args"])}
-env = {{ {variables} }}
-required = true
-default_tools_approval_mode = "approve"
-""".lstrip()
+    server = mail_server_entry(site) | {"required": True, "default_tools_approval_mode": "approve"}
+    return tomlkit.dumps({"mcp_servers": {MAIL_SERVER: server}})
