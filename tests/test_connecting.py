@@ -41,14 +41,11 @@ def connect(team, routes, tmp_path):
     return call
 
 
-@pytest.mark.parametrize("released", [False, True])
-def test_connecting_again_keeps_all_but_the_subjects(team, connect, routes, released):
+def test_connecting_again_keeps_all_but_the_subjects(team, connect, routes):
     options = {"target": "a", "server": str(team.raw.path.with_name("tmux")), "subjects": True}
     first = connect(
         host="tmux", options=options, url="http://127.0.0.1:9/w", tuning={"pace": "prompt"}
     )
-    if released:
-        del routes[first.subscription_id][FIELD]
     for again in ({}, {"host": "tmux"}, {"options": {"target": "b"}}):
         entry = connect(**again).entry
         assert entry["adapterConfig"] == {
@@ -59,6 +56,14 @@ def test_connecting_again_keeps_all_but_the_subjects(team, connect, routes, rele
     assert entry["harnessTargetMetadata"]["tmuxSession"] == "b"
     metadata = team.raw.properties(first.subscription_id)["harnessTargetMetadata"]
     assert (metadata["url"], metadata["pace"], len(routes)) == ("http://127.0.0.1:9/w", "prompt", 1)
+
+
+def test_a_route_that_does_not_note_its_options_needs_them_again(connect, routes):
+    first = connect(host="print").subscription_id
+    del routes[first][FIELD]
+    with pytest.raises(Refused, match="give --host and that host's options again"):
+        connect()
+    assert [connect(host="wait").subscription_id] == list(routes) == [first]
 
 
 def test_a_command_keeps_its_folder_until_its_host_is_named_again(connect, tmp_path):
@@ -105,16 +110,15 @@ def test_only_write_edits_files_and_disconnect_restores_them(team, connect, rout
 
 @pytest.mark.parametrize("save", [str, lambda text: "\ufeff\r\n" + text.replace("\n", "\r\n")])
 def test_a_merge_keeps_the_users_settings_also_those_added_later(tmp_path, save):
-    path, old_hook = tmp_path / "settings.json", {"hooks": [{"command": "wake-daemon wait @ann"}]}
-    mixed = {"hooks": [*old_hook["hooks"], {"command": "lint"}]}
-    path.write_text(save(json.dumps({"hooks": {"Stop": [old_hook, mixed]}, "x": 1}, indent=2)))
-    written = update_files([JsonEdit(path, OURS, replaces=("wait @ann",))], []).written
+    path, mine = tmp_path / "settings.json", {"hooks": [{"command": "lint"}]}
+    path.write_text(save(json.dumps({"hooks": {"Stop": [mine]}, "x": 1}, indent=2)))
+    written = update_files([JsonEdit(path, OURS)], []).written
     merged = json.loads(path.read_text())
-    assert merged == OURS | {"hooks": {"Stop": [mixed, *OURS["hooks"]["Stop"]]}, "x": 1}
+    assert merged == OURS | {"hooks": {"Stop": [mine, *OURS["hooks"]["Stop"]]}, "x": 1}
     merged["servers"]["theirs"] = {"command": "other"}
     path.write_text(json.dumps(merged))
     update_files([], written)
-    left = {"hooks": {"Stop": [mixed]}, "x": 1, "servers": {"theirs": {"command": "other"}}}
+    left = {"hooks": {"Stop": [mine]}, "x": 1, "servers": {"theirs": {"command": "other"}}}
     assert json.loads(path.read_text()) == left
 
 
@@ -147,6 +151,13 @@ def test_tables_are_appended_replaced_and_taken_out(tmp_path, mine):
     assert tomllib.loads(path.read_text())["servers"]["mail"] == {"command": "moved"}
     update_files([], second.written)
     assert (path.read_text() if path.exists() else None) == mine
+
+
+def test_tables_that_were_noted_in_another_spelling_are_still_taken_out(tmp_path):
+    path = tmp_path / "config.toml"
+    inline = update_files([TomlEdit(path, TABLES + 'env = { A = "b" }\n')], [])
+    again = update_files([TomlEdit(path, TABLES + '[servers.mail.env]\nA = "b"\n')], inline.written)
+    assert (again.changed, update_files([], again.written).todo, path.exists()) == ([], [], False)
 
 
 def test_tables_that_the_user_has_added_to_are_left_alone(tmp_path):

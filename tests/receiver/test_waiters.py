@@ -47,17 +47,17 @@ async def test_nonsense_ends_only_its_own_connection(desk, greeting):
         assert "no route" in json.loads(await hear(unknown))["error"]
 
 
-async def test_a_waiter_that_is_cancelled_just_before_it_connects_ends(desk, monkeypatch):
+async def test_a_waiter_that_is_replaced_just_before_it_connects_ends(desk, monkeypatch):
     introduce = client._introduce
 
-    def cancel_and_introduce(connection, folder, seat):
+    def replace_and_introduce(connection, folder, seat):
         monkeypatch.setattr(client, "_introduce", introduce)
-        client.cancel_waiter(folder, seat)
+        client._take_ticket(folder, seat)
         connection.settimeout(5)  # so that a waiter that stays fails this test
         introduce(connection, folder, seat)
 
     desk.serve("wait")
     monkeypatch.chdir(desk.folder)
-    monkeypatch.setattr(client, "_introduce", cancel_and_introduce)
+    monkeypatch.setattr(client, "_introduce", replace_and_introduce)
     arguments = (desk.folder, "@builder", print, print)
     assert await anyio.to_thread.run_sync(client.wait_for_wake, *arguments) is False

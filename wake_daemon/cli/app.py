@@ -1,6 +1,5 @@
 """The commands that typer parses. Each is thin, and imports what is heavy only when it runs."""
 
-import os
 import sqlite3
 import sys
 from importlib import import_module
@@ -48,11 +47,10 @@ def run(arguments: list[str]) -> None:
         print(f"wake-daemon: {printable(str(error))}", file=sys.stderr)
         sys.exit(error.exit_code if isinstance(error, WakeDaemonError) else 1)
     except SystemExit as stop:
-        # A usage error exits 2, which from a hook tells Claude Code to wake up. A typo in the
-        # hook's command would then wake the agent again after every turn.
-        may_be_a_hook = command == "wait" or "--hook" in arguments or "--cancel" in arguments
-        if stop.code == 2 and may_be_a_hook:
-            sys.exit(os.EX_USAGE)
+        # A usage error exits 2, which from a hook tells Claude Code to wake up. A hook that calls
+        # `wait` wrongly would then wake the agent again after every turn.
+        if stop.code == 2 and command == "wait":
+            sys.exit(1)
         raise
 
 

@@ -1,7 +1,6 @@
 """Commands for the agent's side: connecting a seat, and waiting for its wake."""
 
 import json
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -191,12 +190,6 @@ def try_wake(seat: str, as_json: AsJson = False) -> None:
 @app.command()
 def wait(
     seat: Annotated[str | None, typer.Argument(help="Default: WAKE_AGENT_IDENTITY.")] = None,
-    hook: Annotated[
-        bool, typer.Option("--hook", help="For Claude Code: print to stderr, and exit 2 on a wake.")
-    ] = False,
-    cancel: Annotated[
-        bool, typer.Option("--cancel", help="End the seat's waiter, which makes the seat busy.")
-    ] = False,
 ) -> None:
     """Block until the seat is woken, and print the wake text."""
     settings = load_settings()
@@ -205,16 +198,12 @@ def wait(
     folder = settings.receiver_dir
 
     def show_wake(text: str) -> None:
-        print(text, file=sys.stderr if hook else sys.stdout, flush=True)
+        print(text, flush=True)
 
     def on_absence() -> None:
-        if not hook:  # there, stderr is what the agent is shown
-            print(f"No receiver is running on {folder}; waiting for one.", file=sys.stderr)
+        print(f"No receiver is running on {folder}; waiting for one.", file=sys.stderr)
 
-    if cancel:
-        client.cancel_waiter(folder, normalise(name))
-    elif client.wait_for_wake(folder, normalise(name), show_wake, on_absence) and hook:
-        os._exit(2)  # past `main`, which turns every other exit 2 into something harmless
+    client.wait_for_wake(folder, normalise(name), show_wake, on_absence)
 
 
 def _warn(problems: list[str]) -> None:

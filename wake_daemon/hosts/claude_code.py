@@ -26,11 +26,10 @@ def _files(site: Site) -> list[Edit]:
         "enabledMcpjsonServers": [MAIL_SERVER],
         "permissions": {"allow": [f"mcp__{MAIL_SERVER}"]},
     }
-    released = tuple(f" wait {site.seat} {flag}" for flag in ("--hook", "--cancel"))
     # Without `alwaysLoad` the model would first have to search for the mail tools.
     server = {"type": "stdio", **mail_server_entry(site), "alwaysLoad": True}
     return [
-        JsonEdit(site.folder / ".claude/settings.local.json", settings, replaces=released),
+        JsonEdit(site.folder / ".claude/settings.local.json", settings),
         JsonEdit(site.folder / ".mcp.json", {"mcpServers": {MAIL_SERVER: server}}),
     ]
 

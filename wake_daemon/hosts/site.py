@@ -38,9 +38,6 @@ class JsonEdit:
     path: Path
     additions: Json
 
-    # A list item that holds any of these texts was put there for an earlier release, and gives way.
-    replaces: tuple[str, ...] = ()
-
 
 @dataclass(frozen=True, slots=True)
 class TomlEdit:

@@ -48,14 +48,15 @@ def apply(edit: Edit, before: Written | None) -> tuple[Written, bool]:
         found = deepcopy(document)
         if before and isinstance(before.added, dict):
             _subtract(document, before.added)
-        added = _merge(document, edit.additions, edit.replaces, "")
+        added = _merge(document, edit.additions)
         new = old if _same(document, found) else _format_json(document, old)
     else:
         kept = (
             _without_tables(old, before.added) if before and isinstance(before.added, str) else old
         )
         new, added = _with_tables(kept, edit.tables)
-        new = old if tomllib.loads(new) == _parse_toml(old) else new
+        if before and tomllib.loads(new) == _parse_toml(old):
+            new, added = old, before.added  # the file keeps its own spelling, so the note must too
     if new != old:
         _replace(edit.path, new)
     return Written(str(edit.path), added, before.created if before else not existed), new != old
@@ -119,7 +120,7 @@ def paste_lines(edit: Edit, heading: str) -> list[str]:
     return [heading, *text_to_paste(edit).splitlines()]
 
 
-def _merge(document: Json, additions: Json, replaces: tuple[str, ...], place: str) -> Json:
+def _merge(document: Json, additions: Json, place: str = "") -> Json:
     """Add to `document` in place, and return what was not there yet."""
     added: Json = {}
     for key, value in additions.items():
@@ -127,9 +128,8 @@ def _merge(document: Json, additions: Json, replaces: tuple[str, ...], place: st
         if own is None:
             document[key] = added[key] = deepcopy(value)
         elif isinstance(value, dict) and isinstance(own, dict):
-            added[key] = _merge(own, value, replaces, f"{place}{key}.")
+            added[key] = _merge(own, value, f"{place}{key}.")
         elif isinstance(value, list) and isinstance(own, list) and not _is_command(key):
-            own[:] = [item for item in own if item in value or not _holds(item, replaces)]
             added[key] = [item for item in value if item not in own]
             own += deepcopy(added[key])
         elif own != value:
@@ -140,13 +140,6 @@ def _merge(document: Json, additions: Json, replaces: tuple[str, ...], place: st
 def _is_command(key: str) -> bool:
     """A command line is one value, though it is written as a list."""
     return key in ("args", "command")
-
-
-def _holds(item: object, texts: tuple[str, ...]) -> bool:
-    """Only an item that is ours alone may go: a group of hooks may hold the user's too."""
-    hooks = item.get("hooks", [item]) if isinstance(item, dict) else [item]
-    spelled = [json.dumps(hook) for hook in hooks] if isinstance(hooks, list) else []
-    return bool(spelled) and all(any(text in hook for text in texts) for hook in spelled)
 
 
 def _subtract(document: Json, added: Json) -> None:
@@ -203,7 +196,7 @@ def _parse_toml(text: str) -> Json:
 
 def _with_tables(text: str, tables: str) -> tuple[str, str]:
     """The new text, and the part of it that is ours."""
-    if not _merge(_parse_toml(text), tomllib.loads(tables), (), ""):
+    if not _merge(_parse_toml(text), tomllib.loads(tables)):
         return text, ""
     block = ("\n" if text.strip() else "") + tables.strip() + "\n"
     new = text + ("\n" if text and not text.endswith("\n") else "") + block

@@ -10,7 +10,7 @@ from wake_daemon.fields import Json, mapping, strings
 from wake_daemon.hosts.base import Host
 from wake_daemon.hosts.connect.host_files import Written
 from wake_daemon.hosts.manifest import read_route
-from wake_daemon.hosts.registry import HOSTS, host_for
+from wake_daemon.hosts.registry import host_for
 from wake_daemon.hosts.site import ConnectOptions, Site
 from wake_daemon.mailbox.limits import check_choice
 
@@ -46,7 +46,7 @@ class Choices:
 
 
 def read_choices(entry: Json) -> Choices | None:
-    """None for an entry that an earlier release or a person wrote."""
+    """None for an entry that does not note its options, such as one that a person wrote."""
     stored = mapping(entry.get(FIELD))
     if stored.get("host") not in HOST_NAMES:
         return None
@@ -68,9 +68,14 @@ def choose(
     `--allow` and `--subjects` widen what an agent may do or see, so they are never kept.
     """
     name = host and check_choice("host", host, HOST_NAMES)
-    old = old_entry and (read_choices(old_entry) or _guess(old_entry, name, here))
+    old = read_choices(old_entry) if old_entry else None
     written = old.written if old else ()
     if not old or (name and name != old.host):
+        if not name and old_entry:
+            raise Refused(
+                "This seat's route does not say how it was connected, so give --host and that"
+                " host's options again"
+            )
         if not name:
             raise Refused("Say with --host which program the agent lives in")
         return Choices(name, replace(given, run=bool(run)), here, written)
@@ -122,21 +127,6 @@ def kept_settings(old_entry: Json | None, adapter: str) -> Json:
         return {}
     config = old_entry.get("adapterConfig", {})
     return {setting: config[setting] for setting in KEPT_SETTINGS if setting in config}
-
-
-def _guess(entry: Json, host: str | None, here: Path) -> Choices | None:
-    """The options behind an entry that does not list them, from the names of its settings."""
-    settings = entry["harnessTargetMetadata"] | entry.get("adapterConfig", {})
-    fitting = [each for each in HOST_NAMES if HOSTS[each].adapter.name == settings["adapter"]]
-    if not fitting or (host and host not in fitting):
-        return None
-    name = host or fitting[-1]
-    options = ConnectOptions(
-        target=settings.get("tmuxSession") or settings.get("sessionId") or settings.get("agentId"),
-        server=settings.get("tmuxSocket") or settings.get("baseUrl"),
-        command=settings.get("command", ()) if HOSTS[name].needs_command else (),
-    )
-    return Choices(name, options, Path(settings.get("cwd") or here))
 
 
 def _check_options(name: str, host: Host, options: ConnectOptions) -> None:

@@ -1,7 +1,7 @@
 """`wake-daemon wait`: block until the receiver has a wake for a seat.
 
-A ticket file names the seat's newest waiter, so that replacing and cancelling hold even while the
-receiver is down. `waiters` is the other end, and describes the protocol.
+A ticket file names the seat's newest waiter, so that an older waiter ends even while the receiver
+is down. `server` is the other end, and describes the protocol.
 
 Hooks run this at every turn, so it imports only the standard library and light modules of ours.
 """
@@ -43,7 +43,7 @@ def waiter_name(seat: str, graph_key: str) -> str:
 def wait_for_wake(
     folder: Path, seat: str, show: Callable[[str], None], on_absence: Callable[[], None]
 ) -> bool:
-    """True once a wake has been shown; False if this waiter was replaced or cancelled."""
+    """True once a wake has been shown; False if this waiter was replaced."""
     is_newest = _take_ticket(folder, seat)
     announced = False
     while is_newest():
@@ -73,16 +73,6 @@ def wait_for_wake(
                     connection.sendall(b"\n")
                 return True
     return False
-
-
-def cancel_waiter(folder: Path, seat: str) -> None:
-    """End the seat's waiter, by replacing it and then leaving."""
-    _take_ticket(folder, seat)
-    with socket.socket(socket.AF_UNIX) as connection, suppress(OSError):
-        connection.settimeout(1)
-        _introduce(connection, folder, seat)
-        connection.shutdown(socket.SHUT_WR)
-        connection.recv(1)  # the receiver hangs up once the seat has no waiter
 
 
 def _introduce(connection: socket.socket, folder: Path, seat: str) -> None:

@@ -1,6 +1,5 @@
-"""Claude Code's side is a stand-in that runs the hooks which the first release printed."""
+"""`wake-daemon wait` as a real process, with a real receiver."""
 
-import json
 import os
 import signal
 import subprocess
@@ -14,42 +13,37 @@ from tests.support.processes import eventually, free_port
 from tests.support.sink import PATIENCE
 
 
-class StandIn:
+class Waiters:
     def __init__(self, machine):
         self._machine, self.started = machine, []
 
-    def fire(self, event):
-        """Returns the hook's process, which has ended unless it runs in the background."""
-        flag = "--cancel" if event in ("UserPromptSubmit", "SessionEnd") else "--hook"
+    def start(self):
+        """Returns once the process is the seat's newest waiter."""
         tickets = self._tickets()
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        command = ["sh", "-c", f"exec wake-daemon wait @builder {flag}"]
+        command = ["wake-daemon", "wait", "@builder"]
         process = subprocess.Popen(command, env=self._machine.env, text=True, **pipes)
         self.started.append(process)
-        process.stdin.write(json.dumps({"hook_event_name": event}))
-        if flag == "--hook":
-            eventually(lambda: self._tickets() not in (tickets, [""]))
-        else:
-            assert self.outcome(process) == (0, "")
+        eventually(lambda: self._tickets() not in (tickets, [""]))
         return process
 
     def outcome(self, process):
-        out, err = process.communicate(timeout=PATIENCE)
-        return process.returncode, out + err
+        out, _ = process.communicate(timeout=PATIENCE)
+        return process.returncode, out
 
     def _tickets(self):
         return [path.read_text() for path in self._machine.state.glob("waiter-*")]
 
 
 @pytest.fixture
-def claude(machine):
+def waiters(machine):
     machine.port = free_port()
     GraphWriter(machine.graph_path)
     url = f"http://127.0.0.1:{machine.port}/wake"
-    machine.ok("connect", "@builder", "--host", "claude-code", "--url", url)
-    stand_in = StandIn(machine)
-    yield stand_in
-    for process in stand_in.started:
+    machine.ok("connect", "@builder", "--host", "wait", "--url", url)
+    made = Waiters(machine)
+    yield made
+    for process in made.started:
         process.kill()
         process.wait()
 
@@ -60,57 +54,52 @@ def woken(machine):
     return result.returncode == 0
 
 
-WOKEN = (2, "Wake for @builder: 1 test wake. Use the check_inbox tool.\n")
+WOKEN = (0, "Wake for @builder: 1 test wake. Use the check_inbox tool.\n")
 
 
-def test_an_idle_agent_is_woken_and_a_working_one_is_not(machine, claude):
+def test_only_the_newest_waiter_is_woken_and_only_once(machine, waiters):
     machine.receiver(port=machine.port)
-    waiter = claude.fire("SessionStart")
-    claude.fire("UserPromptSubmit")
-    assert (claude.outcome(waiter), woken(machine)) == ((0, ""), False)
-    replaced, waiter = claude.fire("StopFailure"), claude.fire("Stop")
-    assert claude.outcome(replaced) == (0, "")
+    assert not woken(machine)
+    replaced, waiter = waiters.start(), waiters.start()
+    assert waiters.outcome(replaced) == (0, "")
     eventually(lambda: woken(machine))
-    assert (claude.outcome(waiter), woken(machine)) == (WOKEN, False)
+    assert (waiters.outcome(waiter), woken(machine)) == (WOKEN, False)
 
 
-def test_waiters_outlive_the_receiver_and_are_cancelled_without_it(machine, claude):
-    cancelled = claude.fire("Stop")
-    claude.fire("UserPromptSubmit")
-    assert claude.outcome(cancelled) == (0, "")
-    receiver = machine.receiver(port=machine.port)
-    waiter = claude.fire("Stop")
-    assert receiver.stop() == 0
+def test_waiters_outlive_the_receiver_and_are_replaced_without_it(machine, waiters):
+    replaced, waiter = waiters.start(), waiters.start()
+    assert waiters.outcome(replaced) == (0, "")
+    assert machine.receiver(port=machine.port).stop() == 0
     machine.receiver(port=machine.port)
     eventually(lambda: woken(machine))
-    assert claude.outcome(waiter) == WOKEN
+    assert waiters.outcome(waiter) == WOKEN
 
 
-def test_a_waiter_that_nobody_reads_does_not_swallow_a_wake(machine, claude):
+def test_a_waiter_that_nobody_reads_does_not_swallow_a_wake(machine, waiters):
     machine.receiver(port=machine.port)
-    orphan = claude.fire("Stop")
-    orphan.stderr.close()
+    orphan = waiters.start()
+    orphan.stdout.close()
     answer = eventually(
         lambda: (out := machine.run("test-wake", "@builder").stdout) and "busy (" not in out and out
     )
     assert "adapter-failed" in answer
-    assert orphan.wait(PATIENCE) != 2
+    assert orphan.wait(PATIENCE) != 0
 
 
-def test_plain_wait_prints_the_text_and_exits_0(machine, claude):
+def test_plain_wait_prints_the_text_and_exits_0(machine, waiters):
     machine.receiver(port=machine.port)
     waiter = machine.spawn("wait", WAKE_AGENT_IDENTITY="builder")
     eventually(lambda: woken(machine))
     assert (waiter.finish(), waiter.stdout.read()) == (0, WOKEN[1])
 
 
-def test_no_mistake_exits_2(machine, claude):
+def test_no_mistake_exits_2(machine, waiters):
     machine.receiver(port=machine.port)
-    mistakes = ["wait --hook", "wait @builder --hok", "wiat @builder --hook", "wait @typo --hook"]
-    assert [machine.run(*each.split()).returncode for each in mistakes] == [1, 64, 64, 1]
+    mistakes = ["wait", "wait @builder --hook", "wait @builder --cancel", "wait @typo"]
+    assert [machine.run(*each.split()).returncode for each in mistakes] == [1, 1, 1, 1]
 
 
-def test_a_suspended_waiter_in_a_deleted_folder_shows_a_wake_once(machine, claude):
+def test_a_suspended_waiter_in_a_deleted_folder_shows_a_wake_once(machine, waiters):
     manifest = machine.home / ".config/wake-daemon/manifest.json"
     patient = manifest.read_text()
     manifest.write_text(patient.replace('"graph":', '"attemptTimeoutMs": 300, "graph":'))
@@ -118,7 +107,7 @@ def test_a_suspended_waiter_in_a_deleted_folder_shows_a_wake_once(machine, claud
     command = ["sh", "-c", "mkdir gone; cd gone; rmdir ../gone; exec wake-daemon wait @builder"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     waiter = subprocess.Popen(command, env=machine.env, cwd=machine.home, text=True, **pipes)
-    claude.started.append(waiter)
+    waiters.started.append(waiter)
 
     def is_blocked_on_its_socket():
         process = Path(f"/proc/{waiter.pid}")
