@@ -95,7 +95,8 @@ def test_a_graph_in_a_shared_folder_is_the_groups(machine, tmp_path):
     machine.env["WAKE_GRAPH_DB"] = str(shared / "graph.sqlite")
     machine.ok("init")
     machine.daemon()
-    assert [stat.S_IMODE(path.stat().st_mode) for path in shared.iterdir()] == [0o660] * 3
+    modes = {path.suffix: stat.S_IMODE(path.stat().st_mode) for path in shared.iterdir()}
+    assert (modes.pop(".pub"), list(modes.values())) == (0o644, [0o660] * 3)
     assert machine.json("doctor") == {"ok": True, "findings": []}
 
 
