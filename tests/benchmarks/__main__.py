@@ -1,10 +1,13 @@
 """`python -m tests.benchmarks [name ...]` runs the named benchmarks, or all of them."""
 
+import argparse
 import importlib
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+
+from tests.benchmarks.contenders import export, line_up
 
 NAMES = [
     "latency",
@@ -19,6 +22,7 @@ NAMES = [
     "up",
     "prompt",
 ]
+SIDE_BY_SIDE = ("latency", "burst")
 
 
 @contextmanager
@@ -27,8 +31,24 @@ def scratch():
         yield Path(folder)
 
 
-sys.stdout.reconfigure(line_buffering=True)
-for name in sys.argv[1:] or NAMES:
+parser = argparse.ArgumentParser(prog="python -m tests.benchmarks")
+parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(NAMES))
+parser.add_argument(
+    "--beside", metavar="REVISION", help="a git revision to run too, in latency and burst"
+)
+options = parser.parse_intermixed_args()
+for name in options.names:
     if name not in NAMES:
         sys.exit(f"No benchmark {name!r}; there are {', '.join(NAMES)}")
-    importlib.import_module(f"tests.benchmarks.{name}").run(scratch)
+
+sys.stdout.reconfigure(line_buffering=True)
+with ExitStack() as stack:
+    revisions = {}
+    if options.beside:
+        revisions[options.beside] = export(options.beside, stack.enter_context(scratch()))
+    for name in options.names or NAMES:
+        benchmark = importlib.import_module(f"tests.benchmarks.{name}")
+        if name in SIDE_BY_SIDE:
+            benchmark.run(scratch, line_up(revisions))
+        else:
+            benchmark.run(scratch)

@@ -1,39 +1,45 @@
-"""Our daemon and the peer, each a process. `prepare(seats)` returns the write to be timed."""
+"""The programs that are compared: our daemon, an earlier revision of it, and the peer.
+
+Each runs as a process. Its `prepare(seats)` returns the write that is to be timed.
+"""
 
 import json
 import shutil
 import subprocess
+import sys
 import uuid
 from contextlib import contextmanager, suppress
 from functools import partial
 from http.client import HTTPConnection
+from pathlib import Path
 from types import SimpleNamespace
 
 from tests.benchmarks.sink import sink
 from tests.support.graph import GraphWriter
 from tests.support.processes import Machine, eventually, free_port
 from wake_daemon.process.clock import wall_clock
+from wake_daemon.scheduling.inputs.routes import ED25519, SCHEME_FIELD
 from wake_daemon.times import format_time
 
 FOLLOW_UP = 300  # seconds, as in a team
 PEER = shutil.which("prometheus-alertmanager")
 
 
-def subscribed_graph(machine, seats, url, shape="neo-5"):
+def subscribed_graph(machine, seats, url, shape="neo-5", **metadata):
     machine.state.mkdir(parents=True)
     graph = GraphWriter(machine.graph_path, shape)
     with graph.db:
         graph.db.execute("BEGIN")
         for seat in seats:
-            graph.subscribe(graph.seat(seat), url=url)
+            graph.subscribe(graph.seat(seat), url=url, **metadata)
     return graph
 
 
 @contextmanager
-def ours(scratch, seats, window, follow_up=0, source=None):
+def ours(scratch, seats, window, follow_up=0, source=None, **metadata):
     """With `source`, the daemon is the one in that folder, and not the one that is installed."""
     with scratch() as folder, sink(folder) as arrivals, Machine(folder) as machine:
-        graph = subscribed_graph(machine, seats, arrivals.url)
+        graph = subscribed_graph(machine, seats, arrivals.url, **metadata)
         graph.db.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -200000")
         if source:
             machine.env["PYTHONPATH"] = str(source)
@@ -111,17 +117,37 @@ def peer(scratch, seats, window):
                 process.kill()
 
 
-CONTENDERS = {"ours": ours, "with follow-ups": partial(ours, follow_up=FOLLOW_UP)}
-if PEER:
-    CONTENDERS["peer"] = peer
+OURS = {
+    "ours": ours,
+    "with follow-ups": partial(ours, follow_up=FOLLOW_UP),
+    "with Ed25519": partial(ours, signingKey=None, **{SCHEME_FIELD: ED25519}),
+}
+
+
+def export(revision, folder):
+    """Put that git revision's package into the folder, and return the folder."""
+    command = ["git", "archive", "--end-of-options", revision, "wake_daemon"]
+    archive = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True)
+    if archive.returncode:
+        sys.exit(f"Cannot export {revision}: {archive.stderr.decode().strip()}")
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return folder
+
+
+def line_up(revisions):
+    """All contenders, by name. `revisions` gives the folder that each revision was exported to."""
+    earlier = {name: partial(ours, source=folder) for name, folder in revisions.items()}
+    return OURS | earlier | ({"peer": peer} if PEER else {})
 
 
 def print_side_by_side(label, figures, describe):
     """`figures` holds a tuple for each contender, of which the first number is compared."""
     print(f"  {label}")
     for name, own in figures.items():
-        print(f"    {name}  {describe(*own)}")
-    if PEER:
-        print(f"    ratio {figures['ours'][0] / figures['peer'][0]:.2f}")
-    else:
-        print("    prometheus-alertmanager is not installed, so there is no ratio")
+        print(f"    {name:15}  {describe(*own)}")
+    for other, (theirs, *_) in figures.items():
+        if other not in OURS:
+            ratios = ", ".join(f"{name} {figures[name][0] / theirs:.2f}" for name in OURS)
+            print(f"    ratio to {other}: {ratios}")
+    if not PEER:
+        print("    prometheus-alertmanager is not installed, so there is no ratio to the peer")

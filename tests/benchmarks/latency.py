@@ -7,7 +7,7 @@ once and take short turns, and the drift falls on each of them alike.
 import time
 from contextlib import ExitStack
 
-from tests.benchmarks.contenders import CONTENDERS, print_side_by_side
+from tests.benchmarks.contenders import print_side_by_side
 from tests.benchmarks.gauges import percentile
 
 EVENTS, EVENTS_A_TURN = 500, 10
@@ -20,13 +20,13 @@ def milliseconds_to_post(running, seat):
     return (running.arrivals.until(1) - started) * 1000
 
 
-def measure(scratch, routes):
+def measure(scratch, contenders, routes):
     seats = [f"@seat-{n}" for n in range(routes)]
-    times = {name: [] for name in CONTENDERS}
+    times = {name: [] for name in contenders}
     with ExitStack() as stack:
         started = {
             name: stack.enter_context(contender(scratch, seats, 0))
-            for name, contender in CONTENDERS.items()
+            for name, contender in contenders.items()
         }
         for first in range(0, EVENTS, EVENTS_A_TURN):
             for name, running in started.items():
@@ -35,9 +35,11 @@ def measure(scratch, routes):
     return {name: (percentile(own, 50), percentile(own, 99)) for name, own in times.items()}
 
 
-def run(scratch):
+def run(scratch, contenders):
     print("One event, window 0: write to POST")
     for routes in (1000, 10_000):
         print_side_by_side(
-            f"{routes:,} routes", measure(scratch, routes), "median {:.2f} ms, p99 {:.2f} ms".format
+            f"{routes:,} routes",
+            measure(scratch, contenders, routes),
+            "median {:.2f} ms, p99 {:.2f} ms".format,
         )
