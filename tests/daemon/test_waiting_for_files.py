@@ -10,7 +10,7 @@ import pytest
 from tests.support.desk import ACCEPTED, DUPLICATE
 from tests.support.rig import HANG, OK, START
 from wake_daemon.storage.record import RECORD, open_record
-from wake_daemon.storage.service_database import ServiceDatabase, write_all
+from wake_daemon.storage.service_database import ServiceDatabase
 
 ADD = "INSERT INTO handed (seat, source_id, at) VALUES ('@builder', ?, 0)"
 
@@ -103,7 +103,7 @@ async def test_a_commit_that_is_cancelled_is_made_once(rig):
 
 async def test_a_failed_transaction_neither_spoils_nor_joins_another(tmp_path):
     async def write(*source_ids):
-        await file.run(lambda db: write_all(db, [(ADD, [(each,)]) for each in source_ids]))
+        await file.run(lambda db: file.write_all(db, [(ADD, [(each,)]) for each in source_ids]))
 
     async def fail():
         with pytest.raises(sqlite3.OperationalError, match="NOT NULL"):

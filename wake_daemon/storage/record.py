@@ -13,7 +13,7 @@ from wake_daemon.fields import compact
 from wake_daemon.process.clock import Clock
 from wake_daemon.process.identity import ProcessIdentity
 from wake_daemon.process.logs import FaultLog
-from wake_daemon.storage.service_database import ServiceDatabase, Write, write_all
+from wake_daemon.storage.service_database import ServiceDatabase, Write
 from wake_daemon.storage.sqlite import Format, decoding
 from wake_daemon.times import DAY
 
@@ -109,7 +109,7 @@ class Record:
 
     async def _write(self, *writes: Write) -> bool:
         try:
-            await self.file.run(lambda db: write_all(db, writes))
+            await self.file.run(lambda db: self.file.write_all(db, writes))
         except sqlite3.Error as error:
             self._fault_log.seen(error)
             return False

@@ -7,7 +7,8 @@ that needs the file, and not the event loop, which the daemon, the receiver and 
 import sqlite3
 import struct
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import Self, TypeVar
@@ -33,6 +34,22 @@ _REBUILDS_PER_HOUR = 3
 _HEADER = struct.Struct(">16s44xi4xi")
 
 
+class _BatchConnection(sqlite3.Connection):
+    """A connection whose `commit` first makes the oldest batch of writes that waits for it.
+
+    aiosqlite has no call for a whole transaction. With a call for each statement, the file's write
+    lock would stay held while the event loop did other work, and every wake would wait for several
+    trips to the thread instead of one.
+    """
+
+    batches: deque[Sequence[Write]]
+
+    def commit(self) -> None:
+        with self:  # this commits at its end, or rolls back after an error
+            for sql, rows in self.batches.popleft():
+                self.executemany(sql, rows)
+
+
 class ServiceDatabase:
     """Opens the file again after an error, sets it aside if damaged, and restores it if removed.
 
@@ -45,6 +62,7 @@ class ServiceDatabase:
         self.was_emptied = False  # its user clears this, once it has written again what it knows
         self._rebuilt_at: list[float] = []
         self._db: aiosqlite.Connection | None = None
+        self._batches: deque[Sequence[Write]] = deque()  # shared with the open connection
         self._inodes: list[int | None] = []
         self._lock = anyio.Lock(fast_acquire=True)
         self._is_open = False
@@ -91,6 +109,11 @@ class ServiceDatabase:
         async with self.using() as db:
             return await work(db)
 
+    async def write_all(self, db: aiosqlite.Connection, writes: Sequence[Write]) -> None:
+        """Make these writes in one transaction, or none of them, on the connection from `using`."""
+        self._batches.append(writes)
+        await db.commit()
+
     async def read_on_thread(self, read: Callable[[sqlite3.Connection], _Result]) -> _Result:
         """Run a reader that is shared with the synchronous commands, on its own connection."""
 
@@ -121,7 +144,7 @@ class ServiceDatabase:
 
     @asynccontextmanager
     async def _exclusively(self) -> AsyncIterator[None]:
-        """Tasks take turns, because on one connection their transactions would become one.
+        """Tasks take turns, so that none closes or replaces the connection that another uses.
 
         A cancellation waits for the end of the block. The thread would go on with its statement
         anyway, and the task would not learn whether its commit had been made.
@@ -142,7 +165,8 @@ class ServiceDatabase:
 
     def _connect(self) -> sqlite3.Connection:
         """This runs on aiosqlite's thread."""
-        db = self._kind.open(self.path)
+        db = self._kind.open_as(_BatchConnection, self.path)
+        db.batches = self._batches
         try:
             # What is deleted must leave no subject behind. FAST would skip pages that become free.
             db.execute("PRAGMA secure_delete = ON")
@@ -199,14 +223,3 @@ class ServiceDatabase:
 
     def _part(self, suffix: str) -> Path:
         return self.path.with_name(self.path.name + suffix)
-
-
-async def write_all(db: aiosqlite.Connection, writes: Iterable[Write]) -> None:
-    """Make all of these writes in one transaction, or else none of them."""
-    try:
-        for sql, rows in writes:
-            await db.executemany(sql, rows)
-        await db.commit()
-    except BaseException:
-        await db.rollback()
-        raise

@@ -5,10 +5,12 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 from urllib.parse import quote
 
 from wake_daemon.errors import ConfigError, WakeDaemonError
+
+_Connection = TypeVar("_Connection", bound=sqlite3.Connection)
 
 # A service waits this long for a lock. Then it reports the fault, and tries again later.
 _PATIENCE_SECONDS = 0.25
@@ -54,9 +56,15 @@ class Format(NamedTuple):
 
     def open(self, path: Path) -> sqlite3.Connection:
         """Open for writing, creating or migrating the file as needed."""
+        return self.open_as(sqlite3.Connection, path)
+
+    def open_as(self, factory: type[_Connection], path: Path) -> _Connection:
+        """Like `open`, with a connection of the given class."""
         if not path.exists():
             path.touch(mode=0o600)
-        db = sqlite3.connect(path, timeout=_PATIENCE_SECONDS, isolation_level="IMMEDIATE")
+        db = sqlite3.connect(
+            path, timeout=_PATIENCE_SECONDS, isolation_level="IMMEDIATE", factory=factory
+        )
         try:
             found = self.version_of(db, path)
             db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")

@@ -12,7 +12,7 @@ from wake_daemon.scheduling.changes import DedupRecord, DedupRecords, QueueChang
 from wake_daemon.scheduling.inputs.events import BROADCAST, Event
 from wake_daemon.scheduling.inputs.log_position import Progress
 from wake_daemon.scheduling.inputs.rules import Rules
-from wake_daemon.storage.service_database import ServiceDatabase, Write, write_all
+from wake_daemon.storage.service_database import ServiceDatabase, Write
 from wake_daemon.storage.sqlite import decoding
 from wake_daemon.storage.state import codec
 from wake_daemon.storage.state.saved import SavedState, read_saved
@@ -119,7 +119,7 @@ class StateStore:
             async with self.file.using() as db:
                 if self.file.was_emptied:
                     raise sqlite3.OperationalError("it is empty, and must be filled first")
-                await write_all(db, statements)
+                await self.file.write_all(db, statements)
         except sqlite3.Error as error:
             raise StateUnavailable(error) from error
 
