@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 
 SECOND = 1000
 MINUTE = 60 * SECOND
@@ -33,7 +32,6 @@ def parse_length(text: str) -> int | None:
     return round(sum(float(count) * _UNITS[unit] for count, unit in re.findall(_LENGTH_PART, text)))
 
 
-@lru_cache(maxsize=1)  # all the digests of a step bear the same time
 def format_time(ms: int) -> str:
     return (_EPOCH + ms * _MILLISECOND).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 

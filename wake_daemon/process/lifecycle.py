@@ -48,8 +48,8 @@ def run_until_signalled(
     with suppress(ValueError, OSError):
         _, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (ceiling, ceiling))
-    # Queues are many long-lived objects in no cycle. Searching them often stalls wakes for nothing.
-    gc.freeze()
+    # A burst of mail makes many objects that stay queued and are in no cycle. At Python's default
+    # threshold, searching them for garbage takes a twentieth of the daemon's time in such a burst.
     gc.set_threshold(20_000)
     try:
         anyio.run(_run, services, stop_within or _STOP_WITHIN_SECONDS)
@@ -143,7 +143,6 @@ async def _run(
 async def _once_ready(services: Sequence[Service], notifier: Notifier) -> None:
     for service in services:
         await service.wait_until_ready()
-    gc.freeze()  # again, now that the routes are loaded
     await _report_to_systemd(services, notifier)
 
 

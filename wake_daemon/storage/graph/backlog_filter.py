@@ -1,8 +1,11 @@
-"""Before a long backlog, listing the edges that matter, so that no other needs looking up.
+"""A filter that lets the daemon skip the irrelevant rows of a long backlog.
 
-One pass over the edges costs far less than a lookup for each log row. The list holds for log rows
-up to the head at which it was begun, since an edge that changes later is logged again. It lives in
-a temporary file, and without room for one the backlog is only slower.
+Nearly all of Neo's log names edges that wake nobody. Before a long backlog is read, one pass over
+the edges lists those that matter in a temporary table, `sieve`. Reading is then several times
+faster than with a lookup of the edge for each log row.
+
+The list covers the log only up to where it ended when the pass began, since an edge that changes
+later is logged again. If the disk has no room for the table, the backlog is read without it.
 """
 
 import sqlite3
@@ -42,17 +45,18 @@ class BacklogFilter:
         self._taken_in: list[str] = []
 
     def drop(self, rows: Iterable[LogRow]) -> None:
-        """Leave out the later log rows of these mail edges, which could only repeat them.
+        """Take these mail edges off the list, so that their later log rows are skipped.
 
-        A row is read beside the present state of its edge, and Neo logs an edge again and again.
+        Neo logs an edge again whenever its weight decays. Each row is read with the edge's present
+        state, so the later ones would only repeat the same mail, at about three times the cost.
         """
         self._taken_in += [row.entity_id for row in rows if row.edge_type in MAIL_EDGES]
 
     def step(self, log_id: int, head: int, grants: frozenset[str], caught_up_at: int) -> bool:
         """Do a bounded part of the work, and return whether the log can be read now.
 
-        Mail that was already stale at `caught_up_at`, before the backlog began, lost nothing by
-        it, and is left out. Mail that went stale since is let through, to be counted.
+        Mail that was already stale at `caught_up_at`, before the backlog began, is left out. Mail
+        that went stale later is let through, so that the daemon can report how much it missed.
         """
         taken_in, self._taken_in = self._taken_in, []
         try:

@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from wake_daemon.fields import compact
@@ -145,7 +145,6 @@ def trim_log(db: Graph, cursor: Cursor) -> int:
     return trimmed
 
 
-@cache
 def _page_query(*, typed_log: bool, infers_moves: bool, filtered: bool) -> str:
     """One statement, so one snapshot: the cursor's own row, the relevant rows, and the last row.
 
@@ -188,4 +187,5 @@ def _page_query(*, typed_log: bool, infers_moves: bool, filtered: bool) -> str:
 
 @lru_cache(maxsize=1)
 def _as_json(ids: frozenset[str]) -> str:
+    """Every read needs the grants, which seldom change. Encoding 40,000 of them takes 20 ms."""
     return compact(list(ids))

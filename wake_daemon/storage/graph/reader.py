@@ -15,9 +15,6 @@ GRAPH_ERRORS = (sqlite3.Error, ConfigError, OSError)
 
 _PATIENCE_SECONDS = 0.2
 
-# Ids are random, so the mail of a burst lies on more index pages than the default 2 MB holds.
-_CACHE_KIB = 8000
-
 
 class GraphReader:
     """Runs the daemon's queries against whichever file is at the graph's path."""
@@ -25,7 +22,7 @@ class GraphReader:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.typed_log, self.identity, self.schema_cookie = True, "", 0
-        self.filtered_until = 0  # the last log row that this connection's `sieve` table holds for
+        self.filtered_until = 0  # the last log row that the backlog filter covers
         self._db: Graph | None = None
         self._opened: tuple[int, ...] = ()
 
@@ -40,7 +37,6 @@ class GraphReader:
             return
         self.close()
         graph = self._db = open_graph(self.path, patience=_PATIENCE_SECONDS)
-        graph.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         self.typed_log, self.identity = graph.typed_log, graph.identity
         self.schema_cookie, self.filtered_until = graph.schema_cookie, 0
         self._opened = found
