@@ -17,8 +17,8 @@ _REWATCH_FROM = 0.004  # a file that keeps sending events is still the right one
 class CommitWatch:
     """Watches the `-wal` file through inotify, and polls where that is not to be had.
 
-    A write to that file can come before its commit is visible, and nothing announces the rest.
-    So each event is followed by looks after 1, 2, 4 ms and so on, up to one a second.
+    A write to that file can come before its commit is visible, and no event says when it is. So
+    after each event the log is read again after 1, 2, 4 ms and so on, slowing to once a second.
     """
 
     def __init__(self, graph_path: Path) -> None:

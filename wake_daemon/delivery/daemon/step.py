@@ -108,7 +108,7 @@ class Daemon:
         return attempts
 
     def rest(self) -> int | None:
-        """How long nothing but a commit or an answer calls for a step. None is for ever."""
+        """How long to wait for the next step, unless mail or an answer comes. None: no limit."""
         if self.report.state.error:
             return _RETRY_STORAGE
         if self._answers:

@@ -124,7 +124,7 @@ class StateStore:
             raise StateUnavailable(error) from error
 
     async def find_dedup_records(self, events: Collection[Event], now: int) -> DedupRecords:
-        """For which routes these events are queued or remembered, as of the last commit."""
+        """Which routes have these events queued or had them lately, as of the last commit."""
         if not events:
             return {}
         seats = {event.seat for event in events}
@@ -157,7 +157,7 @@ async def open_store(state_dir: Path) -> AsyncIterator[tuple[StateStore, SavedSt
 
 
 def nudged_stretch(db: sqlite3.Connection, seat: str) -> int | None:
-    """When the stretch began that the seat was last nudged in."""
+    """The start of the idle period in which the seat was last nudged."""
     found = db.execute("SELECT idle_since FROM nudges WHERE seat = ?", [seat]).fetchone()
     return found[0] if found else None
 
