@@ -8,16 +8,17 @@ import pytest
 
 from tests.support.desk import ACCEPTED, BUSY, FAILED, TEXT, write_manifest
 from tests.support.standin import turns_in
-from wake_daemon.agents import mail_access, start, supervisor
-from wake_daemon.agents.saved import transcript_path
-from wake_daemon.mailbox import reading, seats
+from wake_daemon.agents import conversation, mail_access, supervisor
+from wake_daemon.agents.agent import Agent
+from wake_daemon.agents.files import transcript_path
+from wake_daemon.mailbox import control, reading, seats
 from wake_daemon.storage.graph import rows
 from wake_daemon.storage.graph.mail import Selection
 from wake_daemon.times import HOUR, MINUTE
 
 # The real mail server takes over a second to start, so here a script answers in its place.
-MAIL_SERVER = """read _; echo '{"id":"initialize"}'; read _; read _
-echo '{"id":"tools/list","result":{"tools":[{"name":"%s"}]}}'; read _"""
+MAIL_SERVER = """read _; echo '{"id":1}'; read _; read _
+echo '{"id":2,"result":{"tools":[{"name":"%s"}]}}'; read _"""
 STEERS = {"_meta": {"steering": {"supported": True}}}
 COMMAND = {"sessionUpdate": "tool_call", "toolCallId": "c", "kind": "execute"}
 COMMAND_ENDED = {"sessionUpdate": "tool_call_update", "toolCallId": "c", "status": "completed"}
@@ -35,13 +36,13 @@ class Seat:
     def __init__(self, desk, team, script, logs, monkeypatch):
         self.desk, self.team, self.script, self.logs = desk, team, script, logs
         self.monkeypatch, self.polls = monkeypatch, 0
-        tick = supervisor.Agent.tick
+        tick = Agent.tick
 
         def counted_tick(agent, elapsed):
             tick(agent, elapsed)
             self.polls += 1
 
-        monkeypatch.setattr(supervisor.Agent, "tick", counted_tick)
+        monkeypatch.setattr(Agent, "tick", counted_tick)
         monkeypatch.setattr(supervisor, "POLL_SECONDS", 0.003)
         self.mail_server(MAIL_SERVER % "check_inbox")
         seats.add_seat(team.db, "@builder", "gpt")
@@ -149,7 +150,7 @@ async def test_what_keeps_an_agent_from_starting_is_named(seat, script, monkeypa
     seat.mail_server(MAIL_SERVER % "list_messages")
     assert "no check_inbox" in await seat.failure()
     seat.serve(graph=None, command=[sys.executable, "-IS", "-c", "print('hi'); input(); input()"])
-    monkeypatch.setattr(start, "START_WITHIN_SECONDS", 0.1)
+    monkeypatch.setattr(conversation, "START_WITHIN_SECONDS", 0.1)
     assert "does its command speak ACP?" in await seat.failure()
     monkeypatch.setenv("PATH", str(script.folder))
     seat.serve(agent="opencode", command=[])
@@ -169,16 +170,22 @@ async def test_an_imported_route_has_no_mail_server_and_its_own_conversation(sea
 async def test_every_way_of_dying_is_an_aborted_turn(seat, script):
     failed = {"_meta": {"codex": {"threadStatus": {"type": "systemError"}}}}
     deaths = {
-        "the agent reported an error": [["error", "secret words"]],
-        "the model failed": [["update", {"sessionUpdate": "session_info_update", **failed}]],
-        "the agent stopped with max_tokens": [["answer", {"stopReason": "max_tokens"}]],
-        "the agent's answer was not ACP": [["answer", {"stopReason": [], "usage": "x"}]],
-        "the agent exited": [["spawn"], ["exit", 1]],
+        ("model-error", "the agent reported an error"): [["error", "secret words"]],
+        ("model-error", "the model failed"): [
+            ["update", {"sessionUpdate": "session_info_update", **failed}]
+        ],
+        ("stopped-early", "the agent stopped with max_tokens"): [
+            ["answer", {"stopReason": "max_tokens"}]
+        ],
+        ("model-error", "the agent's answer was not ACP"): [
+            ["answer", {"stopReason": [], "usage": "x"}]
+        ],
+        ("process-died", "the agent exited"): [["spawn"], ["exit", 1]],
     }
     script.write(*deaths.values())
-    for note in deaths:
+    for death in deaths:
         turn = await seat.turn()
-        assert (turn["terminalState"], turn["note"]) == ("aborted", note)
+        assert (turn["terminalState"], turn["cause"], turn["note"]) == ("aborted", *death)
     assert script.living() == []
     assert (await seat.turn())["terminalState"] == "completed"
     assert {each["sessionId"] for each in script.events("session/prompt")} == {"s1"}
@@ -308,12 +315,42 @@ async def test_each_agents_mode_and_way_with_high_mail(
 async def test_a_changed_or_removed_route_stops_its_agent(seat, desk, script):
     script.write([["wait", "never"]])
     assert await desk.wake() == ACCEPTED
-    seat.serve(allow=["read"])
+    seat.serve(command=[*script.command, "--other"])
     assert (await seat.ended())["note"] == "its route was changed or removed"
     await seat.turn()
     assert len(script.living()) == 1
     write_manifest(desk.manifest, {})
     await seat.stopped(2)
+
+
+async def test_a_change_of_allow_applies_to_the_running_agent(seat, desk, script):
+    read = ["ask", {"kind": "read"}]
+    script.write([read, ["wait", "go"], read])
+    assert await desk.wake() == ACCEPTED
+    await seat.reaches("waiting")
+    seat.serve(allow=["read"])
+    assert await desk.wake() == BUSY
+    script.open("go")
+    assert (await seat.ended())["terminalState"] == "completed"
+    assert [each["option"] for each in script.events("answer")] == ["REJECT_ONCE", "ALLOW_ONCE"]
+
+
+async def test_an_order_to_stop_ends_the_agent_until_its_seat_is_resumed(seat, desk, script, team):
+    script.write([["spawn"], ["hang"]])
+    assert await desk.wake() == ACCEPTED
+    await seat.reaches("hanging")
+    seats.set_participation(team.db, "@builder", "paused")
+    await seat.passes(2)
+    assert len(script.living()) == 2
+    control.order_stop(team.db, ["@builder"])
+    turn = await seat.ended()
+    assert (turn["terminalState"], turn["cause"], script.living()) == ("aborted", "shut-down", [])
+
+    seats.set_participation(team.db, "@builder", "active")
+    await seat.turn()
+    seats.set_participation(team.db, "@builder", "paused")
+    await seat.passes(2)
+    assert len(script.living()) == 1
 
 
 async def test_the_owner_is_told_of_a_refusal_once(seat, desk, script, team):

@@ -21,7 +21,7 @@ def gemini(server, tool):
 def needs(tmp_path):
     def judge(call, *allow, agent=None, folder=tmp_path):
         adapter = AcpAdapter(agent=agent, command=["x"], cwd=str(folder), allow=allow)
-        return missing_allowance(call, adapter.launch("@builder"), [tmp_path / "routes.json"])
+        return missing_allowance(call, adapter.config_for("@builder"), [tmp_path / "routes.json"])
 
     return judge
 

@@ -10,7 +10,8 @@ import pytest
 
 from tests.support.rig import Rig
 from tests.support.standin import turns_in
-from wake_daemon.agents.saved import SavedAgent, read_saved, saved_path
+from wake_daemon.agents.files import SavedAgent, read_saved, saved_path
+from wake_daemon.config.team_file import read_team_file
 from wake_daemon.config.teams import Team, read_team
 from wake_daemon.hosts.connect.options import read_choices
 from wake_daemon.hosts.hooks.holder import Holder, HolderFile, OpenTurn
@@ -32,7 +33,6 @@ from wake_daemon.storage.record import RECORD, StartedCommand, open_record
 from wake_daemon.storage.state.history import downtimes, open_history
 from wake_daemon.storage.state.saved import read_queues
 from wake_daemon.storage.state.schema import STATE
-from wake_daemon.team.team_file import read_team_file
 
 V2 = Path(__file__).with_name("v2")
 PROJECT = Path("/srv/team")
@@ -166,15 +166,15 @@ def test_the_team_is_as_up_noted_it():
 
 def test_the_team_file_means_what_it_meant(tmp_path):
     team = read_team_file(Path(shutil.copy(V2 / "wake.toml", tmp_path)))
-    ann, bob, cat, dan, eve = team.seats
-    assert (tuple(each.seat for each in team.seats), team.defaults) == (SEATS, DEFAULTS)
-    assert team.notify.choices.options.command == ["echo", "{text}"]
+    ann, bob, cat, dan, eve = team.seats.values()
+    assert (tuple(team.seats), team.defaults) == (SEATS, DEFAULTS)
+    assert team.notify == ("echo", "{text}")
     assert (ann.role, ann.family) == ("Plans the work.", "claude")
-    assert (ann.choices.options.run, ann.choices.options.allow) == (True, ["read", "edit"])
-    assert (bob.choices.folder, bob.choices.options.subjects) == (tmp_path / "tree", True)
+    assert (ann.is_run_by_us, ann.allow) == (True, ("read", "edit"))
+    assert (bob.cwd, bob.subjects) == (tmp_path / "tree", True)
     assert bob.tuning["maxWakesPerHour"] == 30
     assert [cat.tuning[name] for name in ("pace", "followUp", "coalesceWindow")] == ["timers", 0, 5]
-    assert (dan.choices.options.target, dan.choices.options.run) == ("ses_1", False)
+    assert (dan.target, dan.is_run_by_us) == ("ses_1", False)
     assert (eve.write, eve.url) == (False, "http://127.0.0.1:8788/wake")
 
 

@@ -212,3 +212,15 @@ def test_a_turn_notes_its_first_reading(team):
         team.check(team.bob)
     assert turns.end(team.db, "@bob", team.now, Ending.ABORTED)["readMailAt"] == format_time(first)
     assert [each.read_mail for each in cut_turns(team.db, "@bob", format_time(team.now))] == [1]
+
+
+def test_a_check_finishes_a_dead_turn_whose_mail_has_been_retracted(team):
+    message = team.send(team.ann, "@bob")
+    turns.start(team.db, "@bob", team.now)
+    team.check(team.bob)
+    turns.end(team.db, "@bob", team.now, Ending.ABORTED)
+    retract(team.ann, message)
+    turns.start(team.db, "@bob", team.now)
+    assert ids(team.check(team.bob)) == []
+    turns.end(team.db, "@bob", team.now)
+    assert cut_turns(team.db, "@bob", format_time(team.now)) == []

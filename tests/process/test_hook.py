@@ -166,20 +166,6 @@ def test_only_an_absolute_xdg_variable_moves_a_folder(monkeypatch, value):
     assert found == [base / "wake-daemon" for base in bases]
 
 
-def test_write_replaces_the_released_hooks(machine):
-    def group(command):
-        return {"hooks": [{"type": "command", "command": command}]}
-
-    path = machine.home / ".claude/settings.local.json"
-    path.parent.mkdir()
-    old = {"Stop": [group("wake-daemon wait @builder --hook"), group("mine")]}
-    old["SessionEnd"] = [group("wake-daemon wait @builder --cancel")]
-    path.write_text(json.dumps({"hooks": old}))
-    write_files("claude-code", machine, machine.state)
-    assert "wait @builder" not in path.read_text()
-    assert json.loads(path.read_text())["hooks"]["Stop"][0] == group("mine")
-
-
 def test_codex_must_wait_for_the_mail_tools_and_need_not_ask(machine):
     machine.graph_path = machine.home / 'a "graph" \N{SNOWMAN}\\'
     write_files("codex", machine, machine.state)

@@ -128,7 +128,7 @@ async def test_a_command_may_record_its_own_turn(agent, team, own, status):
 async def test_a_receiver_that_dies_in_the_grace_learns_the_answer(
     agent, monkeypatch, status, retry, endings
 ):
-    monkeypatch.setattr("wake_daemon.delivery.receiver.service._GRACE_SECONDS", 0.01)
+    monkeypatch.setattr("wake_daemon.server.http.GRACE_SECONDS", 0.01)
     await agent.desk.restart()
     agent.serve(**UNHURRIED)
     unanswered = asyncio.create_task(agent.wake("a"))

@@ -16,10 +16,12 @@ import pytest
 from tests.support.desk import ACCEPTED, DUPLICATE, FAILED, Desk
 from tests.support.graph import GraphWriter
 from tests.support.sink import reply
+from wake_daemon.agents.mail_server import TeamMail
 from wake_daemon.config.settings import load_settings
 from wake_daemon.mailbox import checking
-from wake_daemon.process import connections
-from wake_daemon.server.mcp.service import running_mail
+from wake_daemon.process.network import address_of
+from wake_daemon.server import http as connections
+from wake_daemon.server.mcp.transports import http_app
 
 pytestmark = pytest.mark.anyio
 
@@ -53,7 +55,7 @@ async def test_idle_connections_make_room_for_a_wake(desk, logs, monkeypatch):
         writer.close()
 
 
-async def test_a_shortage_of_descriptors_is_logged_once_and_passes(desk, logs, monkeypatch):
+async def test_a_shortage_of_descriptors_passes(desk, monkeypatch):
     accept, failures = socket.socket.accept, [OSError(errno.EMFILE, "Too many open files")] * 3
 
     def accept_later(listener):
@@ -63,12 +65,13 @@ async def test_a_shortage_of_descriptors_is_logged_once_and_passes(desk, logs, m
 
     monkeypatch.setattr(socket.socket, "accept", accept_later)
     desk.serve("print")
-    assert await desk.wake() == ACCEPTED
-    assert count(logs, "connections.limited") == 1
+    monkeypatch.setattr(asyncio.constants, "ACCEPT_RETRY_DELAY", 0.01)
+    assert (await desk.wake(), failures) == (ACCEPTED, [])
 
 
 async def test_a_slow_request_is_cut_and_a_slow_hand_over_is_not(desk, monkeypatch):
     monkeypatch.setattr(connections, "REQUEST_SECONDS", 0.3)
+    monkeypatch.setattr("wake_daemon.hosts.wait.server.INTRODUCTION_SECONDS", 0.3)
     desk.serve("exec", command=["sleep", "0.5"], graceMs=5000)
     slow = await asyncio.open_connection("127.0.0.1", desk.port)
     slow[1].write(b"POST /wake HTTP/1.1\r\nHo")
@@ -161,12 +164,14 @@ async def mail_tools(tmp_path, monkeypatch):
     monkeypatch.setenv("WAKE_GRAPH_DB", str(graph.path))
     monkeypatch.setattr("wake_daemon.mailbox.tokens.seat_of", lambda db, token: "@builder")
     listener = socket.create_server(("127.0.0.1", 0))
-    async with running_mail(load_settings(), listener) as tools, aiohttp.ClientSession() as http:
+    mail = TeamMail(f"http://{address_of(listener)}/mcp")
+    app = http_app(load_settings(), address_of(listener), "core", mail)
+    async with connections.serving(app, listener, "mcp"), aiohttp.ClientSession() as http:
 
         async def call(name, **headers):
             headers |= {"Authorization": "Bearer t", "Accept": "application/json, */*"}
             body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name}}
-            async with http.post(tools.mail.url, json=body, headers=headers) as answer:
+            async with http.post(mail.url, json=body, headers=headers) as answer:
                 return answer.status
 
         yield listener.getsockname()[1], call

@@ -10,7 +10,7 @@ from wake_daemon.errors import ConfigError, Refused
 from wake_daemon.hosts.hooks.events import HOSTS, HookKind, read_event
 from wake_daemon.process.network import Address, parse_address
 from wake_daemon.scheduling.inputs.identities import Identity, normalise, validate_mailbox_target
-from wake_daemon.team.team_file import read_team_file
+from wake_daemon.team.reconcile import read_checked
 from wake_daemon.times import parse_length
 
 SEATS = [Identity("@ann", "claude", True, "active"), Identity("@Bob", "gpt", True, "active")]
@@ -92,4 +92,4 @@ def test_a_team_file_is_read_or_its_mistake_is_named(tmp_path_factory, host, set
     lines = [f"{key} = {value}" for key, value in settings.items()]
     path.write_text("\n".join(["[seats.ann]", f'host = "{host}"', *lines]))
     with suppress(ConfigError):
-        assert [spec.seat for spec in read_team_file(path).seats] == ["@ann"]
+        assert list(read_checked(path).seats) == ["@ann"]

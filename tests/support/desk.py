@@ -5,17 +5,18 @@ import json
 import socket
 import uuid
 from contextlib import AsyncExitStack
+from types import SimpleNamespace
 
 import aiohttp
 
 from tests.support.graph import KEY
-from wake_daemon.delivery.receiver.routes import Routes
-from wake_daemon.delivery.receiver.service import receiving
+from wake_daemon.delivery.receiver.service import running_receiver
 from wake_daemon.process.clock import wall_clock
 from wake_daemon.scheduling.inputs.matching import mail_events
 from wake_daemon.scheduling.inputs.routes import RouteRef, read_subscription
 from wake_daemon.scheduling.queues.queue import Entry
 from wake_daemon.scheduling.queues.wakes import build_wake
+from wake_daemon.server.app import serving_wakes
 
 ACCEPTED, DUPLICATE = (202, "accepted"), (200, "duplicate")
 BUSY, FAILED = (503, "seat-busy"), (502, "adapter-failed")
@@ -58,9 +59,11 @@ class Desk:
     async def __aenter__(self):
         listener = socket.create_server(("127.0.0.1", 0))
         self.port = listener.getsockname()[1]
-        routes = Routes(self.manifest, required=False)
+        paths = {"manifest_path": self.manifest, "receiver_dir": self.folder}
+        settings = SimpleNamespace(**paths, owner=self.owner, team=None, certificates={})
         enter = self._stack.enter_async_context
-        await enter(receiving(routes, self.folder, listener, lambda: self.now, self.owner))
+        receiver = await enter(running_receiver(settings, None, clock=lambda: self.now))
+        await enter(serving_wakes(receiver, listener))
         self.http = await enter(aiohttp.ClientSession(f"http://127.0.0.1:{self.port}"))
         return self
 

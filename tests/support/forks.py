@@ -16,7 +16,7 @@ from pathlib import Path
 import wake_daemon
 from wake_daemon.cli import main
 
-_NEVER_IN_A_SHORT_COMMAND = ("__main__", ".mcp", ".agents.conversation", ".team.up", ".team.demo")
+_NEVER_IN_A_SHORT_COMMAND = ("__main__", ".mcp", ".team.up", ".team.demo")
 
 _forks = multiprocessing.get_context("forkserver")
 _modules = [each.name for each in pkgutil.walk_packages(wake_daemon.__path__, "wake_daemon.")]

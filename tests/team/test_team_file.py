@@ -3,7 +3,7 @@ import tomllib
 import pytest
 
 from wake_daemon.errors import ConfigError
-from wake_daemon.team.team_file import read_team_file
+from wake_daemon.team.reconcile import agents_of, read_checked
 from wake_daemon.team.template import agents_on_path, first_team_file
 
 EXAMPLE = """\
@@ -35,22 +35,21 @@ command = ["./run-tests.sh", "{text}"]
 def read(tmp_path):
     def call(text):
         (tmp_path / "wake.toml").write_bytes(text.encode())
-        return read_team_file(tmp_path / "wake.toml")
+        return read_checked(tmp_path / "wake.toml")
 
     return call
 
 
 def test_the_example(read, tmp_path):
     team = read(EXAMPLE)
-    planner, builder, *_ = team.seats
-    assert [seat.choices.options.run for seat in team.seats] == [True, True, False, False]
-    assert (planner.role, planner.choices.folder) == ("Plan.\nCheck.", tmp_path)
-    assert (builder.choices.folder, builder.tuning["maxWakesPerHour"]) == (
-        tmp_path.parent / "tree",
-        30,
-    )
+    planner, builder, *_ = team.seats.values()
+    assert [seat.is_run_by_us for seat in team.seats.values()] == [True, True, False, False]
+    assert (planner.role, planner.cwd) == ("Plan.\nCheck.", tmp_path)
+    assert (builder.cwd, builder.tuning["maxWakesPerHour"]) == (tmp_path.parent / "tree", 30)
     assert list(team.defaults.values()) == ["prompt", "60", "60"]
-    assert team.notify.choices.options.subjects
+    _, agent = agents_of(team, tmp_path / "graph")
+    assert (agent.seat, agent.allow) == ("@builder", {"read", "edit"})
+    assert (agent.launch.command, agent.launch.folder) == (("opencode", "acp"), builder.cwd)
 
 
 def test_a_bom_and_crlf_read_like_a_clean_file(read):
@@ -74,7 +73,7 @@ def test_a_bom_and_crlf_read_like_a_clean_file(read):
         ("= 60", '= 60\npace = "promt"', r"Did you mean prompt\?"),
         ('["./run-tests.sh", "{text}"]', '"./run-tests.sh"', "tests.command must be a list"),
         ('["./run-tests.sh", "{text}"]', "[]", "seats.tests: host exec needs a command$"),
-        ('"read",', '"raed",', "seats.builder: .*allow"),
+        ('"read",', '"raed",', "seats.builder.allow has an unknown kind of tool: expected read, "),
         ('"ses_1"', '"ses_1"\nrun = "no"', "open.run must be true or false"),
         ('"ses_1"', '"ses_1"\nnotify = []', "open.notify is no key. It belongs at the top"),
         ('"notify-send", "{text}"', '"echo {text}"', "notify: .*whole argument"),
@@ -82,8 +81,13 @@ def test_a_bom_and_crlf_read_like_a_clean_file(read):
         ("seats.open", "seats.Builder", "the same seat as @builder"),
         ("seats.open", 'seats."a b"', "no name for a seat"),
         ('"../tree"', "../tree", r"line 11"),
-        (EXAMPLE, "", "seats must hold"),
-        (EXAMPLE, "[[seats]]", "seats must be a table"),
+        (EXAMPLE, "", "seats must be from 1 to 200 tables"),
+        (EXAMPLE, "[[seats]]", "seats must be from 1 to 200 tables"),
+        (EXAMPLE, "seats.a = 1", "seats.a must be a table"),
+        ('"../tree"', "3", "builder.cwd must be a folder in quotes"),
+        ('"exec"', '"exec"\nrun = true', "seats.tests has run = true, which goes with claude-code"),
+        ('"ses_1"', '"ses_1"\nrun = true', "seats.open is run by us, so it takes no target"),
+        ('"claude-code"', '"acp"', "seats.planner needs a command"),
         (EXAMPLE, "x = " + "[" * 5000, "nested too deeply"),
         (EXAMPLE, "#" * 2**20 + "\n", "1 MiB"),
     ],
@@ -108,9 +112,7 @@ def test_the_first_file_has_what_is_on_path(read, tmp_path, monkeypatch, program
     monkeypatch.setenv("PATH", str(tmp_path))
     text = first_team_file(agents_on_path())
     team = read(text)
-    assert [seat.choices.host for seat in team.seats] == hosts
-    assert team.seats[0].seat == "@planner"
+    assert [seat.host for seat in team.seats.values()] == hosts
+    assert next(iter(team.seats)) == "@planner"
     assert ("notify" in tomllib.loads(text)) == ("notify-send" in programs)
-    assert all(
-        s.choices.options.allow == ["read", "search", "edit"] for s in team.seats if programs
-    )
+    assert all(s.allow == ("read", "search", "edit") for s in team.seats.values() if programs)

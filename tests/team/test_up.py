@@ -97,17 +97,14 @@ def test_the_file_is_the_whole_truth_and_a_second_start_changes_nothing(machine,
     assert project.stored() == before
 
     assert "nobody is woken until `wake-daemon up`" in machine.ok("send", "@spare", "Kept")
-    old = project.routes()["@worker"]
+    old, key = project.routes()["@worker"], (project.folder / "signing.key").read_text()
     project.write("[seats.worker]\nhost = 'print'\n[seats.lost]\nhost = 'print'\ncwd = 'nowhere'")
     with socket.create_server(("127.0.0.1", int(old["url"].split(":")[2].split("/")[0]))):
         up = project.up()
     assert [each["seat"] for each in up.logged("team.seat_cannot_work")] == ["@lost"]
     [(seat, new)] = project.routes().items()
-    assert (seat, new.keys(), new["signingKey"]) == (
-        "@worker",
-        {"url", "signingKey"},
-        old["signingKey"],
-    )
+    assert (seat, new.keys()) == ("@worker", {"url", "signatureScheme"})
+    assert (project.folder / "signing.key").read_text() == key
     assert machine.json("inbox", "--as", "@spare")["totalCount"] == 1
     machine.ok("send", "@worker", "Still there?")
     assert "Wake for @worker" in up.stdout.readline()

@@ -1,33 +1,34 @@
-"""All that decides how a seat's agent is started."""
+"""What the supervisor is told about a seat's agent, by a team's file or by a manifest."""
 
 import os
 import shutil
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from wake_daemon.agents.mail_server import mail_server_variables
+from wake_daemon.agents.mail_server import TeamMail
 from wake_daemon.agents.vendors.base import Vendor
 from wake_daemon.agents.vendors.registry import vendor_of
+from wake_daemon.config.teams import Team
+from wake_daemon.process.clock import Clock
+from wake_daemon.process.tree import Reaper
 
 
 @dataclass(frozen=True, slots=True)
-class AgentConfig:
-    """A route's agent."""
+class Launch:
+    """How an agent's process is started. A change to any of this needs a new process."""
 
-    seat: str
-    graph: Path | None
-    host: str | None  # whose quirks it has
-    command: tuple[str, ...]
+    host: str | None  # the known program that it is, or None for any other
+    own_command: tuple[str, ...]  # empty for that program's usual command
     folder: Path
-    allow: frozenset[str]
 
     @property
     def vendor(self) -> Vendor:
         return vendor_of(self.host)
 
-    def environment(self, team_folder: Path | None) -> dict[str, str]:
-        own = mail_server_variables(self.seat, self.graph, team_folder) if self.graph else {}
-        return {**os.environ, **self.vendor.variables, **own, "WAKE_AGENT_IDENTITY": self.seat}
+    @property
+    def command(self) -> tuple[str, ...]:
+        return self.own_command or self.vendor.command
 
     def obstacle(self) -> str | None:
         """Why the command cannot be started, if that can be told without trying."""
@@ -36,6 +37,39 @@ class AgentConfig:
             return f"the agent's folder {self.folder} does not exist"
         if shutil.which(self.folder / program if os.sep in program else program):
             return None
-        is_hosts_own = self.vendor.command[:1] == (program,)
-        remedy = f"; install it with: {self.vendor.install}" if is_hosts_own else ""
+        is_vendors_own = self.vendor.command[:1] == (program,)
+        remedy = f"; install it with: {self.vendor.install}" if is_vendors_own else ""
         return f"the command {program} is not found{remedy}"
+
+
+@dataclass(frozen=True, slots=True)
+class AgentConfig:
+    """One seat's agent. All but its `launch` can change while the agent runs."""
+
+    seat: str
+    graph: Path | None  # None for a route that was imported from another machine
+    launch: Launch
+    allow: frozenset[str] = frozenset()
+
+    @property
+    def key(self) -> tuple[str, Path | None]:
+        """Two graphs may each have a seat of one name."""
+        return self.seat, self.graph
+
+    def problems(self) -> list[str]:
+        """Sentences on what would keep the agent from starting now."""
+        obstacle = self.launch.obstacle()
+        return [obstacle[0].upper() + obstacle[1:]] if obstacle else []
+
+
+@dataclass(frozen=True, slots=True)
+class AgentContext:
+    """What all the agents of one supervisor share."""
+
+    receiver_dir: Path
+    clock: Clock
+    owner: str | None = None
+    own_files: Collection[Path] = ()  # ours, which permission to edit does not cover
+    team: Team | None = None
+    team_mail: TeamMail | None = None
+    reaper: Reaper = field(default_factory=Reaper)

@@ -1,45 +1,78 @@
-"""The protocol's requests. This is the only file that imports the SDK, which takes 0.6 s."""
+"""One conversation with an agent, which ACP calls a session: opening it, and prompting in it."""
 
-from collections.abc import Callable
 from contextlib import suppress
 
-from acp import PROTOCOL_VERSION, RequestError
-from acp.connection import Connection
+import anyio
 
 from wake_daemon import __version__
-from wake_daemon.agents.config import AgentConfig
+from wake_daemon.agents.config import Launch
+from wake_daemon.agents.files import AgentFiles
 from wake_daemon.agents.mail_access import MailAccess
-from wake_daemon.agents.process import AgentProcess
+from wake_daemon.agents.rpc import METHOD_NOT_FOUND, JsonRpc, RpcError
 from wake_daemon.errors import HandoverFailed
-from wake_daemon.fields import Json, clip, dig, mapping, printable
+from wake_daemon.fields import Json, dig
+from wake_daemon.process.logs import log
 
-_METHOD_NOT_FOUND = -32601
+PROTOCOL_VERSION = 1
+START_WITHIN_SECONDS = 120
+# An agent that dies or hangs in this many resumes in a row is taken to choke on its history.
+_MOST_FAILED_RESUMES = 2
 
 
 class Conversation:
-    """One session with an agent. Any request raises `ConnectionError` once the agent is gone.
+    """ACP's requests. Each raises `ConnectionError` once the agent is gone."""
 
-    Messages stay plain JSON. Agents add kinds of update and fields that the SDK's models refuse.
-    """
-
-    def __init__(
-        self,
-        child: AgentProcess,
-        launch: AgentConfig,
-        mail: MailAccess,
-        on_update: Callable[[Json], None],
-        on_permission: Callable[[Json], Json],
-    ) -> None:
-        self._on_update, self._on_permission = on_update, on_permission
-        self._connection = Connection(self._handle, child)
-        self._mode, self._mail = launch.vendor.mode, mail
-        self._setting: Json = {"cwd": str(launch.folder)}
+    def __init__(self, rpc: JsonRpc, launch: Launch, files: AgentFiles) -> None:
+        self._rpc, self._launch, self._files = rpc, launch, files
+        self._session: Json = {"cwd": str(launch.folder)}  # what a session is opened with
         if launch.vendor.session_meta:
-            self._setting["_meta"] = launch.vendor.session_meta
+            self._session["_meta"] = launch.vendor.session_meta
         self._offers: Json = {}
-        self.id = ""
+        self._id = ""
 
-    async def greet(self) -> None:
+    async def open(self, mail: MailAccess) -> bool:
+        """Go on with the saved conversation, or else begin one. Returns whether it was resumed."""
+        saved, launch = self._files.saved, self._launch
+        belongs_to = f"{launch.host or 'acp'} in {launch.folder}"
+        try:
+            with anyio.fail_after(START_WITHIN_SECONDS) as limit:
+                await self._initialize(mail)
+                resumed = saved.conversation_of == belongs_to and await self._resume(limit.deadline)
+                if not resumed:
+                    await self._begin()
+                saved.conversation, saved.conversation_of = self._id, belongs_to
+                saved.failed_resumes = 0
+                self._files.save()
+                await self._enter_asking_mode()
+                return resumed
+        except TimeoutError:
+            raise HandoverFailed(
+                f"the agent was not ready in {START_WITHIN_SECONDS} s; does its command speak ACP?"
+            ) from None
+
+    async def prompt(self, text: str) -> Json | RpcError:
+        try:
+            return await self._rpc.request("session/prompt", self._saying(text))
+        except RpcError as error:
+            return error
+
+    async def steer(self, text: str) -> bool:
+        """Add text to the running turn, and return whether it has joined it."""
+        if dig(self._offers, "_meta", "steering", "supported") is not True:
+            return False
+        only_if_running = {"_meta": {"steering": {"idleBehavior": "promptRequired"}}}
+        try:
+            result = await self._rpc.request(
+                "_session/steering", self._saying(text) | only_if_running
+            )
+        except RpcError:
+            return False
+        return result.get("outcome") == "injected"
+
+    def cancel(self) -> None:
+        self._rpc.notify("session/cancel", {"sessionId": self._id})
+
+    async def _initialize(self, mail: MailAccess) -> None:
         hello = {
             "protocolVersion": PROTOCOL_VERSION,
             "clientCapabilities": {},
@@ -49,85 +82,58 @@ class Conversation:
         if self._offers.get("protocolVersion") != PROTOCOL_VERSION:
             raise HandoverFailed(f"the agent does not speak version {PROTOCOL_VERSION} of ACP")
         takes_http = dig(self._offers, "agentCapabilities", "mcpCapabilities", "http") is True
-        self._setting["mcpServers"] = await self._mail.servers(takes_http=takes_http)
+        self._session["mcpServers"] = await mail.servers(takes_http=takes_http)
 
-    async def resume(self, session_id: str) -> bool:
-        """Resuming is tried before loading, which replays the whole history."""
+    async def _resume(self, deadline: float) -> bool:
+        saved = self._files.saved
+        if not saved.conversation or saved.failed_resumes >= _MOST_FAILED_RESUMES:
+            return False
         able = self._offers.get("agentCapabilities")
+        # Resuming is tried before loading, because loading replays the whole history.
         offered = {
             "session/resume": dig(able, "sessionCapabilities", "resume") is not None,
             "session/load": dig(able, "loadSession"),
         }
-        for method in filter(offered.get, offered):
-            with suppress(RequestError):
-                await self._request(method, self._setting | {"sessionId": session_id})
-                self.id = session_id
-                return True
-        return False
+        try:
+            for method in filter(offered.get, offered):
+                with suppress(RpcError):
+                    await self._rpc.request(
+                        method, self._session | {"sessionId": saved.conversation}
+                    )
+                    self._id = saved.conversation
+                    return True
+            return False
+        except ConnectionError:
+            saved.failed_resumes += 1
+            raise
+        finally:
+            if anyio.current_time() >= deadline:
+                saved.failed_resumes += 1
 
-    async def begin(self) -> None:
-        session_id = (await self._require("session/new", self._setting)).get("sessionId")
+    async def _begin(self) -> None:
+        session_id = (await self._require("session/new", self._session)).get("sessionId")
         if not isinstance(session_id, str) or not session_id:
             raise HandoverFailed("the agent answered session/new without a session")
-        self.id = session_id
+        self._id, saved = session_id, self._files.saved
+        saved.briefing = None
+        if saved.conversation:
+            log.warning("agent.conversation_lost", seat=saved.seat)
 
-    async def enter_asking_mode(self) -> None:
-        if self._mode is None:
+    async def _enter_asking_mode(self) -> None:
+        mode = self._launch.vendor.mode
+        if mode is None:
             return
         try:
-            await self._request("session/set_mode", {"sessionId": self.id, "modeId": self._mode})
-        except RequestError as error:
-            if error.code != _METHOD_NOT_FOUND:  # then it has no modes, and so no laxer one
-                raise HandoverFailed(
-                    f"the agent refused the mode {self._mode}: {_words(error)}"
-                ) from None
-
-    async def prompt(self, text: str) -> Json:
-        """The result, or `{"error": words}` if the agent answers with an error."""
-        try:
-            return await self._request("session/prompt", self._saying(text))
-        except RequestError as error:
-            return {"error": _words(error)}
-
-    async def steer(self, text: str) -> bool:
-        """Whether the text has joined the running turn."""
-        if dig(self._offers, "_meta", "steering", "supported") is not True:
-            return False
-        only_if_running = {"_meta": {"steering": {"idleBehavior": "promptRequired"}}}
-        try:
-            result = await self._request("_session/steering", self._saying(text) | only_if_running)
-        except RequestError:
-            return False
-        return result.get("outcome") == "injected"
-
-    async def cancel(self) -> None:
-        with suppress(ConnectionError):
-            await self._connection.send_notification("session/cancel", {"sessionId": self.id})
-
-    async def close(self) -> None:
-        await self._connection.close()
+            await self._rpc.request("session/set_mode", {"sessionId": self._id, "modeId": mode})
+        except RpcError as error:
+            if error.code != METHOD_NOT_FOUND:  # an agent without modes has no laxer one
+                raise HandoverFailed(f"the agent refused the mode {mode}: {error}") from None
 
     def _saying(self, text: str) -> Json:
-        return {"sessionId": self.id, "prompt": [{"type": "text", "text": text}]}
-
-    async def _request(self, method: str, params: Json) -> Json:
-        return mapping(await self._connection.send_request(method, params))
+        return {"sessionId": self._id, "prompt": [{"type": "text", "text": text}]}
 
     async def _require(self, method: str, params: Json) -> Json:
         try:
-            return await self._request(method, params)
-        except RequestError as error:
-            raise HandoverFailed(f"the agent refused {method}: {_words(error)}") from None
-
-    async def _handle(self, method: str, params: object, is_notification: bool) -> Json | None:
-        if not is_notification:
-            if method != "session/request_permission":
-                raise RequestError.method_not_found(method)
-            return self._on_permission(mapping(params))
-        if method == "session/update":
-            self._on_update(mapping(dig(params, "update")))
-        return None
-
-
-def _words(error: RequestError) -> str:
-    return printable(clip(f"{error} ({error.code})", 300) or "")
+            return await self._rpc.request(method, params)
+        except RpcError as error:
+            raise HandoverFailed(f"the agent refused {method}: {error}") from None

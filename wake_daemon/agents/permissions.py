@@ -7,30 +7,17 @@ from contextlib import closing
 from pathlib import Path
 
 import anyio
+from anyio.abc import TaskGroup
 
-from wake_daemon.agents.config import AgentConfig
+from wake_daemon.agents.config import AgentConfig, AgentContext
 from wake_daemon.agents.mail_server import MAIL_SERVER, MAIL_TOOLS
+from wake_daemon.agents.transcript import Transcript
+from wake_daemon.config.teams import ALL, KINDS
 from wake_daemon.errors import WakeDaemonError
 from wake_daemon.fields import Json, dig, mapping
 from wake_daemon.mailbox.alerts import send_refusal_alert
-from wake_daemon.process.clock import Clock
 from wake_daemon.process.logs import log
 from wake_daemon.storage.graph.connection import open_graph
-
-# The protocol's kinds of tool.
-KINDS = (
-    "read",
-    "edit",
-    "delete",
-    "move",
-    "search",
-    "execute",
-    "think",
-    "fetch",
-    "switch_mode",
-    "other",
-)
-ALL = "all"
 
 _CHANGES_FILES = ("edit", "delete", "move")
 
@@ -57,19 +44,52 @@ _MAIL_TOOL_NAMES = tuple(
 _PATIENCE_SECONDS = 5
 
 
-def missing_allowance(call: Json, launch: AgentConfig, own_files: Collection[Path]) -> str | None:
+class Gatekeeper:
+    """Decides on one agent's requests, and tells the owner of each kind that is refused."""
+
+    def __init__(self, context: AgentContext, transcript: Transcript) -> None:
+        self._context, self._transcript = context, transcript
+        self._reported: set[tuple[str, str]] = set()
+
+    def permits(self, call: Json, config: AgentConfig, tasks: TaskGroup) -> bool:
+        missing, kind = missing_allowance(call, config, self._context.own_files), kind_of(call)
+        if missing is None:
+            return True
+        self._transcript.event(f"refused, needs --allow {missing}: {call.get('title', kind)}")
+        if (kind, missing) not in self._reported:
+            self._reported.add((kind, missing))
+            tasks.start_soon(self._report, config, kind, missing)
+        return False
+
+    async def _report(self, config: AgentConfig, kind: str, allowance: str) -> None:
+        def write(graph: Path, to: str) -> None:
+            with closing(open_graph(graph, write=True, patience=_PATIENCE_SECONDS)) as db:
+                send_refusal_alert(db, to, config.seat, kind, allowance, self._context.clock)
+
+        log.warning("agent.refused", seat=config.seat, kind=kind, option=f"--allow {allowance}")
+        owner = self._context.owner
+        if config.graph and owner:
+            try:
+                await anyio.to_thread.run_sync(write, config.graph, owner, abandon_on_cancel=True)
+            except (WakeDaemonError, sqlite3.Error, OSError) as error:
+                log.warning("agent.owner_not_told", seat=config.seat, error=str(error))
+
+
+def missing_allowance(call: Json, config: AgentConfig, own_files: Collection[Path]) -> str | None:
     """The value of `--allow` that this tool call needs and the route lacks. None to grant it.
 
     `own_files` are the receiver's, which are guarded like the hosts' settings.
     """
-    if ALL in launch.allow or _is_mail_tool(call, launch):
+    if ALL in config.allow or _is_mail_tool(call, config):
         return None
     kind = kind_of(call)
     if kind in _CHANGES_FILES or _diffs(call):
         paths = [dig(each, "path") for each in (*_objects(call.get("locations")), *_diffs(call))]
-        if not paths or not all(_is_ordinary(path, launch.folder, own_files) for path in paths):
+        if not paths or not all(
+            _is_ordinary(path, config.launch.folder, own_files) for path in paths
+        ):
             return ALL
-    return None if kind in launch.allow else kind
+    return None if kind in config.allow else kind
 
 
 def kind_of(call: Json) -> str:
@@ -85,25 +105,10 @@ def answer(options: object, *, grant: bool) -> Json:
     return {"outcome": {"outcome": "cancelled"}}
 
 
-async def report_refusal(
-    launch: AgentConfig, kind: str, allowance: str, owner: str | None, clock: Clock
-) -> None:
-    def write(graph: Path, to: str) -> None:
-        with closing(open_graph(graph, write=True, patience=_PATIENCE_SECONDS)) as db:
-            send_refusal_alert(db, to, launch.seat, kind, allowance, clock)
-
-    log.warning("agent.refused", seat=launch.seat, kind=kind, option=f"--allow {allowance}")
-    if launch.graph and owner:
-        try:
-            await anyio.to_thread.run_sync(write, launch.graph, owner, abandon_on_cancel=True)
-        except (WakeDaemonError, sqlite3.Error, OSError) as error:
-            log.warning("agent.owner_not_told", seat=launch.seat, error=str(error))
-
-
-def _is_mail_tool(call: Json, launch: AgentConfig) -> bool:
+def _is_mail_tool(call: Json, config: AgentConfig) -> bool:
     if kind_of(call) in _CHANGES_FILES:
         return False
-    return call.get("name") in _MAIL_TOOL_NAMES or launch.vendor.is_mail_tool(call)
+    return call.get("name") in _MAIL_TOOL_NAMES or config.launch.vendor.is_mail_tool(call)
 
 
 def _is_ordinary(path: object, folder: Path, own_files: Collection[Path]) -> bool:

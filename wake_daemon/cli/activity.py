@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from wake_daemon.agents import transcript as transcripts
-from wake_daemon.agents.saved import transcript_path
+from wake_daemon.agents.files import transcript_path
 from wake_daemon.cli.common import AsJson, show
 from wake_daemon.config.settings import Settings, load_settings
 from wake_daemon.errors import Refused

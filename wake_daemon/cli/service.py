@@ -34,10 +34,16 @@ def up() -> None:
 def run() -> None:
     """Tail the graph and send wakes, until stopped."""
     settings = _start_service()
-    from wake_daemon.delivery.daemon.service import running_daemon
     from wake_daemon.process.lifecycle import run_until_signalled
 
-    run_until_signalled(running_daemon(settings))
+    if settings.http_listen:
+        from wake_daemon.server.monitoring import monitored_daemon
+
+        run_until_signalled(monitored_daemon(settings, settings.http_listen))
+    else:
+        from wake_daemon.delivery.daemon.service import running_daemon
+
+        run_until_signalled(running_daemon(settings))
 
 
 @app.command()
@@ -47,10 +53,10 @@ def receive(
 ) -> None:
     """Hand wakes to this machine's agents, until stopped."""
     settings = _start_service()
-    from wake_daemon.delivery.receiver.service import running_receiver
     from wake_daemon.process.lifecycle import run_until_signalled
+    from wake_daemon.server.app import receiver_alone
 
-    run_until_signalled(running_receiver(settings, manifest, listen_option(listen)))
+    run_until_signalled(receiver_alone(settings, manifest, listen_option(listen)))
 
 
 @app.command()
@@ -67,14 +73,14 @@ def mcp(
 ) -> None:
     """Serve the mailbox to agents as MCP tools."""
     settings = _start_service()
-    from wake_daemon.server.mcp import service, transports
+    from wake_daemon.server.mcp import transports
 
     if not (http or listen):
         transports.serve_stdio(settings, actor, tools)
     elif actor:
         raise Refused("Over HTTP each token names its own seat, so --as does not apply")
     else:
-        service.serve_http(settings, listen_option(listen or _MCP_ADDRESS), tools)
+        transports.serve_http(settings, listen_option(listen or _MCP_ADDRESS), tools)
 
 
 @app.command()

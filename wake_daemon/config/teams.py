@@ -6,7 +6,7 @@ Nothing in the project points to that folder, so a clone has no team until `up` 
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,6 +22,22 @@ TEAM_FILE = "wake.toml"
 # The programs that we can start ourselves, and with them every value of `host` and `--host`.
 RUNNABLE = ("claude-code", "codex", "gemini", "opencode")
 HOST_NAMES = (*RUNNABLE, "openclaw", "tmux", "acp", "exec", "wait", "print")
+# The values of `allow`: ACP's kinds of tool, and all of them.
+KINDS = (
+    "read",
+    "edit",
+    "delete",
+    "move",
+    "search",
+    "execute",
+    "think",
+    "fetch",
+    "switch_mode",
+    "other",
+)
+ALL = "all"
+
+PORT_NAME = "mail"  # in team.json. It is named for the URL on it that users keep
 _RECORD = "team.json"
 _VERSION = 1
 _STORED_FIELDS = ("project", "graph", "seats", "defaults", "ports")
@@ -41,6 +57,11 @@ class Team:
     @property
     def manifest(self) -> Path:
         return self.folder / "manifest.json"
+
+    @property
+    def port(self) -> int:
+        """Where `up` serves HTTP, or 0 before its first start."""
+        return self.ports.get(PORT_NAME, 0)
 
     def has(self, seat: str) -> bool:
         return seat == OWNER or seat in self.seats
@@ -99,3 +120,11 @@ def _team_here() -> Team | None:
         return team_around(Path.cwd())
     except FileNotFoundError:  # the folder that we run in has been deleted
         return None
+
+
+def read_allow(given: Iterable[str]) -> tuple[str, ...]:
+    """The kinds of tool that a user has listed. Raises `ValueError` on an unknown one."""
+    kinds = tuple(kind.strip() for each in given for kind in each.split(","))
+    if not set(kinds) <= {*KINDS, ALL}:
+        raise ValueError(f"expected {', '.join(KINDS)} or {ALL}")
+    return kinds

@@ -1,13 +1,14 @@
-"""`acp`: the receiver starts the agent, and each wake is a prompt."""
+"""The adapters that give a wake to an agent which the supervisor runs."""
 
+from abc import abstractmethod
 from pathlib import Path
 
 from pydantic import Field, field_validator, model_validator
 
-from wake_daemon.agents.config import AgentConfig
-from wake_daemon.agents.permissions import ALL, KINDS
-from wake_daemon.agents.vendors.registry import vendor_of
-from wake_daemon.config.teams import RUNNABLE
+from wake_daemon.agents.config import AgentConfig, Launch
+from wake_daemon.agents.supervisor import Supervisor
+from wake_daemon.config.teams import RUNNABLE, TEAM_FILE, read_allow
+from wake_daemon.errors import HandoverFailed
 from wake_daemon.fields import Json
 from wake_daemon.hosts.base import Adapter, Argument, Host
 from wake_daemon.hosts.handover import Handover
@@ -16,13 +17,39 @@ from wake_daemon.hosts.site import ConnectOptions, Site
 from wake_daemon.times import SECOND
 
 
-class AcpAdapter(Adapter):
-    """Gives each wake to an agent that the receiver runs. The seat is busy during its turn."""
+class SupervisedAdapter(Adapter):
+    """Each wake is a prompt, and the seat is busy until the agent has ended its turn."""
+
+    @abstractmethod
+    def config_for(self, seat: str, supervisor: Supervisor) -> AgentConfig | None: ...
+
+    async def hand_over(self, wake: Handover, resources: Resources) -> None:
+        config = self.config_for(wake.seat, resources.agents)
+        if config is None:
+            raise HandoverFailed(f"only `wake-daemon up` runs the agents of a {TEAM_FILE}")
+        # Shorter than the attempt's timeout, so that a slow start counts as busy and not as failed.
+        patience = 0.8 * self.attempt_timeout_ms / SECOND
+        await resources.agents.hand_over(
+            config, wake.text, is_urgent=wake.is_urgent, patience=patience
+        )
+
+
+class TeamAdapter(SupervisedAdapter):
+    """The route of a seat in a team's file. It has no settings, as `up` gives them directly."""
+
+    name = "team"
+
+    def config_for(self, seat: str, supervisor: Supervisor) -> AgentConfig | None:
+        return supervisor.team.get(seat)
+
+
+class AcpAdapter(SupervisedAdapter):
+    """The route that `connect --run` makes, whose settings describe the agent."""
 
     name = "acp"
 
-    agent: str | None = None  # the host whose quirks it has
-    command: list[Argument] = Field(default_factory=list)  # if empty, that host's own
+    agent: str | None = None  # the known program that it is
+    command: list[Argument] = Field(default_factory=list)  # if empty, that program's own
     cwd: Argument | None = None
     allow: list[str] = Field(default_factory=list)
 
@@ -36,9 +63,7 @@ class AcpAdapter(Adapter):
     @field_validator("allow")
     @classmethod
     def _kinds_are_known(cls, allow: list[str]) -> list[str]:
-        if not set(allow) <= {*KINDS, ALL}:
-            raise ValueError(f"expected {', '.join(KINDS)} or {ALL}")
-        return allow
+        return sorted(read_allow(allow))
 
     @model_validator(mode="after")
     def _has_a_command(self) -> "AcpAdapter":
@@ -46,19 +71,12 @@ class AcpAdapter(Adapter):
             raise ValueError("expected a command, or a known agent")
         return self
 
-    def launch(self, seat: str) -> AgentConfig:
-        command = tuple(self.command) or vendor_of(self.agent).command
-        folder = Path(self.cwd or ".").absolute()
-        return AgentConfig(seat, self.graph, self.agent, command, folder, frozenset(self.allow))
+    def config_for(self, seat: str, supervisor: Supervisor | None = None) -> AgentConfig:
+        launch = Launch(self.agent, tuple(self.command), Path(self.cwd or ".").absolute())
+        return AgentConfig(seat, self.graph, launch, frozenset(self.allow))
 
     def problems(self) -> list[str]:
-        obstacle = self.launch(seat="").obstacle()
-        return [obstacle[0].upper() + obstacle[1:]] if obstacle else []
-
-    async def hand_over(self, wake: Handover, resources: Resources) -> None:
-        # Shorter than the attempt's timeout, so that a slow start is `Busy` and not a failure.
-        patience = 0.8 * self.attempt_timeout_ms / SECOND
-        await resources.agents.hand_over(self.launch(wake.seat), wake, patience)
+        return self.config_for(seat="").problems()
 
 
 def run_host(agent: str | None) -> Host:

@@ -22,6 +22,7 @@ HOSTS = {
     "acp": acp.HOST,
 }
 ADAPTERS = {host.adapter.name: host.adapter for host in HOSTS.values()}
+ADAPTERS[acp.TeamAdapter.name] = acp.TeamAdapter  # only `up` makes such a route
 
 
 def host_for(name: str, *, run: bool) -> Host:

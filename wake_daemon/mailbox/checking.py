@@ -40,7 +40,10 @@ def check(caller: Caller) -> Checked:
         moves = inbox.waiting_moves(db, seat, since, spans, CHECK_ROWS + 1)
         grants = inbox.unseen_grants(db, seat, since, CHECK_ROWS + 1)
         open_tasks = dict.fromkeys(inbox.open_tasks(db, seat, CHECK_ROWS), False)
-        read_at = turns.note_reading(db, seat, now) if mail or moves else format_time(now)
+        # A check takes up a dead turn's work even if its mail has since been archived or retracted.
+        # Otherwise no later turn could finish that work, and the seat would end up stuck.
+        is_reading = mail or moves or any(turn.read_mail for turn in cut)
+        read_at = turns.note_reading(db, seat, now) if is_reading else format_time(now)
 
         open_lines = _fitting(_task_lines(caller, open_tasks), _LIST_BYTES)
         open_count = inbox.count_open_tasks(db, seat) if open_tasks else 0

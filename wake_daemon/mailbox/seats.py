@@ -1,6 +1,7 @@
 """Registering, finding, pausing and removing seats."""
 
 from wake_daemon.errors import Refused
+from wake_daemon.mailbox.control import STOPPED
 from wake_daemon.mailbox.limits import check_text
 from wake_daemon.mailbox.results import ListedSeat, SeatChange
 from wake_daemon.scheduling.inputs.identities import (
@@ -83,7 +84,7 @@ def set_participation(db: Graph, name: str, status: str) -> SeatChange:
     with db.transaction():
         node = require_node(db, name)
         if node.properties.get("participationStatus") != status:
-            rows.amend(db, node, {"participationStatus": status})
+            _set_status(db, node, status)
     return SeatChange(node.id, status)
 
 
@@ -96,7 +97,7 @@ def set_participation_of_all(db: Graph, status: str, spared: str | None = None) 
             if node.id == spared or _is_system(node) or present not in ("active", "paused"):
                 continue
             if present != status:
-                rows.amend(db, node, {"participationStatus": status})
+                _set_status(db, node, status)
             changes.append(SeatChange(node.id, status))
     return changes
 
@@ -118,6 +119,12 @@ def require_node(db: Graph, name: str, *, even_removed: bool = False) -> rows.Ro
     if not even_removed:
         _check_not_removed(node)
     return node
+
+
+def _set_status(db: Graph, node: rows.Row, status: str) -> None:
+    """An order to stop the seat's agent holds only for the pause that it began."""
+    withdrawn = {STOPPED: False} if node.properties.get(STOPPED) else {}
+    rows.amend(db, node, {"participationStatus": status} | withdrawn)
 
 
 def _check_not_removed(node: rows.Row) -> None:

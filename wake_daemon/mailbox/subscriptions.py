@@ -133,7 +133,7 @@ def list_subscriptions(caller: Caller, only: str | None = None) -> list[ListedSu
 
 
 def check_metadata(metadata: Json) -> None:
-    _check_policy(metadata)
+    rules.check_tuning(metadata)
     limits.check_json("The metadata", metadata)
     if not is_webhook_url(metadata.get("url")):
         raise Refused("A subscription needs an http or https url")
@@ -141,25 +141,6 @@ def check_metadata(metadata: Json) -> None:
         raise Refused("The signingKey is minted for you; leave it out")
     if SCHEME_FIELD in metadata:
         raise Refused(f"The {SCHEME_FIELD} is set by `wake-daemon connect`; leave it out")
-    window = metadata.get("coalesceWindow")
-    if window is not None and (type(window) not in (int, float) or window < 0):
-        raise Refused("coalesceWindow must be a number of seconds, 0 or more")
-
-
-def _check_policy(metadata: Json) -> None:
-    pace, seconds, wakes = (metadata.get(name) for name in _POLICY_FIELDS)
-    if pace is not None and pace not in tuple(rules.Pace):
-        raise Refused(f"Invalid pace {str(pace)[:100]!r}: choose from {', '.join(rules.Pace)}")
-    if seconds is not None and not rules.is_follow_up(seconds):
-        raise Refused(
-            "followUp (--follow-up) must be a number of seconds from 0, which is off,"
-            f" to {rules.MAX_FOLLOW_UP_SECONDS:,}"
-        )
-    if wakes is not None and not rules.is_budget(wakes):
-        raise Refused(
-            "maxWakesPerHour (--max-wakes) must be a whole number from 0, which is no limit,"
-            f" to {rules.MAX_WAKES_PER_HOUR:,}"
-        )
 
 
 def _policy_in(metadata: Json) -> Json:

@@ -21,7 +21,7 @@ from wake_daemon.mailbox.trust import check_not_blocked
 from wake_daemon.scheduling.inputs.events import BROADCAST
 from wake_daemon.scheduling.inputs.identities import unseated_label
 from wake_daemon.scheduling.inputs.matching import TASK_AUTHORITY, TASK_SCHEMA
-from wake_daemon.scheduling.inputs.task_state import TASK_FIELDS, read_task
+from wake_daemon.scheduling.inputs.task_state import OPEN_STATES, TASK_FIELDS, read_task
 from wake_daemon.storage.graph import mail, rows
 from wake_daemon.storage.graph.connection import Graph
 from wake_daemon.times import SECOND, epoch_ms, format_time, parse_time
@@ -39,7 +39,6 @@ STATES = (
     "Expired",
     "Blocked",
 )
-_OPEN = ("Submitted", "Working", "InputRequired")
 _MOVES = {
     "originator": {"Submitted": ["Canceled"], "InputRequired": ["Working"]},
     "assignee": {"Submitted": ["Working"], "Working": ["InputRequired", "Completed", "Failed"]},
@@ -89,7 +88,7 @@ def transition(
         if expected and expected != state:
             reason = f"The task is {state}, not {expected}"
             return TaskMove(success=False, lost_because=reason, task=task)
-        if by_owner and state not in _OPEN:
+        if by_owner and state not in OPEN_STATES:
             raise Refused(f"{task_id} is {state}, and only an open task can be canceled")
         if found.is_broadcast and found.is_recipient and assignee != caller.seat and not by_owner:
             if assignee:

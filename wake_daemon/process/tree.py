@@ -1,114 +1,116 @@
-"""Finding and ending all the processes that an agent started."""
+"""Finding and ending all the processes that came from one child of ours."""
 
 import os
-import signal
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple
 
 import anyio
+import psutil
 
 from wake_daemon.process.identity import ProcessIdentity
 
 # Agents start their commands in sessions of their own. Once such a command's parent has died,
 # this inherited variable is all that shows whose it is.
 MARK_VARIABLE = "WAKE_AGENT_RUN"
-
 _GRACE_SECONDS = 0.5  # between SIGTERM and SIGKILL; the receiver has 1.5 s for its whole stop
-
-
-class Process(NamedTuple):
-    """A living process, as /proc shows it."""
-
-    pid: int
-    parent: int
-    session: int
-    born: float  # in seconds since boot
 
 
 @dataclass(frozen=True, slots=True)
 class ProcessTree:
-    """A process that leads a session, and what came from it. Without /proc it looks empty."""
+    """A process that leads a session, and every process that came from it."""
 
     leader: ProcessIdentity
     mark: str
 
-    def members(self) -> set[Process]:
-        born = _seconds(self.leader.birth.rpartition("/")[2])
-        younger = [each for each in _processes() if each.born >= born and each.pid != os.getpid()]
-        found = {each for each in younger if self._is_marked(each.pid)}
-        # After the leader's death its id may go to a stranger, so the id alone proves nothing.
-        if self.leader.is_running() or any(each.session == self.leader.pid for each in found):
-            found |= {each for each in younger if each.session == self.leader.pid}
-        children = defaultdict(list)
-        for each in younger:
-            children[each.parent].append(each)
-        unvisited = list(found)
-        while unvisited:
-            for child in children.pop(unvisited.pop().pid, ()):
-                found.add(child)
-                unvisited.append(child)
-        return found
 
-    async def end(self) -> None:
-        asked = self.members()
-        _signal(asked, signal.SIGTERM)
-        await _wait_for_end(asked)
-        # Some may have started others meanwhile, and some can no longer be traced to the leader.
-        left = self.members() | _living(asked)
-        _signal(left, signal.SIGKILL)
-        await _wait_for_end(left)
+class Reaper:
+    """Ends process trees. Those that wait at the same time are ended together.
 
-    def _is_marked(self, pid: int) -> bool:
-        try:
-            variables = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
-        except OSError:
-            return False
-        return f"{MARK_VARIABLE}={self.mark}".encode() in variables
+    Finding a tree's members means looking at every process of the machine. If a hundred agents each
+    did that by themselves at a shutdown, the last would be reached too late.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: list[ProcessTree] = []
+        self._lock = anyio.Lock()
+
+    async def end(self, tree: ProcessTree) -> None:
+        """Send SIGTERM to all of the tree, and SIGKILL to what is left a moment later."""
+        self._waiting.append(tree)
+        with anyio.CancelScope(shield=True):
+            async with self._lock:
+                trees, self._waiting = self._waiting, []
+                if trees:
+                    await anyio.to_thread.run_sync(_end, trees, limiter=anyio.CapacityLimiter(1))
+
+
+def members_of(trees: Collection[ProcessTree]) -> set[psutil.Process]:
+    """The living processes that belong to these trees by their mark, session or descent."""
+    marks = {tree.mark for tree in trees}
+    children: defaultdict[int, list[psutil.Process]] = defaultdict(list)
+    by_session: defaultdict[int, list[psutil.Process]] = defaultdict(list)
+    unvisited: list[psutil.Process] = []
+    # After a leader's death its id may go to a stranger, so the id alone proves nothing.
+    sessions = {tree.leader.pid for tree in trees if tree.leader.is_running()}
+    leaders = {tree.leader.pid for tree in trees}
+    for pid in set(psutil.pids()) - {os.getpid()}:
+        with suppress(psutil.Error, OSError):
+            process, session = psutil.Process(pid), os.getsid(pid)
+            children[process.ppid()].append(process)
+            by_session[session].append(process)
+            if process.environ().get(MARK_VARIABLE) in marks:
+                unvisited.append(process)
+                sessions |= {session} & leaders
+    unvisited += [process for session in sessions for process in by_session[session]]
+    found = set()
+    while unvisited:
+        process = unvisited.pop()
+        found.add(process)
+        unvisited += children.pop(process.pid, ())
+    return _living(found)
 
 
 def since_boot() -> float:
-    """Now, on the clock of `Process.born`."""
+    """The present time in seconds, on the clock of `born_at`, which no change of the date moves."""
     return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
 
-def _processes() -> Iterator[Process]:
-    for entry in Path("/proc").glob("[0-9]*"):
-        process = _read(int(entry.name))
-        if process:
-            yield process
-
-
-def _read(pid: int) -> Process | None:
+def born_at(process: psutil.Process) -> float:
+    """When a process started, in seconds since the machine did. It is 0 if the process is gone."""
     try:
-        state, *fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-    except (OSError, ValueError):
-        return None
-    if state == b"Z":
-        return None
-    return Process(pid, parent=int(fields[0]), session=int(fields[2]), born=_seconds(fields[18]))
+        return process.create_time() - psutil.boot_time()
+    except psutil.Error:
+        return 0
 
 
-def _seconds(ticks: str | bytes) -> float:
-    return int(ticks) / os.sysconf("SC_CLK_TCK")
+def _end(trees: Collection[ProcessTree]) -> None:
+    asked = members_of(trees)
+    for process in asked:
+        with suppress(psutil.Error):
+            process.terminate()
+    # Some may have started others meanwhile, and some can no longer be traced to their leader.
+    left = _survivors(asked) | members_of(trees)
+    for process in left:
+        with suppress(psutil.Error):
+            process.kill()
+    _survivors(left)
 
 
-def _living(processes: Collection[Process]) -> set[Process]:
-    now = ((each, _read(each.pid)) for each in processes)
-    return {each for each, found in now if found and found.born == each.born}
+def _survivors(processes: set[psutil.Process]) -> set[psutil.Process]:
+    """`psutil.wait_procs` would take our own children's exit statuses away from the event loop."""
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while (processes := _living(processes)) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return processes
 
 
-def _signal(processes: Collection[Process], number: int) -> None:
-    for each in processes:
-        with suppress(ProcessLookupError, PermissionError):
-            os.kill(each.pid, number)
-
-
-async def _wait_for_end(processes: Collection[Process]) -> None:
-    with anyio.move_on_after(_GRACE_SECONDS):
-        while _living(processes):  # noqa: ASYNC110 (only a parent is told of a process's end)
-            await anyio.sleep(0.01)
+def _living(processes: Iterable[psutil.Process]) -> set[psutil.Process]:
+    living = set()
+    for process in processes:
+        with suppress(psutil.Error):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                living.add(process)
+    return living

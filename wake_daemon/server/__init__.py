@@ -1,1 +1,1 @@
-"""All that we serve over HTTP."""
+"""All that we serve over HTTP: wakes, the mail tools and the metrics, as ASGI apps."""

@@ -1,21 +1,27 @@
 """Making a team's graph and manifest match its file. Doing it again changes nothing."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import permutations
+from pathlib import Path
 
+from wake_daemon.agents.config import AgentConfig, Launch
 from wake_daemon.config.settings import Settings
-from wake_daemon.config.teams import OWNER, TEAM_FILE
-from wake_daemon.errors import Refused
+from wake_daemon.config.team_file import SeatTable, TeamFile, read_team_file
+from wake_daemon.config.teams import OWNER, TEAM_FILE, Team
+from wake_daemon.errors import ConfigError, Refused
 from wake_daemon.fields import Json
+from wake_daemon.hosts.acp import TeamAdapter
 from wake_daemon.hosts.connect import connect as connecting
+from wake_daemon.hosts.connect.options import FIELD, Choices, MissingSetting, route_settings
 from wake_daemon.hosts.manifest import editing
+from wake_daemon.hosts.site import ConnectOptions, Site
 from wake_daemon.mailbox import seats, subscriptions
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.process.clock import wall_clock
 from wake_daemon.storage.graph import rows
 from wake_daemon.storage.graph.connection import Graph
-from wake_daemon.team.team_file import SeatSpec, TeamFile
 from wake_daemon.times import format_time
 
 
@@ -29,25 +35,72 @@ class SeatReport:
     todo: Collection[str] = ()
 
 
+def read_checked(path: Path) -> TeamFile:
+    """The team file, once each host has checked the keys of the seats that it is to wake."""
+    wanted = read_team_file(path)
+    for seat, table in _tables(wanted, path.parent).items():
+        if table.is_run_by_us:
+            continue
+        try:
+            route_settings(_choices(table), Site(seat, table.cwd, None, table.cwd), None)
+        except MissingSetting:
+            continue  # that is no mistake in the file, so the other seats can run
+        except Refused as refusal:
+            key = "notify" if seat == OWNER else f"seats.{seat[1:]}"
+            complaint = str(refusal).replace("command after --", "command")
+            raise ConfigError(f"{path}: {key}: {re.sub(r'--(?=[a-z])', '', complaint)}") from None
+    return wanted
+
+
+def agents_of(wanted: TeamFile, graph: Path) -> list[AgentConfig]:
+    """What the supervisor is to run."""
+    return [
+        _agent(seat, table, graph) for seat, table in wanted.seats.items() if table.is_run_by_us
+    ]
+
+
 def reconcile(
-    db: Graph, settings: Settings, wanted: TeamFile, seats_before: Collection[str], url: str
+    db: Graph, settings: Settings, team: Team, wanted: TeamFile, seats_before: Collection[str]
 ) -> list[SeatReport]:
-    """`url` is the team's own receiver."""
-    names = [spec.seat for spec in wanted.seats]
     _set_seat(db, OWNER, {"accountType": "human", "role": "The person in charge."})
-    for spec in wanted.seats:
-        _set_seat(db, spec.seat, {"modelFamily": spec.family, "role": spec.role, "inTeam": True})
-    _let_write_to_each_other(db, [OWNER, *names])
-    dropped = [seat for seat in seats_before if seat not in names]
+    for seat, table in wanted.seats.items():
+        properties = {
+            "modelFamily": table.family or None,
+            "role": table.role or None,
+            "inTeam": True,
+        }
+        _set_seat(db, seat, properties)
+    _let_write_to_each_other(db, [OWNER, *wanted.seats])
+    dropped = [seat for seat in seats_before if seat not in wanted.seats]
+    url = f"http://127.0.0.1:{team.port}/wake"
     with editing(settings.manifest_path) as routes:
         # First, since a seat that takes another's place may need its files.
         reports = [*_disconnect(db, settings, routes, dropped + [OWNER] * (not wanted.notify))]
-        for spec in (*wanted.seats, *filter(None, [wanted.notify])):
-            reports.append(_connect(db, settings, routes, spec, url))
+        for seat, table in _tables(wanted, team.project).items():
+            reports.append(_connect(db, settings, routes, seat, table, table.url or url))
     for seat in dropped:
         if any(each.id == seat for each in rows.identities(db)):  # a removed seat stays removed
             _set_seat(db, seat, {"role": None, "inTeam": None})
     return reports
+
+
+def _tables(wanted: TeamFile, project: Path) -> dict[str, SeatTable]:
+    """The seats to wake. `notify` is the command of one more, the owner's."""
+    owner = {"host": "exec", "command": wanted.notify, "subjects": True}
+    notified = {OWNER: SeatTable.model_validate(owner, context=project)} if wanted.notify else {}
+    return wanted.seats | notified
+
+
+def _agent(seat: str, table: SeatTable, graph: Path) -> AgentConfig:
+    launch = Launch(None if table.host == "acp" else table.host, table.command, table.cwd)
+    return AgentConfig(seat, graph, launch, frozenset(table.allow))
+
+
+def _choices(table: SeatTable) -> Choices:
+    """A seat that we only wake, as the options of `connect`."""
+    target, server = table.target or None, table.server or None
+    options = ConnectOptions(target, server, table.command, table.subjects, allow=table.allow)
+    return Choices(table.host, options, table.cwd)
 
 
 def _set_seat(db: Graph, seat: str, properties: Json) -> None:
@@ -78,38 +131,64 @@ def _disconnect(
         yield SeatReport(seat, changed_files=files.changed, todo=files.todo)
 
 
-def _connect(db: Graph, settings: Settings, routes: Json, spec: SeatSpec, url: str) -> SeatReport:
-    choices = spec.choices
-    request = connecting.ConnectRequest(
-        spec.seat,
-        choices.host,
-        choices.options,
-        choices.folder,
-        url=spec.url or url,
-        tuning=spec.tuning,
-        run=choices.options.run,
-        write=spec.write,
-        keep_options=False,
-    )
+def _connect(
+    db: Graph, settings: Settings, routes: Json, seat: str, table: SeatTable, url: str
+) -> SeatReport:
+    connect = _route_to_supervisor if table.is_run_by_us else _route_to_host
     try:
-        if not choices.folder.is_dir():
-            raise Refused(f"Its cwd {choices.folder} is no folder. Create it, or change cwd")
-        made = connecting.connect(db, settings, routes, request)
+        if not table.cwd.is_dir():
+            raise Refused(f"Its cwd {table.cwd} is no folder. Create it, or change cwd")
+        route_id, report = connect(db, settings, routes, seat, table, url)
     except Refused as refusal:
         # A route of an earlier start would wake it in a way that the file no longer asks for.
-        for _ in _disconnect(db, settings, routes, [spec.seat]):
+        for _ in _disconnect(db, settings, routes, [seat]):
             pass
-        return SeatReport(spec.seat, [f"{refusal}."])
-    _reset_tuning(Caller(db, spec.seat), made.subscription_id, spec.tuning)
-    if spec.seat == OWNER:
+        return SeatReport(seat, [f"{refusal}."])
+    _reset_tuning(Caller(db, seat), route_id, table.tuning)
+    return report
+
+
+def _route_to_supervisor(
+    db: Graph, settings: Settings, routes: Json, seat: str, table: SeatTable, url: str
+) -> tuple[str, SeatReport]:
+    # The route notes its host and folder only so that `connect` can keep open agents out of there.
+    place = Choices(table.host, ConnectOptions(run=True), table.cwd)
+    own_ids = [each for each in routes if routes[each]["agentIdentity"] == seat]
+    site = Site(seat, table.cwd, settings.graph_path, settings.receiver_dir)
+    connecting.check_folder_is_free(routes, own_ids, place, site)
+    route_id, files = connecting.connect_with_adapter(
+        db, settings, routes, seat, TeamAdapter.name, url, table.tuning
+    )
+    routes[route_id][FIELD] = place.as_json()
+    routes[route_id]["adapterConfig"]["includeSubject"] = table.subjects
+    problems = _agent(seat, table, settings.graph_path).problems()
+    return route_id, SeatReport(seat, problems, files.changed, files.todo)
+
+
+def _route_to_host(
+    db: Graph, settings: Settings, routes: Json, seat: str, table: SeatTable, url: str
+) -> tuple[str, SeatReport]:
+    request = connecting.ConnectRequest(
+        seat,
+        table.host,
+        _choices(table).options,
+        table.cwd,
+        url=url,
+        tuning=table.tuning,
+        run=False,
+        write=table.write,
+        keep_options=False,
+    )
+    made = connecting.connect(db, settings, routes, request)
+    if seat == OWNER:
         del routes[made.subscription_id]["adapterConfig"]["graph"]  # a notification is no turn
     # An agent's set-up needs telling only when it has changed.
     todo = made.todo if made.changed or made.changed_files else ()
     problems = made.warnings()
-    if choices.host == "exec":  # any other host knows its own remedy
-        key = "notify" if spec.seat == OWNER else "its command"
+    if table.host == "exec":  # any other host knows its own remedy
+        key = "notify" if seat == OWNER else "its command"
         problems = [f"{each} Install it, or change {key} in {TEAM_FILE}." for each in problems]
-    return SeatReport(spec.seat, problems, made.changed_files, todo)
+    return made.subscription_id, SeatReport(seat, problems, made.changed_files, todo)
 
 
 def _reset_tuning(caller: Caller, leader_id: str, tuning: Json) -> None:

@@ -4,15 +4,17 @@ import os
 import shutil
 import socket
 import sys
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager, closing
+from dataclasses import replace
 from pathlib import Path
 
+from wake_daemon.agents.config import AgentConfig
+from wake_daemon.agents.mail_server import TeamMail
 from wake_daemon.config import teams
 from wake_daemon.config.paths import own_command
-from wake_daemon.config.settings import Settings, load_settings, paths_in_environment
-from wake_daemon.config.teams import TEAM_FILE, Team
+from wake_daemon.config.settings import load_settings, paths_in_environment
+from wake_daemon.config.teams import PORT_NAME, TEAM_FILE, Team
 from wake_daemon.delivery.daemon.service import running_daemon
 from wake_daemon.delivery.receiver.service import running_receiver
 from wake_daemon.errors import ConfigError, WakeDaemonError
@@ -22,12 +24,13 @@ from wake_daemon.process.lifecycle import Service, in_background, run_until_sign
 from wake_daemon.process.locks import holding_lock, is_locked
 from wake_daemon.process.logs import configure_logs, log
 from wake_daemon.process.network import Address, address_of, listen
-from wake_daemon.server.mcp.service import running_mail
+from wake_daemon.server.app import serving_wakes
+from wake_daemon.server.mcp.transports import http_app
+from wake_daemon.server.monitoring import monitored_daemon
 from wake_daemon.storage.graph.connection import create_graph, open_graph
 from wake_daemon.storage.state.schema import LOCK_FILE
 from wake_daemon.team.live_roster import show_roster
-from wake_daemon.team.reconcile import SeatReport, reconcile
-from wake_daemon.team.team_file import read_team_file
+from wake_daemon.team.reconcile import SeatReport, agents_of, read_checked, reconcile
 
 # The daemon, the receiver, the agents and the mail tools are stopped one after another.
 _STOP_WITHIN_SECONDS = 5
@@ -35,37 +38,28 @@ _STOP_WITHIN_SECONDS = 5
 
 def up(here: Path) -> None:
     project = find_project(here)
-    wanted = read_team_file(project / TEAM_FILE)
+    wanted = read_checked(project / TEAM_FILE)
     state_dir, graph = paths_in_environment()
     folder = state_dir or teams.folder_for(project)
     before = teams.read_team(folder)
-    team = Team(folder, project, graph or folder / "graph.sqlite", defaults=wanted.defaults)
+    team = Team(
+        folder, project, graph or folder / "graph.sqlite", tuple(wanted.seats), wanted.defaults
+    )
     settings = load_settings(team)
     configure_logs(settings.log_level, settings.log_format)
     make_private_folder(folder)
     if is_locked(folder / "up.lock") or is_locked(folder / LOCK_FILE):
         raise WakeDaemonError(f"the team of {project} is already up; `wake-daemon status` shows it")
-    with ExitStack() as stack:
-        stack.enter_context(holding_lock(folder / "up.lock", "up"))
-        ports = before.ports if before else {}
-        listeners = {name: stack.enter_context(_listen(ports.get(name, 0))) for name in _SERVERS}
+    with holding_lock(folder / "up.lock", "up"), _listen(before.port if before else 0) as listener:
+        team = replace(team, ports={PORT_NAME: address_of(listener).port})
         create_graph(team.graph, wall_clock())
-        url = f"http://{address_of(listeners['receiver'])}/wake"
         with closing(open_graph(team.graph, write=True)) as db:
-            reports = reconcile(db, settings, wanted, before.seats if before else (), url)
-        team = replace(
-            team,
-            seats=tuple(spec.seat for spec in wanted.seats),
-            ports={name: address_of(listener).port for name, listener in listeners.items()},
-        )
+            reports = reconcile(db, settings, team, wanted, before.seats if before else ())
         team.save()
         _report(reports)
         _hand_down(team)
-        running = _running_team(load_settings(team), team, listeners)
+        running = _running_team(team, agents_of(wanted, team.graph), listener)
         run_until_signalled(running, stop_within=_STOP_WITHIN_SECONDS)
-
-
-_SERVERS = ("receiver", "mail")
 
 
 def find_project(here: Path) -> Path:
@@ -83,46 +77,28 @@ def find_project(here: Path) -> Path:
     return team.project
 
 
-@dataclass(frozen=True, slots=True)
-class _Together:
-    """Several services, as one to their process."""
-
-    services: Sequence[Service]
-
-    async def wait_until_ready(self) -> None:
-        for service in self.services:
-            await service.wait_until_ready()
-
-    @property
-    def status(self) -> str:
-        return self.services[-1].status
-
-    @property
-    def is_stalled(self) -> bool:
-        return any(service.is_stalled for service in self.services)
-
-
 @asynccontextmanager
 async def _running_team(
-    settings: Settings, team: Team, listeners: dict[str, socket.socket]
+    team: Team, agents: Collection[AgentConfig], listener: socket.socket
 ) -> AsyncIterator[Service]:
-    """Each service is opened before those that send to it, and closed after them."""
-    async with AsyncExitStack() as stack:
-        enter = stack.enter_async_context
-        tools = await enter(running_mail(settings, listeners["mail"]))
-        receiver = await enter(running_receiver(settings, None, listeners["receiver"], tools.mail))
-        daemon = await enter(running_daemon(settings))
-        together = _Together([tools, receiver, daemon])
+    """Each part is opened before those that send to it, and closed after them."""
+    settings, address = load_settings(team), address_of(listener)
+    mail, monitoring = TeamMail(f"http://{address}/mcp"), settings.http_listen
+    async with (
+        running_receiver(settings, None, agents, mail) as receiver,
+        serving_wakes(receiver, listener, http_app(settings, address, "core", mail)),
+        monitored_daemon(settings, monitoring)
+        if monitoring
+        else running_daemon(settings) as daemon,
+    ):
 
         async def announce() -> None:
-            await together.wait_until_ready()
-            log.info(
-                "team.ready", seats=list(team.seats), folder=str(team.folder), mail=tools.mail.url
-            )
+            await daemon.wait_until_ready()
+            log.info("team.ready", seats=list(team.seats), folder=str(team.folder), mail=mail.url)
             await show_roster(settings)
 
-        await enter(in_background(announce))
-        yield together
+        async with in_background(announce):
+            yield daemon
 
 
 def _listen(last_port: int) -> socket.socket:

@@ -88,7 +88,10 @@ _ADVICE = {
         "Set both clocks right.",
     ),
     Cause.WRONG_KEY: Advice(
-        WakeStage.SIGNATURE, "the receiver has the wrong signing key", RECONNECT
+        WakeStage.SIGNATURE,
+        "the receiver has the wrong signing key, or the daemon has lost its own",
+        f"If the daemon's key was lost or rotated, run `wake-daemon key sync`."
+        f" Otherwise: {RECONNECT}",
     ),
     Cause.BUSY: Advice(
         WakeStage.AGENT,

@@ -20,7 +20,6 @@ from wake_daemon.process.files import make_private_folder
 from wake_daemon.process.lifecycle import in_background, restoring_files
 from wake_daemon.process.locks import holding_lock
 from wake_daemon.process.logs import log
-from wake_daemon.process.network import address_of, listen
 from wake_daemon.scheduling.scheduler import Attempt
 from wake_daemon.storage.graph.connection import create_graph, migrate_if_allowed
 from wake_daemon.storage.graph.reader import GraphReader
@@ -46,7 +45,7 @@ class DaemonService:
     def __init__(
         self, settings: Settings, daemon: Daemon, dispatcher: Dispatcher, watch: CommitWatch
     ) -> None:
-        self._settings, self._daemon, self._dispatcher = settings, daemon, dispatcher
+        self._settings, self.daemon, self._dispatcher = settings, daemon, dispatcher
         self._watch = watch
         self._ready = anyio.Event()
         self._stopping = False
@@ -57,9 +56,9 @@ class DaemonService:
 
     @property
     def status(self) -> str:
-        census = self._daemon.scheduler.census(wall_clock())
+        census = self.daemon.scheduler.census(wall_clock())
         routes = ", ".join(f"{count} {state}" for state, count in census.items()) or "none"
-        return self.health.problem or f"Routes: {routes}. Log lag: {self._daemon.pump.lag}"
+        return self.health.problem or f"Routes: {routes}. Log lag: {self.daemon.pump.lag}"
 
     @property
     def is_stalled(self) -> bool:
@@ -75,7 +74,7 @@ class DaemonService:
                         await self._step_and_rest(posts)
                     grace.deadline = anyio.current_time() + _GRACE_SECONDS
             heartbeat.cancel_scope.cancel()
-        await self._daemon.finish()
+        await self.daemon.finish()
 
     def stop(self) -> None:
         """Let `run` return. The present step is finished first, so none is ever half done."""
@@ -83,22 +82,22 @@ class DaemonService:
         self._watch.interrupt()
 
     async def _step_and_rest(self, posts: asyncio.TaskGroup) -> None:
-        attempts = await self._daemon.step()
+        attempts = await self.daemon.step()
         for attempt in attempts:
             posts.create_task(self._send(attempt))
         if attempts:
-            turns = _TURNS_TO_BE_ANSWERED if self._daemon.has_more_due else _TURNS_TO_SEND
+            turns = _TURNS_TO_BE_ANSWERED if self.daemon.has_more_due else _TURNS_TO_SEND
             for _ in range(turns):
                 await asyncio.sleep(0)
         self.health.expect("main")
         self._announce_readiness()
-        rest = self._daemon.rest()
+        rest = self.daemon.rest()
         seconds = math.inf if rest is None else rest / SECOND
         await self._watch.wait(min(seconds, _LONGEST_REST_SECONDS))
 
     async def _send(self, attempt: Attempt) -> None:
         answer = await self._dispatcher.post(attempt.route.leader, attempt.wake)
-        self._daemon.answered(attempt, answer)
+        self.daemon.answered(attempt, answer)
         self._watch.interrupt()
 
     async def _beat(self) -> None:
@@ -113,7 +112,7 @@ class DaemonService:
             await anyio.sleep(interval)
 
     def _announce_readiness(self) -> None:
-        pump = self._daemon.pump
+        pump = self.daemon.pump
         if (
             self._ready.is_set()
             or self.health.problem
@@ -121,7 +120,7 @@ class DaemonService:
         ):
             return
         self._ready.set()
-        routes = self._daemon.scheduler.census(wall_clock()).total()
+        routes = self.daemon.scheduler.census(wall_clock()).total()
         graph, cursor = str(self._settings.graph_path), pump.position.cursor.log_id
         log.info("daemon.ready", graph=graph, cursor=cursor, lag=pump.lag, routes=routes)
 
@@ -139,12 +138,6 @@ async def running_daemon(settings: Settings) -> AsyncIterator[DaemonService]:
         dispatcher = await enter(Dispatcher(settings, wall_clock))
         watch = stack.enter_context(CommitWatch(settings.graph_path))
         service = DaemonService(settings, daemon, dispatcher, watch)
-        if settings.http_listen:
-            from wake_daemon.server.endpoints import serve_endpoints
-
-            listener = stack.enter_context(listen(settings.http_listen))
-            await enter(serve_endpoints(listener, daemon, service.health))
-            log.info("http.ready", listen=str(address_of(listener)))
         async with in_background(service.run, service.stop):
             yield service
     log.info("daemon.stopped")

@@ -80,7 +80,7 @@ def connect(db: Graph, settings: Settings, routes: Json, request: ConnectRequest
         seat, choices.folder, settings.graph_path, settings.receiver_dir, team_folder=team_folder
     )
     host_settings = route_settings(choices, site, old_entry)
-    _check_folder_is_free(routes, old_ids, choices, site)
+    check_folder_is_free(routes, old_ids, choices, site)
     leader_id, key, has_other_routes = _subscribe(
         db, settings, seat, old_ids, request.url, request.tuning, request.family
     )
@@ -166,7 +166,7 @@ def _seat_name(db: Graph, request: ConnectRequest) -> str:
     return normalise(name) if request.family else seats.require_seat(db, name)
 
 
-def _check_folder_is_free(
+def check_folder_is_free(
     routes: Json, own_ids: Collection[str], choices: Choices, site: Site
 ) -> None:
     """A host reads its hooks and its mail server from the folder, and each names one seat."""

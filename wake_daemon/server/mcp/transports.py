@@ -1,6 +1,7 @@
 """The two transports, which differ in one thing: how they know who is calling."""
 
 import inspect
+import socket
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager
@@ -14,7 +15,7 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.transport_security import TransportSecuritySettings
 from mcp.types import CallToolResult, TextContent, Tool
-from starlette.types import ASGIApp
+from starlette.applications import Starlette
 
 from wake_daemon import __version__
 from wake_daemon.agents.mail_server import TeamMail
@@ -25,7 +26,10 @@ from wake_daemon.mailbox.briefing import briefing
 from wake_daemon.mailbox.caller import Caller, acting_as
 from wake_daemon.mailbox.limits import BODY_BYTES
 from wake_daemon.mailbox.replies import NOTICE
-from wake_daemon.process.network import Address
+from wake_daemon.process.lifecycle import Service, run_until_signalled
+from wake_daemon.process.logs import log
+from wake_daemon.process.network import Address, address_of, listen
+from wake_daemon.server.http import Listening, serving
 from wake_daemon.server.mcp.paging import shorten_text
 from wake_daemon.server.mcp.tool_sets import (
     READING_TOOLS,
@@ -60,7 +64,21 @@ def serve_stdio(settings: Settings, seat: str | None, tools: str = "all") -> Non
     _server(settings, lambda: known, TOOL_SETS[tools], instructions).run("stdio")
 
 
-def http_app(settings: Settings, address: Address, tools: str, team_mail: TeamMail) -> ASGIApp:
+def serve_http(settings: Settings, address: Address, tools: str = "all") -> None:
+    open_graph(settings.graph_path).close()
+
+    @asynccontextmanager
+    async def running(listener: socket.socket) -> AsyncIterator[Service]:
+        bound = address_of(listener)
+        mail = TeamMail(f"http://{bound}/mcp")
+        async with serving(http_app(settings, bound, tools, mail), listener, "mcp"):
+            log.info("mcp.ready", url=mail.url)
+            yield Listening(lambda: f"Mail tools: {mail.url}")
+
+    run_until_signalled(running(listen(address)))
+
+
+def http_app(settings: Settings, address: Address, tools: str, team_mail: TeamMail) -> Starlette:
     """A server that takes the graph's tokens, and those of `team_mail`."""
     # Tokens are minted by a command, so no OAuth endpoint is advertised.
     auth = AuthSettings.model_validate(

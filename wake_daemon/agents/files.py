@@ -8,6 +8,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from wake_daemon.agents.transcript import Transcript
+from wake_daemon.process.clock import Clock
 from wake_daemon.process.files import replace_private_file
 from wake_daemon.process.logs import log
 from wake_daemon.process.tree import ProcessTree
@@ -28,13 +30,28 @@ class SavedAgent:
     tree: ProcessTree | None = None  # while the agent runs
     turn: str | None = None  # while one is active
 
-    def write(self, path: Path) -> None:
-        """A failure is only logged: the agent can work without this file."""
+
+class AgentFiles:
+    """The two files of one seat's agent: what is saved of it, and its transcript."""
+
+    def __init__(self, path: Path, saved: SavedAgent, clock: Clock) -> None:
+        self._path, self.saved = path, saved
+        self.transcript = Transcript(path.with_suffix(".log"), clock)
+
+    def save(self) -> None:
+        """A failure is only logged, since the agent can work without this file."""
         try:
-            path.parent.mkdir(mode=0o700, exist_ok=True)
-            replace_private_file(path, json.dumps(asdict(self)))
+            self._path.parent.mkdir(mode=0o700, exist_ok=True)
+            replace_private_file(self._path, json.dumps(asdict(self.saved)))
         except OSError as error:
-            log.warning("agent.not_saved", seat=self.seat, error=str(error))
+            log.warning("agent.not_saved", seat=self.saved.seat, error=str(error))
+
+
+def files_of(receiver_dir: Path, seat: str, graph: Path | None, clock: Clock) -> AgentFiles:
+    path = saved_path(receiver_dir, seat, graph)
+    return AgentFiles(
+        path, read_saved(path) or SavedAgent(seat, str(graph) if graph else None), clock
+    )
 
 
 def read_saved(path: Path) -> SavedAgent | None:

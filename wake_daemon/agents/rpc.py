@@ -1,0 +1,96 @@
+"""JSON-RPC with a child process, one message a line, as both ACP and MCP speak it.
+
+Messages stay plain JSON and are handled strictly in order. ACP's own SDK is not used, because its
+models refuse fields that real agents send, and importing it costs 0.6 s and 18 MB.
+"""
+
+import asyncio
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+
+import anyio
+
+from wake_daemon.agents.process import AgentProcess
+from wake_daemon.fields import Json, Unreadable, clip, load, mapping, printable
+
+METHOD_NOT_FOUND = -32601
+
+# Takes a method and its parameters. For a request it returns the result, or raises `RpcError`.
+Handler = Callable[[str, Json], Json | None]
+
+
+class RpcError(Exception):
+    """An error in answer to a request. Its text is one short line of the other side's words."""
+
+    def __init__(self, code: object, message: object) -> None:
+        super().__init__(printable(clip(f"{message} ({code})", 300) or ""))
+        self.code = code
+
+
+class JsonRpc:
+    """One connection. `listen` must be running for a request to get its answer."""
+
+    def __init__(self, process: AgentProcess, handle: Handler) -> None:
+        self._process, self._handle = process, handle
+        self._ids = count(1)
+        self._awaited: dict[int, asyncio.Future[Json]] = {}
+        self.hung_up = anyio.Event()
+
+    async def request(self, method: str, params: Json) -> Json:
+        """The result. Raises `RpcError`, or `ConnectionError` once the process is gone."""
+        request_id = next(self._ids)
+        self._send({"id": request_id, "method": method, "params": params})
+        self._awaited[request_id] = asyncio.get_running_loop().create_future()
+        try:
+            return await self._awaited[request_id]
+        finally:
+            del self._awaited[request_id]
+
+    def notify(self, method: str, params: Json) -> None:
+        with suppress(ConnectionError):
+            self._send({"method": method, "params": params})
+
+    async def listen(self) -> None:
+        """Handle what the process sends until it hangs up. Lines that are no JSON are skipped."""
+        with suppress(ConnectionError):
+            while line := await self._process.read_line():
+                with suppress(Unreadable):
+                    self._receive(mapping(load(line)))
+        self.hung_up.set()
+        for answer in self._awaited.values():
+            if not answer.done():
+                answer.set_exception(ConnectionError())
+
+    def _receive(self, message: Json) -> None:
+        method, message_id = message.get("method"), message.get("id")
+        if isinstance(method, str):
+            self._serve(method, message)
+            return
+        answer = self._awaited.get(message_id) if isinstance(message_id, int) else None
+        if answer is None or answer.done():
+            return
+        if message.get("error") is None:
+            answer.set_result(mapping(message.get("result")))
+        else:
+            error = mapping(message["error"])
+            answer.set_exception(RpcError(error.get("code"), error.get("message")))
+
+    def _serve(self, method: str, message: Json) -> None:
+        reply: Json
+        try:
+            reply = {"result": self._handle(method, mapping(message.get("params")))}
+        except RpcError as error:
+            reply = {"error": {"code": error.code, "message": str(error)}}
+        if "id" in message:  # without one it is a notification, which gets no answer
+            self._send({"id": message["id"], **reply})
+
+    def _send(self, message: Json) -> None:
+        if self.hung_up.is_set():
+            raise ConnectionError
+        self._process.write_line(json.dumps({"jsonrpc": "2.0", **message}).encode())
+
+
+def no_such_method(method: str, params: Json) -> Json:
+    raise RpcError(METHOD_NOT_FOUND, "Method not found")

@@ -1,0 +1,215 @@
+"""An agent's turns: each begins with a wake or by the agent's own doing, and is recorded."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import anyio
+from anyio.abc import TaskGroup
+
+from wake_daemon.agents.config import AgentConfig
+from wake_daemon.agents.conversation import Conversation
+from wake_daemon.agents.endings import EXITED, MODEL_FAILED, Abort, abort_in, tokens_in
+from wake_daemon.agents.files import AgentFiles
+from wake_daemon.agents.rpc import RpcError
+from wake_daemon.agents.timers import SILENCE_LIMIT, Overdue, TurnTimer
+from wake_daemon.agents.tool_calls import ToolCalls
+from wake_daemon.agents.vendors.base import Joining
+from wake_daemon.errors import SeatBusy
+from wake_daemon.fields import Json, clip, dig, mapping
+from wake_daemon.mailbox.turn_recorder import TurnRecorder
+from wake_daemon.process.clock import Clock
+from wake_daemon.process.logs import log
+from wake_daemon.scheduling.inputs.turn_state import AbortCause, Ending
+from wake_daemon.times import MINUTE
+
+TURN_SOURCE = "acp"
+# The updates that show the model at work. Others, such as a new title, also come between turns.
+_WORK = ("agent_message_chunk", "agent_thought_chunk", "tool_call", "plan")
+_GO_ON = "That tool call was refused, and will be again. Go on without it."
+_MOST_PROMPTS_AFTER_REFUSALS = 3
+
+
+@dataclass(slots=True)
+class _RunningTurn:
+    record: TurnRecorder
+    prompts: int  # that have yet to return; 0 in a turn that the agent began by itself
+    timer: TurnTimer = field(default_factory=TurnTimer)
+    abort: Abort | None = None
+    can_be_joined: bool = True
+    was_refused: bool = False  # a permission, during the running prompt
+    usages: list[Json] = field(default_factory=list)
+
+    def note_usage(self, answer: Json | RpcError) -> None:
+        usage = {} if isinstance(answer, RpcError) else mapping(answer.get("usage"))
+        if usage not in self.usages:  # prompts that return together report the same tokens
+            self.usages.append(usage)
+
+
+class TurnRunner:
+    """Takes one agent through its turns, one at a time, and records each in the graph."""
+
+    def __init__(
+        self,
+        config: AgentConfig,
+        conversation: Conversation,
+        files: AgentFiles,
+        clock: Clock,
+        tasks: TaskGroup,
+        stop_agent: Callable[[Abort], object],
+    ) -> None:
+        self._seat, self._graph, self._vendor = config.seat, config.graph, config.launch.vendor
+        self._conversation, self._files, self._transcript = conversation, files, files.transcript
+        self._clock, self._tasks, self._stop_agent = clock, tasks, stop_agent
+        self._recording = anyio.Lock()  # keeps the writes of consecutive turns in order
+        self._turn: _RunningTurn | None = None
+        self.calls = ToolCalls()
+        # Until then, the agent's updates only replay the history of a conversation that it loaded.
+        self.was_prompted = False
+
+    @property
+    def is_working(self) -> bool:
+        return self._turn is not None
+
+    async def start(self, text: str, briefing: str | None) -> None:
+        """Begin a turn. A briefing that the conversation has not heard comes before the text."""
+        turn = self._begin(text, prompts=1)
+        turn.can_be_joined = False  # until its own prompt is on its way
+        await self._record_start(turn)
+        if turn is not self._turn or self._tasks.cancel_scope.cancel_called:
+            raise SeatBusy("its agent is stopping")
+        turn.can_be_joined = self.was_prompted = True
+        preface = None if briefing == self._files.saved.briefing else briefing
+        self._tasks.start_soon(self._prompt, turn, text, preface)
+
+    async def join(self, text: str, patience: float) -> bool:
+        """Add a wake to the running turn, if the agent has a way to do that and lose no work."""
+        turn, joining = self._turn, self._vendor.joining
+        if turn is None or turn.abort or not turn.can_be_joined or joining is Joining.NEVER:
+            return False
+        if joining is Joining.PROMPT:
+            turn.prompts += 1
+            self._tasks.start_soon(self._prompt, turn, text)
+            return True
+        with anyio.move_on_after(patience), suppress(ConnectionError):
+            return await self._conversation.steer(text)
+        turn.can_be_joined = False  # it may yet act on this text, and must not get it at each retry
+        return False
+
+    async def abort(self, why: Abort) -> None:
+        """End the running turn, if there is one, because the agent is gone."""
+        if self._turn:
+            self._turn.abort = self._turn.abort or why
+            await self._record_end(self._leave(self._turn))
+
+    def on_update(self, update: Json) -> None:
+        kind = update.get("sessionUpdate")
+        if kind in _WORK:
+            self.saw_work()
+        if kind == "agent_message_chunk":
+            self._transcript.speech(clip(dig(update, "content", "text"), 2**20) or "")
+        elif kind in ("tool_call", "tool_call_update"):
+            self._transcript.tool_call(self.calls.note(update), is_new=kind == "tool_call")
+        turn = self._turn
+        if turn is None:
+            return
+        turn.timer.heard()
+        if self._vendor.reports_model_error(update):
+            turn.abort = turn.abort or MODEL_FAILED
+        if not turn.prompts and (turn.abort or self._vendor.ends_own_turn(update)):
+            self._tasks.start_soon(self._record_end, self._leave(turn))
+
+    def saw_work(self) -> None:
+        """The model is at work. Outside a turn, that means that the agent has begun one itself."""
+        if self._turn is None and self._vendor.own_turn_silence:
+            turn = self._begin("the agent went on by itself", prompts=0)
+            self._tasks.start_soon(self._record_start, turn)
+        if self._turn:
+            self._turn.timer.heard()
+
+    def saw_refusal(self) -> None:
+        if self._turn:
+            self._turn.was_refused = True
+
+    def tick(self, elapsed: int) -> None:
+        turn = self._turn
+        if turn is None:
+            return
+        awaits_something = turn.prompts or self.calls.any_open_in_this_turn
+        quiet_limit = None if awaits_something else self._vendor.own_turn_silence or 0
+        match turn.timer.tick(elapsed, quiet_limit):
+            case Overdue.PROGRESS:
+                self._tasks.start_soon(turn.record.progress)
+            case Overdue.QUIET:
+                self._tasks.start_soon(self._record_end, self._leave(turn))
+            case Overdue.SILENT:
+                note = f"no update for {SILENCE_LIMIT // MINUTE} minutes"
+                turn.abort = Abort(AbortCause.SILENT, note)
+                self._conversation.cancel()
+            case Overdue.DEAF:
+                self._stop_agent(Abort(AbortCause.SILENT, "the agent did not end a cancelled turn"))
+
+    async def _prompt(self, turn: _RunningTurn, text: str, preface: str | None = None) -> None:
+        try:
+            answer = await self._prompt_past_refusals(
+                turn, f"{preface}\n\n{text}" if preface else text
+            )
+        except ConnectionError:
+            self._stop_agent(EXITED)
+            return
+        if isinstance(answer, RpcError):
+            self._transcript.event(f"error: {answer}")
+        turn.prompts -= 1
+        turn.abort = turn.abort or abort_in(answer)
+        if preface and not turn.abort:  # an agent may drop a failed prompt from its history
+            self._files.saved.briefing = preface
+        if not turn.prompts:
+            await self._record_end(self._leave(turn))
+
+    async def _prompt_past_refusals(self, turn: _RunningTurn, text: str) -> Json | RpcError:
+        """In some agents, such as Codex, a refusal cancels the prompt, so they are told to go on.
+
+        If the turn were aborted, each follow-up would give the same mail and meet the same refusal.
+        """
+        for prompt in (text, *[_GO_ON] * _MOST_PROMPTS_AFTER_REFUSALS):
+            answer = await self._conversation.prompt(prompt)
+            turn.note_usage(answer)
+            was_refused, turn.was_refused = turn.was_refused, False
+            if not was_refused or turn.abort or dig(answer, "stopReason") != "cancelled":
+                break
+        return answer
+
+    def _begin(self, cause: str, *, prompts: int) -> _RunningTurn:
+        record = TurnRecorder(self._graph, self._seat, TURN_SOURCE, self._clock)
+        self._turn = _RunningTurn(record, prompts)
+        self._transcript.event(f"turn started: {cause}")
+        return self._turn
+
+    def _leave(self, turn: _RunningTurn) -> _RunningTurn:
+        """The seat is free before the graph says so, since that may bring the next wake at once."""
+        self._turn = None
+        self.calls.end_turn(completed=not turn.abort)
+        tokens = tokens_in(turn.usages)
+        ending = f"aborted: {turn.abort.note}" if turn.abort else "completed"
+        self._transcript.event(f"turn {ending}" + (f", {tokens['total']} tokens" if tokens else ""))
+        return turn
+
+    async def _record_start(self, turn: _RunningTurn) -> None:
+        with anyio.CancelScope(shield=True):
+            async with self._recording:
+                self._files.saved.turn = turn.record.id
+                self._files.save()
+                await turn.record.start()
+
+    async def _record_end(self, turn: _RunningTurn) -> None:
+        tokens = tokens_in(turn.usages)
+        details: Json = {"tokens": tokens} if tokens else {}
+        ending, note = Ending.COMPLETED, None
+        if turn.abort:
+            ending, note, details["cause"] = Ending.ABORTED, turn.abort.note, turn.abort.cause
+            log.warning("agent.turn_aborted", seat=self._seat, why=note)
+        with anyio.CancelScope(shield=True):
+            async with self._recording:
+                await turn.record.end(ending, note, details)
+                self._files.saved.turn = None
+                self._files.save()
