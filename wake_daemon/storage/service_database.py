@@ -4,6 +4,7 @@ Statements run on aiosqlite's thread. A locked file or a slow disk therefore hol
 that needs the file, and not the event loop, which the daemon, the receiver and all agents share.
 """
 
+import asyncio
 import sqlite3
 import struct
 import time
@@ -55,6 +56,10 @@ class ServiceDatabase:
 
     Use it as an async context manager, while holding the folder's lock. Leaving the block ends
     aiosqlite's thread, which would otherwise keep the process from exiting.
+
+    Tasks take turns, so that none closes or replaces the connection that another uses. Each turn is
+    shielded from cancellation: the thread would go on with its statement anyway, and the task would
+    not learn whether its commit had been made.
     """
 
     def __init__(self, kind: Format, path: Path) -> None:
@@ -64,7 +69,7 @@ class ServiceDatabase:
         self._db: aiosqlite.Connection | None = None
         self._batches: deque[Sequence[Write]] = deque()  # shared with the open connection
         self._inodes: list[int | None] = []
-        self._lock = anyio.Lock(fast_acquire=True)
+        self._lock = asyncio.Lock()
         self._is_open = False
 
     async def __aenter__(self) -> Self:
@@ -78,9 +83,10 @@ class ServiceDatabase:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        async with self._exclusively():
-            self._is_open = False
-            await self._disconnect()
+        with anyio.CancelScope(shield=True):
+            async with self._lock:
+                self._is_open = False
+                await self._disconnect()
 
     @asynccontextmanager
     async def using(self) -> AsyncIterator[aiosqlite.Connection]:
@@ -88,14 +94,15 @@ class ServiceDatabase:
 
         Whatever goes wrong with the file is raised as a `sqlite3.Error` that names it.
         """
-        async with self._exclusively():
-            try:
-                yield await self._connection()
-            except (sqlite3.Error, ConfigError, OSError) as error:
-                with suppress(sqlite3.Error, ConfigError, OSError):
-                    await self._recover_from(error)
-                cause = str(error) if isinstance(error, ConfigError) else f"{self.path}: {error}"
-                raise sqlite3.OperationalError(cause) from error
+        with anyio.CancelScope(shield=True):
+            async with self._lock:
+                try:
+                    yield await self._connection()
+                except (sqlite3.Error, ConfigError, OSError) as error:
+                    with suppress(sqlite3.Error, ConfigError, OSError):
+                        await self._recover_from(error)
+                    prefix = "" if isinstance(error, ConfigError) else f"{self.path}: "
+                    raise sqlite3.OperationalError(f"{prefix}{error}") from error
 
     async def run(self, work: Callable[[aiosqlite.Connection], Awaitable[_Result]]) -> _Result:
         """Do work that is right for an empty file too. If it finds damage, it is done again."""
@@ -125,33 +132,23 @@ class ServiceDatabase:
 
     async def restore_if_deleted(self) -> None:
         """Put back a file that was removed, from the connection, which can still read it."""
-        async with self._exclusively():
-            found = self._find_inodes()
-            was_replaced = found[-1] not in (None, *self._inodes[-1:])
-            if self._db is None or found == self._inodes or was_replaced:
-                return
-            draft = self._part(".new")
-            draft.unlink(missing_ok=True)
-            draft.touch(mode=0o600)
-            async with aiosqlite.connect(draft) as copy:
-                await self._db.backup(copy)
-            await self._disconnect()
-            self._part("-wal").unlink(missing_ok=True)
-            self._part("-shm").unlink(missing_ok=True)
-            draft.replace(self.path)
-            await self._connection()
-        log.warning("file.restored", path=str(self.path))
-
-    @asynccontextmanager
-    async def _exclusively(self) -> AsyncIterator[None]:
-        """Tasks take turns, so that none closes or replaces the connection that another uses.
-
-        A cancellation waits for the end of the block. The thread would go on with its statement
-        anyway, and the task would not learn whether its commit had been made.
-        """
         with anyio.CancelScope(shield=True):
             async with self._lock:
-                yield
+                found = self._find_inodes()
+                was_replaced = found[-1] not in (None, *self._inodes[-1:])
+                if self._db is None or found == self._inodes or was_replaced:
+                    return
+                draft = self._part(".new")
+                draft.unlink(missing_ok=True)
+                draft.touch(mode=0o600)
+                async with aiosqlite.connect(draft) as copy:
+                    await self._db.backup(copy)
+                await self._disconnect()
+                self._part("-wal").unlink(missing_ok=True)
+                self._part("-shm").unlink(missing_ok=True)
+                draft.replace(self.path)
+                await self._connection()
+        log.warning("file.restored", path=str(self.path))
 
     async def _connection(self) -> aiosqlite.Connection:
         if self._db is None:
