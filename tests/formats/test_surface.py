@@ -1,4 +1,4 @@
-"""`surface.txt` lists what programs may rely on. Lines are added to it, and never taken away."""
+"""`surface.txt` lists what programs may rely on. A line goes only with a step in the changelog."""
 
 import inspect
 from pathlib import Path
