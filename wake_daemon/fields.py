@@ -1,6 +1,7 @@
 """Reading JSON that other programs wrote, where any field may hold anything."""
 
 import json
+import re
 from typing import Any
 
 Json = dict[str, Any]
@@ -46,6 +47,12 @@ def identifier(value: object) -> str:
 
 def strings(value: object) -> list[str]:
     return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
+
+
+def short_id(message_id: str) -> str:
+    """The start of a message's id, which is what people are shown. Commands take it as it is."""
+    whole = re.fullmatch(r"MESSAGE:([0-9a-f]{8})-[0-9a-f-]{27}", message_id)
+    return whole[1] if whole else message_id
 
 
 def counted(number: int, noun: str) -> str:

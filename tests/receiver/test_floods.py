@@ -71,7 +71,7 @@ async def test_a_shortage_of_descriptors_passes(desk, monkeypatch):
 
 async def test_a_slow_request_is_cut_and_a_slow_hand_over_is_not(desk, monkeypatch):
     monkeypatch.setattr(connections, "REQUEST_SECONDS", 0.3)
-    monkeypatch.setattr("wake_daemon.hosts.wait.server.INTRODUCTION_SECONDS", 0.3)
+    monkeypatch.setattr("wake_daemon.hosts.waiters.server.INTRODUCTION_SECONDS", 0.3)
     desk.serve("exec", command=["sleep", "0.5"], graceMs=5000)
     slow = await asyncio.open_connection("127.0.0.1", desk.port)
     slow[1].write(b"POST /wake HTTP/1.1\r\nHo")

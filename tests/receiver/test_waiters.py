@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.desk import ACCEPTED, BUSY, TEXT
 from tests.support.sink import PATIENCE
-from wake_daemon.hosts.wait import client
+from wake_daemon.hosts.waiters import client
 
 
 def connect(desk, greeting):

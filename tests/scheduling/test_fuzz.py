@@ -73,7 +73,7 @@ hook_inputs = st.fixed_dictionaries(
 def test_hook_input_is_an_event_or_is_refused(raw, host):
     with suppress(Refused):
         event = read_event(raw, host)
-        assert (event.host in HOSTS, event.step in HookKind) == (True, True)
+        assert (event.host in HOSTS, event.kind in HookKind) == (True, True)
         assert isinstance(event.session + event.text("cwd"), str)
 
 

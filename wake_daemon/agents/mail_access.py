@@ -11,11 +11,7 @@ import anyio
 
 from wake_daemon import __version__
 from wake_daemon.agents.config import AgentConfig, AgentContext
-from wake_daemon.agents.mail_server import (
-    MAIL_SERVER,
-    mail_server_command,
-    mail_server_variables,
-)
+from wake_daemon.agents.mail_server import MAIL_SERVER, mail_server_command, mail_server_variables
 from wake_daemon.agents.process import running_process
 from wake_daemon.agents.rpc import JsonRpc, RpcError, no_such_method
 from wake_daemon.errors import HandoverFailed

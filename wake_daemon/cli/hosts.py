@@ -23,7 +23,7 @@ from wake_daemon.config.settings import RECEIVER_ADDRESS, load_settings
 from wake_daemon.config.teams import HOST_NAMES
 from wake_daemon.errors import Refused
 from wake_daemon.fields import counted, printable
-from wake_daemon.hosts.wait import client
+from wake_daemon.hosts.waiters import client
 from wake_daemon.process.files import read_text
 from wake_daemon.scheduling.inputs.identities import normalise
 

@@ -6,7 +6,7 @@ from wake_daemon.hosts.base import Host
 from wake_daemon.hosts.hooks.adapter import hook_entry, mail_server_entry
 from wake_daemon.hosts.hooks.events import CLAUDE_CODE
 from wake_daemon.hosts.site import Edit, JsonEdit, Site
-from wake_daemon.hosts.wait.adapter import WaitAdapter
+from wake_daemon.hosts.wait import WaitAdapter
 
 _WAIT_SECONDS = 14 * 86_400  # Claude Code ends a hook after 600 s unless told otherwise
 

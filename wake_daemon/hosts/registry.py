@@ -2,11 +2,10 @@
 
 from wake_daemon.config.teams import RUNNABLE
 from wake_daemon.errors import Refused
-from wake_daemon.hosts import acp, claude_code, codex, exec, gemini, openclaw, print, tmux
+from wake_daemon.hosts import acp, claude_code, codex, exec, gemini, openclaw, print, tmux, wait
 from wake_daemon.hosts.base import Adapter, Host
 from wake_daemon.hosts.opencode import adapter as opencode
 from wake_daemon.hosts.site import Site
-from wake_daemon.hosts.wait import adapter as wait
 
 # Where two hosts share an adapter, the more general one comes first.
 HOSTS = {

@@ -17,7 +17,7 @@ from wake_daemon.errors import HandoverFailed, SeatBusy
 from wake_daemon.fields import Json
 from wake_daemon.hosts.commands import Commands
 from wake_daemon.hosts.handover import Handover
-from wake_daemon.hosts.wait.server import Waiters
+from wake_daemon.hosts.waiters.server import Waiters
 from wake_daemon.process import network
 from wake_daemon.process.clock import Clock
 from wake_daemon.storage.record import Record

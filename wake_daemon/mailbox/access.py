@@ -30,6 +30,15 @@ class Access:
         return self.receipt or self.node
 
 
+def whole_id(db: Graph, typed: str) -> str:
+    """The id of the one message that begins with what was typed, with or without `MESSAGE:`."""
+    prefix = f"MESSAGE:{typed.removeprefix('MESSAGE:')}"
+    found = rows.ids_with_prefix(db, prefix, limit=2)
+    if len(found) > 1 and prefix not in found:
+        raise Refused(f"Several messages begin with {typed!r}; give more of the id")
+    return found[0] if found else typed
+
+
 def require_message(db: Graph, message_id: str) -> rows.Row:
     check_text("The message id", message_id)
     node = rows.get_node(db, message_id, "MESSAGE")

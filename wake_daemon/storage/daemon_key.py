@@ -34,7 +34,7 @@ class KeyUnusable(ConfigError):
 class DaemonKey:
     """The key of the daemon that serves the graph of these settings.
 
-    Nothing is cached, so a running daemon signs with a new key as soon as the file is replaced.
+    The file is read each time, so a running daemon signs with a new key as soon as it is replaced.
     """
 
     def __init__(self, settings: Settings) -> None:

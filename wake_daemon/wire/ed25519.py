@@ -8,6 +8,7 @@ import base64
 import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
@@ -33,6 +34,7 @@ def parse_public_key(text: str) -> Ed25519PublicKey:
     return Ed25519PublicKey.from_public_bytes(_decode(PUBLIC_PREFIX, text))
 
 
+@lru_cache(maxsize=1)  # the daemon reads its key for every wake, and parsing is as slow as signing
 def parse_private_key(text: str) -> Ed25519PrivateKey:
     """Raises `ValueError` unless the text is `whsk_` and 32 bytes in base64."""
     return Ed25519PrivateKey.from_private_bytes(_decode(_PRIVATE_PREFIX, text))

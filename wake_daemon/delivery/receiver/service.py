@@ -18,8 +18,8 @@ from wake_daemon.hosts.acp import SupervisedAdapter
 from wake_daemon.hosts.commands import Commands
 from wake_daemon.hosts.manifest import ManifestRoute
 from wake_daemon.hosts.resources import InFlightDeliveries, Resources
-from wake_daemon.hosts.wait.adapter import WaitAdapter
-from wake_daemon.hosts.wait.server import WaiterSocket
+from wake_daemon.hosts.wait import WaitAdapter
+from wake_daemon.hosts.waiters.server import WaiterSocket
 from wake_daemon.process.clock import Clock, wall_clock
 from wake_daemon.process.files import make_private_folder
 from wake_daemon.process.lifecycle import background_tasks, restoring_files

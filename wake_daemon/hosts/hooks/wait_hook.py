@@ -12,7 +12,7 @@ from collections.abc import Callable
 from wake_daemon.hosts.hooks.events import HookEvent
 from wake_daemon.hosts.hooks.holder import HolderFile, claim
 from wake_daemon.hosts.hooks.open_agents import OpenAgent
-from wake_daemon.hosts.wait.client import wait_for_wake, waiter_name
+from wake_daemon.hosts.waiters.client import wait_for_wake, waiter_name
 
 _LOOK_EVERY_SECONDS = 1
 _CLAIM_WITHIN_SECONDS = 10

@@ -4,7 +4,6 @@ import hashlib
 from collections import Counter
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
-from functools import cache
 from typing import assert_never
 
 from pydantic_core import to_json
@@ -88,18 +87,13 @@ def _digest(
             "subscriptionId": leader.id,
             "payload": {
                 "totalEvents": len(events),
-                "breakdown": _empty_breakdown() | _summaries(events, vanished),
+                "breakdown": _summaries(events, vanished),
                 "sourceEventIds": source_ids,
                 "windowMs": max(0, now - entries[0].arrived),
             },
             "emittedAt": format_time(now),
         }
     )
-
-
-@cache
-def _empty_breakdown() -> Json:
-    return dict(wire.Breakdown())
 
 
 def _summaries(events: Sequence[Event], vanished: Set[str]) -> Json:

@@ -53,6 +53,11 @@ def nodes_with_prefix(db: Graph, prefix: str, label: str) -> list[Row]:
     return list(_labelled(found, label))
 
 
+def ids_with_prefix(db: Graph, prefix: str, limit: int) -> list[str]:
+    query = "SELECT id FROM Nodes WHERE id >= ?1 AND id < ?1 || char(0x10FFFF) ORDER BY id LIMIT ?2"
+    return [node_id for (node_id,) in db.execute(query, (prefix, limit))]
+
+
 def identities(db: Graph) -> list["Identity"]:
     from wake_daemon.scheduling.inputs.identities import REMOVED, Identity
     from wake_daemon.scheduling.inputs.routes import is_paused

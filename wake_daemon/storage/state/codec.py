@@ -3,7 +3,6 @@ renaming a Python field cannot break a file.
 """
 
 import json
-from functools import lru_cache
 from typing import assert_never
 
 from pydantic_core import to_json
@@ -32,12 +31,7 @@ _DEAD_TURN_ID = "turn"
 
 
 def encode_ref(ref: RouteRef) -> tuple[str, str]:
-    return ref.route_key, _encode_ids(ref.subscription_ids)
-
-
-@lru_cache(maxsize=1024)  # every entry of a route is stored with the same ids
-def _encode_ids(subscription_ids: tuple[str, ...]) -> str:
-    return compact(subscription_ids)
+    return ref.route_key, compact(ref.subscription_ids)
 
 
 def decode_ref(route_key: str, subscriptions: str) -> RouteRef:

@@ -13,7 +13,7 @@ from pathlib import Path
 import anyio
 from anyio.abc import TaskGroup
 
-from wake_daemon.hosts.wait.client import SOCKET, bind_socket
+from wake_daemon.hosts.waiters.client import SOCKET, bind_socket
 from wake_daemon.process.logs import log
 
 INTRODUCTION_SECONDS = 10.0  # in which a new waiter must name its seat

@@ -6,7 +6,7 @@ from wake_daemon.hosts.handover import Handover
 from wake_daemon.hosts.hooks.adapter import HookedAdapter, missing_program
 from wake_daemon.hosts.resources import Resources
 from wake_daemon.hosts.site import Site
-from wake_daemon.hosts.wait.client import waiter_name
+from wake_daemon.hosts.waiters.client import waiter_name
 
 
 class WaitAdapter(HookedAdapter):
