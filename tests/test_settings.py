@@ -98,7 +98,8 @@ def test_a_broken_file_is_reported(env_file, content, message):
         ("WAKE_COALESCE_WINDOW_SECONDS", "nan", "a number of seconds"),
         ("WAKE_RETRY_MAX_SECONDS", "nan", "a number of seconds above 0"),
         ("WAKE_RETRY_MAX_SECONDS", "inf", "a number of seconds above 0"),
-        ("NEO_WAKE_FLUSH_REFRACTORY_SECONDS", "2m", "a number of seconds"),
+        ("NEO_WAKE_FLUSH_REFRACTORY_SECONDS", "2x", "a number of seconds"),
+        ("WAKE_NEWS_WAIT_SECONDS", "1h", "a number of seconds from 0 to 3300"),
         ("WAKE_FLUSH_HARD_CAP_SECONDS", "0", "a number of seconds above 0"),
         ("WAKE_NEWS_WAIT_SECONDS", "3301", "a number of seconds from 0 to 3300"),
         ("WAKE_FOLLOW_UP_SECONDS", "86401", "a number of seconds from 0 to 86400"),
@@ -244,3 +245,10 @@ def test_a_unit_spells_odd_paths_as_systemd_reads_them(monkeypatch, tmp_path):
         f"Environment=WAKE_GRAPH_DB={tmp_path}/graph",
         "WorkingDirectory=/a b/100%%/$c",
     } <= set(units.team_file(Path("/a b/100%/$c")).text.splitlines())
+
+
+def test_every_variable_of_seconds_takes_a_length(monkeypatch):
+    for name in VARIABLES:
+        if name.endswith("_SECONDS"):
+            monkeypatch.setenv(name, "1m30s")
+    assert {value for name, value in load_settings() if name.endswith("_seconds")} == {90}

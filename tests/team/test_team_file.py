@@ -99,6 +99,66 @@ def test_a_mistake_names_its_key(read, old, new, message):
 
 
 @pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("= 60", "=\xa060", r"line 2: found U\+00A0 \(no-break space\). Use an ordinary space"),
+        ("= 60", "= 60\u202f", r"line 2: found U\+202F \(narrow no-break space\)"),
+        ('"../tree"', "\u201c../tree\u201d", r"line 11: found U\+201C .* straight quote"),
+        ('"../tree"', '"../tree\u201d', r"line 11: found U\+201D .* straight quote"),
+        ('"../tree"', '"../tree', "line 11: text in quotes has no closing quote"),
+        ('"edit"', "\u2018edit\u2019", r"line 12: found U\+2018"),
+        ("cwd", "\u200bcwd", r"line 11: found U\+200B \(zero width space\). It is invisible"),
+        ("[seats.open]", "\ufeff[seats.open]", r"line 15: found U\+FEFF"),
+        ("max-wakes", "max\u2013wakes", r"line 13: found U\+2013 \(en dash\). Use a hyphen"),
+        ("max-wakes", '"max\u2013wakes"', r"line 13: .* is no key. It has U\+2013"),
+        ("= 60", "\uff1d 60", "line 2: .* Use a plain =$"),
+        ('"exec"', '"exec\u200b"', r"line 20: seats.tests.host .* It has U\+200B"),
+        ('"edit"', '"edit\xa0"', r"line 12: seats.builder.allow has U\+00A0"),
+        ("../tree", "../tree\u200b", r"line 11: .* does not exist. It has U\+200B"),
+        ("notify-send", "notify\u2011send", r"line 1: notify .* not found. It has U\+2011"),
+        ("../tree", r"C:\Users\me", "line 11: found a backslash"),
+        ("../tree", r"..\work", "line 11: found a backslash"),
+        ("../tree", r"..\tree", "line 11: seats.builder.cwd .* It has a backslash"),
+        ("./run-tests.sh", r".\run-tests.sh", "line 21: seats.tests.command .* a backslash"),
+        ('"exec"', "exec  # why", 'line 20: exec needs .*quotes, as in "exec"$'),
+        ('"read"', "read", 'line 12: read needs .*quotes, as in "read"$'),
+        ("= 60", "= 1h30m", 'line 2: 1h30m needs .*quotes, as in "1h30m"$'),
+        ("= 60", "= 5 min", 'line 2: 5 min needs .*quotes, as in "5 min"$'),
+        ('"ses_1"', '"ses_1"\nrun = False', "line 18: write false in lower case"),
+        ("notify", "```toml\nnotify", "line 1: ``` is Markdown"),
+        ("cwd =", "cwd:", "line 11: write = after a key"),
+        ("= 60", '= "soon"', 'line 2: follow-up must be .* a length such as "5m"$'),
+        ("= 60", '= "400d"', "line 2: follow-up must be a number of seconds from 0"),
+        ("= 60", "= true", "line 2: follow-up must be"),
+    ],
+)
+def test_a_typing_mistake_is_named_with_its_line(read, old, new, message):
+    with pytest.raises(ConfigError, match=message):
+        read(EXAMPLE.replace(old, new, 1))
+
+
+def test_such_characters_are_fine_in_a_role_and_in_a_folder_that_exists(read, tmp_path):
+    (tmp_path / "a\xa0b").mkdir()
+    role = "Plan \u2013 \u201cwell\u201d"
+    team = read(EXAMPLE.replace("../tree", "a\xa0b").replace("Plan.\nCheck.", role))
+    assert (team.seats["@planner"].role, team.seats["@builder"].cwd.name) == (role, "a\xa0b")
+
+
+def test_a_length_may_stand_for_seconds(read):
+    team = read(EXAMPLE.replace("= 60", '= "5m"').replace("max-wakes = 30", 'window = "1m 30s"'))
+    assert team.defaults["WAKE_FOLLOW_UP_SECONDS"] == "300"
+    assert team.seats["@builder"].tuning["coalesceWindow"] == 90
+
+
+def test_a_tilde_is_the_home_folder(read, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/me")
+    words = '["~/bin/agent", "~/notes", "~", "a~/b", "{text}"]'
+    team = read(f'notify = {words}\n[seats.a]\nhost = "acp"\ncommand = {words}')
+    expanded = ("/home/me/bin/agent", "/home/me/notes", "~", "a~/b", "{text}")
+    assert (team.notify, team.seats["@a"].command) == (expanded, expanded)
+
+
+@pytest.mark.parametrize(
     ("programs", "hosts"),
     [
         ([], ["print"]),

@@ -5,6 +5,7 @@ Importing this module loads pydantic, which is slow. Hooks use `quick_paths` ins
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import ip_network
 from pathlib import Path
@@ -47,7 +48,7 @@ from wake_daemon.scheduling.inputs.rules import (
     Timers,
     period_of,
 )
-from wake_daemon.times import DAY, SECOND
+from wake_daemon.times import DAY, SECOND, parse_seconds
 
 RECEIVER_ADDRESS = "127.0.0.1:8787"
 
@@ -61,13 +62,21 @@ _MAX_NEWS_WAIT_SECONDS = 3300
 
 
 def _seconds_up_to(limit: int) -> Any:
-    return Field(ge=0, le=limit, description=f"a number of seconds from 0 to {limit}")
+    description = f'a number of seconds from 0 to {limit}, or a length such as "5m"'
+    return Field(ge=0, le=limit, description=description)
 
 
 def _seat(text: str) -> str:
     if not SEAT_NAME.fullmatch(seat := normalise(text)):
         raise ValueError
     return seat
+
+
+def _read_length(value: object) -> object:
+    """Text that is no length is passed on, so that it is refused like any other bad number."""
+    with suppress(ValueError):
+        return parse_seconds(value) if isinstance(value, str) else value
+    return value
 
 
 def _split_at_commas(value: object) -> object:
@@ -77,10 +86,11 @@ def _split_at_commas(value: object) -> object:
 
 
 _ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+_OR_LENGTH = BeforeValidator(_read_length)
 _COMMA_LIST = BeforeValidator(_split_at_commas)
 
 # The kinds of value. When a value is refused, the message says "expected" and then the description.
-FollowUpSeconds = Annotated[float, _seconds_up_to(MAX_FOLLOW_UP_SECONDS)]
+FollowUpSeconds = Annotated[float, _seconds_up_to(MAX_FOLLOW_UP_SECONDS), _OR_LENGTH]
 WakeBudget = Annotated[
     int,
     Field(
@@ -88,11 +98,16 @@ WakeBudget = Annotated[
     ),
 ]
 PaceChoice = Annotated[Pace, _ANY_CASE, Field(description=" or ".join(Pace))]
-_Seconds = Annotated[float, _seconds_up_to(_MAX_SECONDS)]
-_PromptSeconds = Annotated[float, _seconds_up_to(_MAX_NEWS_WAIT_SECONDS)]
+_Seconds = Annotated[float, _seconds_up_to(_MAX_SECONDS), _OR_LENGTH]
+_PromptSeconds = Annotated[float, _seconds_up_to(_MAX_NEWS_WAIT_SECONDS), _OR_LENGTH]
 _PositiveSeconds = Annotated[
     float,
-    Field(gt=0, le=_MAX_SECONDS, description=f"a number of seconds above 0, up to {_MAX_SECONDS}"),
+    Field(
+        gt=0,
+        le=_MAX_SECONDS,
+        description=f'a number of seconds above 0, up to {_MAX_SECONDS}, or a length such as "5m"',
+    ),
+    _OR_LENGTH,
     # Timers count milliseconds, so a shorter time would round to 0.
     AfterValidator(lambda seconds: max(seconds, 0.001)),
 ]

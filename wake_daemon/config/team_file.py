@@ -1,5 +1,7 @@
 """`wake.toml`, as a model. A mistake is refused with its key, before anything is changed."""
 
+import os
+import shutil
 import tomllib
 from collections.abc import Collection
 from difflib import get_close_matches
@@ -20,9 +22,11 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
+from wake_daemon.config.arguments import Argument, expand_command
 from wake_daemon.config.paths import user_path
 from wake_daemon.config.settings import FollowUpSeconds, WakeBudget
 from wake_daemon.config.teams import HOST_NAMES, OWNER, RUNNABLE, read_allow
+from wake_daemon.config.toml_errors import explain_syntax_error, line_of, lookalike_in, typo_in_path
 from wake_daemon.errors import ConfigError
 from wake_daemon.fields import Json
 from wake_daemon.process.files import read_text
@@ -58,11 +62,21 @@ def _url(url: str) -> str:
     return url
 
 
+def _command(words: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+    command = tuple(expand_command(words))
+    if command and (typo := typo_in_path(command[0])):
+        folder = Path(info.data.get("cwd") or str(info.context))
+        if not (shutil.which(command[0]) or shutil.which(folder / command[0])):
+            raise ValueError(f"names a program that is not found. It has {typo}")
+    return command
+
+
 # The kinds of value. When a value is refused, the message says "must be" and then the description.
 _Words = Annotated[
-    tuple[Annotated[str, Field(pattern=r"^[^\x00]*$")], ...],
+    tuple[Argument, ...],
     Field(description='a list of text, as in ["one", "two"]'),
 ]
+_Command = Annotated[_Words, AfterValidator(_command)]
 _Switch = Annotated[StrictBool, Field(description="true or false, with no quotes")]
 _Pace = Annotated[Pace, _one_of([each.value for each in Pace])]
 _Seconds = Annotated[FollowUpSeconds, Field(strict=True)]
@@ -84,7 +98,7 @@ class SeatTable(_Table):
     family: str | None = _text(64)
     target: str | None = _text()
     server: str | None = _text()
-    command: _Words = ()
+    command: _Command = ()
     run: _Switch | None = None
     allow: _Words = ()
     subjects: _Switch = False
@@ -117,11 +131,16 @@ class SeatTable(_Table):
         if "\0" in str(cwd):
             raise ValueError("must be a folder in quotes")
         project = Path(str(info.context))
-        return (user_path(str(cwd)) if str(cwd).startswith("~") else project / cwd).resolve()
+        folder = (user_path(str(cwd)) if str(cwd).startswith("~") else project / cwd).resolve()
+        if (typo := typo_in_path(str(cwd))) and not os.path.isdir(folder):  # noqa: PTH112
+            raise ValueError(f"names a folder that does not exist. It has {typo}")
+        return folder
 
     @field_validator("allow")
     @classmethod
     def _kinds_are_known(cls, allow: tuple[str, ...]) -> tuple[str, ...]:
+        if lookalike := lookalike_in("".join(allow)):
+            raise ValueError(f"has {lookalike}")
         try:
             return read_allow(allow)
         except ValueError as error:
@@ -143,7 +162,7 @@ class SeatTable(_Table):
 class TeamFile(_Table):
     """The whole file. Its seats are keyed by their names, such as `@builder`."""
 
-    notify: _Words = ()
+    notify: _Command = ()
     seats: dict[str, SeatTable] = Field(
         {},
         min_length=1,
@@ -171,7 +190,9 @@ class TeamFile(_Table):
         for name in tables:
             seat, key = normalise(name), f".{name[:100]}"
             if not SEAT_NAME.fullmatch(seat):
-                raise ValueError(f"{key} is no name for a seat: use letters, digits, - and _")
+                lookalike = lookalike_in(name)
+                advice = f"it has {lookalike}" if lookalike else "use letters, digits, - and _"
+                raise ValueError(f"{key} is no name for a seat: {advice}")
             if seat.lower() in (ME, OWNER, ALERT_SENDER):
                 raise ValueError(f"{key} is a reserved name. {OWNER} is you, and needs no table")
             if seat.lower() in seen:
@@ -183,14 +204,18 @@ class TeamFile(_Table):
 def read_team_file(path: Path) -> TeamFile:
     if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
         raise ConfigError(f"{path} is over the limit of 1 MiB")
+    text = read_text(path)
     try:
-        return TeamFile.model_validate(tomllib.loads(read_text(path)), context=path.parent)
+        return TeamFile.model_validate(tomllib.loads(text), context=path.parent)
     except ValidationError as error:
-        # A misspelt key also makes the right one missing, and the misspelling is the better news.
+        # A misspelt key also makes the right one missing. Naming the misspelling helps more.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        raise ConfigError(f"{path}: {_in_plain_words(first)}") from None
+        line = line_of(text, [name for name in first["loc"] if isinstance(name, str)][:3])
+        place = f"{path}, line {line}" if line else path
+        raise ConfigError(f"{place}: {_in_plain_words(first)}") from None
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{path}: {error}") from None
+        line, cause = explain_syntax_error(text, error)
+        raise ConfigError(f"{path}, line {line}: {cause}") from None
     except (RecursionError, ValueError):
         raise ConfigError(
             f"{path}: a value is nested too deeply, or is too long a number"
@@ -217,10 +242,12 @@ def _in_plain_words(error: ErrorDetails) -> str:
         return f"{key} must be a table, as in [seats.builder]"
     schema = table.model_json_schema()["properties"][names[-1]]
     expected = schema.get("description") or schema["anyOf"][0]["description"]
-    is_quoted_number = error["type"] in ("int_type", "float_type")
+    is_quoted_number = error["type"] == "int_type"
     return f"{key} must be {expected}" + ", with no quotes" * is_quoted_number
 
 
 def _advice_on(word: str, choices: Collection[str]) -> str:
+    if lookalike := lookalike_in(word):
+        return f" It has {lookalike}."
     near = get_close_matches(word.lower(), choices, n=1)
     return f" Did you mean {near[0]}?" if near else f" Choose from {', '.join(choices)}."

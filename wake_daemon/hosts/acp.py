@@ -7,10 +7,11 @@ from pydantic import Field, field_validator, model_validator
 
 from wake_daemon.agents.config import AgentConfig, Launch
 from wake_daemon.agents.supervisor import Supervisor
+from wake_daemon.config.arguments import CommandArguments, PathArgument
 from wake_daemon.config.teams import RUNNABLE, TEAM_FILE, read_allow
 from wake_daemon.errors import HandoverFailed
 from wake_daemon.fields import Json
-from wake_daemon.hosts.base import Adapter, Argument, Host
+from wake_daemon.hosts.base import Adapter, Host
 from wake_daemon.hosts.handover import Handover
 from wake_daemon.hosts.resources import Resources
 from wake_daemon.hosts.site import ConnectOptions, Site
@@ -49,8 +50,8 @@ class AcpAdapter(SupervisedAdapter):
     name = "acp"
 
     agent: str | None = None  # the known program that it is
-    command: list[Argument] = Field(default_factory=list)  # if empty, that program's own
-    cwd: Argument | None = None
+    command: CommandArguments = Field(default_factory=list)  # if empty, that program's own
+    cwd: PathArgument | None = None
     allow: list[str] = Field(default_factory=list)
 
     @field_validator("agent")

@@ -14,6 +14,7 @@ from typing import Annotated, ClassVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from wake_daemon.config.arguments import expand_home
 from wake_daemon.fields import Json
 from wake_daemon.hosts.handover import Handover
 from wake_daemon.hosts.resources import Resources
@@ -29,8 +30,7 @@ def _base_url(url: str) -> str:
 
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 
-# Text that can be passed to a program: the operating system would end it at a NUL.
-Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+_GraphPath = Annotated[Path, AfterValidator(lambda path: Path(expand_home(str(path))))]
 
 
 class Adapter(BaseModel):
@@ -45,7 +45,7 @@ class Adapter(BaseModel):
 
     attempt_timeout_ms: int = Field(10_000, gt=0, le=3_600_000)
     include_subject: bool = False
-    graph: Path | None = None  # where the agent's turns are recorded, if it is on this machine
+    graph: _GraphPath | None = None  # where turns are recorded, if that is on this machine
 
     @property
     def shows_subjects(self) -> bool:
@@ -60,7 +60,7 @@ class Adapter(BaseModel):
 
     @abstractmethod
     async def hand_over(self, wake: Handover, resources: Resources) -> None:
-        """Return once the agent has the wake, or raise `Busy` or `Failed`."""
+        """Return once the agent has the wake, or raise `SeatBusy` or `HandoverFailed`."""
 
 
 @dataclass(frozen=True, slots=True)

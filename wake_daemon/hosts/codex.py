@@ -13,9 +13,10 @@ from pydantic import Field
 
 from wake_daemon import __version__
 from wake_daemon.agents.mail_server import MAIL_SERVER
+from wake_daemon.config.arguments import Argument, PathArgument
 from wake_daemon.errors import HandoverFailed, SeatBusy
 from wake_daemon.fields import Json
-from wake_daemon.hosts.base import Argument, Host
+from wake_daemon.hosts.base import Host
 from wake_daemon.hosts.exec import PLACEHOLDER, ExecAdapter
 from wake_daemon.hosts.handover import Handover
 from wake_daemon.hosts.hooks.adapter import (
@@ -60,7 +61,7 @@ class CodexAdapter(HookedAdapter):
     name = "codex"
 
     thread_id: Argument | None = None
-    cwd: Argument | None = None
+    cwd: PathArgument | None = None
     grace_ms: int = Field(3000, ge=0)  # Codex takes a while to find that it cannot resume
 
     def problems(self) -> list[str]:

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from pydantic import Field, field_validator
 
+from wake_daemon.config.arguments import CommandArguments, PathArgument
 from wake_daemon.errors import HandoverFailed, SeatBusy
 from wake_daemon.fields import Json
-from wake_daemon.hosts.base import Adapter, Argument, Host
+from wake_daemon.hosts.base import Adapter, Host
 from wake_daemon.hosts.commands import CommandLine
 from wake_daemon.hosts.handover import Handover
 from wake_daemon.hosts.resources import Resources
@@ -26,8 +27,8 @@ class ExecAdapter(Adapter):
 
     name = "exec"
 
-    command: list[Argument] = Field(min_length=1)
-    cwd: Argument | None = None
+    command: CommandArguments = Field(min_length=1)
+    cwd: PathArgument | None = None
     grace_ms: int = Field(1000, ge=0)
 
     @field_validator("command")

@@ -1,14 +1,14 @@
 """Gemini CLI: its hooks report its turns and its tmux pane, and a wake is typed into that pane."""
 
-from pathlib import Path
-
 import anyio
 from pydantic import Field
 
 from wake_daemon.agents.mail_server import MAIL_SERVER
+from wake_daemon.config.arguments import PathArgument
+from wake_daemon.config.paths import user_path
 from wake_daemon.errors import HandoverFailed, SeatBusy
 from wake_daemon.fields import Json
-from wake_daemon.hosts.base import Argument, Host
+from wake_daemon.hosts.base import Host
 from wake_daemon.hosts.handover import Handover
 from wake_daemon.hosts.hooks.adapter import (
     HookedAdapter,
@@ -34,7 +34,7 @@ class GeminiAdapter(HookedAdapter):
     name = "gemini"
 
     target: str | None = Field(None, pattern=r"^[^\x00-\x1f;]+$")
-    tmux_socket: Argument | None = None
+    tmux_socket: PathArgument | None = None
 
     def problems(self) -> list[str]:
         problems = missing_program("gemini") + missing_program("tmux")
@@ -77,7 +77,7 @@ def _tmux_adapter(target: str, socket: str | None) -> TmuxAdapter:
 
 
 def _settings(options: ConnectOptions, site: Site) -> Json:
-    socket = options.server and str(Path(options.server).absolute())
+    socket = options.server and str(user_path(options.server))
     return {"target": options.target, "tmuxSocket": socket}
 
 

@@ -3,15 +3,16 @@
 import re
 import secrets
 import subprocess
-from pathlib import Path
 from typing import NamedTuple
 
 import anyio
 from pydantic import Field
 
+from wake_daemon.config.arguments import Argument, PathArgument
+from wake_daemon.config.paths import user_path
 from wake_daemon.errors import HandoverFailed, SeatBusy
 from wake_daemon.fields import Json
-from wake_daemon.hosts.base import Adapter, Argument, Host
+from wake_daemon.hosts.base import Adapter, Host
 from wake_daemon.hosts.handover import Handover
 from wake_daemon.hosts.resources import Resources
 from wake_daemon.hosts.screen import why_busy
@@ -60,7 +61,7 @@ class TmuxAdapter(Adapter):
     name = "tmux"
 
     tmux_session: str = Field(pattern=r"^[^\x00-\x1f;]+$")  # or a pane id, or session:window.pane
-    tmux_socket: Argument | None = None
+    tmux_socket: PathArgument | None = None
     tmux_pane: str | None = Field(None, pattern=r"^%\d+@[\d-]+$")  # as pane id@server
     tmux_fallback: Argument | None = None  # a one-pane session to use if that pane is gone
 
@@ -178,7 +179,7 @@ async def _pause_before_enter() -> None:
 
 
 def _settings(options: ConnectOptions, site: Site) -> Json:
-    socket = options.server and str(Path(options.server).absolute())
+    socket = options.server and str(user_path(options.server))
     settings: Json = {"tmuxSession": options.target, "tmuxSocket": socket}
     if site.graph is None or options.target is None:  # an exported route's pane is elsewhere
         return settings

@@ -1,7 +1,8 @@
 """`wait`: give the text to the seat's `wake-daemon wait` process."""
 
+from wake_daemon.config.arguments import Argument
 from wake_daemon.errors import HandoverFailed, SeatBusy
-from wake_daemon.hosts.base import Argument, Host
+from wake_daemon.hosts.base import Host
 from wake_daemon.hosts.handover import Handover
 from wake_daemon.hosts.hooks.adapter import HookedAdapter, missing_program
 from wake_daemon.hosts.resources import Resources

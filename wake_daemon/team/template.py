@@ -27,7 +27,7 @@ _TOP = """\
 
 # These may also stand in a seat.
 # pace = "prompt"   # work wakes a seat at once, and news rides along
-# follow-up = 300   # seconds until a seat that has not read its mail is woken again; 0 is off
+# follow-up = "5m"  # how long until a seat that has not read its mail is woken again; 0 is off
 # max-wakes = 60    # for each seat in any hour; 0 is no limit
 
 # Each table below is a seat. Its host is the program that the agent lives in. Also of use:
