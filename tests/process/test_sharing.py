@@ -9,7 +9,8 @@ from tests.support.processes import eventually
 from wake_daemon.config.settings import load_settings
 from wake_daemon.delivery.daemon.service import running_daemon
 from wake_daemon.delivery.receiver.service import running_receiver
-from wake_daemon.process.network import Address
+from wake_daemon.process.network import Address, address_of, listen
+from wake_daemon.server.app import serving_wakes
 from wake_daemon.storage.state.history import daemon_is_running
 
 
@@ -23,12 +24,14 @@ def settings(machine, monkeypatch, logs):
 async def test_both_services_share_a_process_and_deliver_a_wake(settings, tmp_path, logs, capfd):
     graph, manifest = GraphWriter(settings.graph_path), tmp_path / "manifest.json"
     write_manifest(manifest, {})
+    listener = listen(Address("127.0.0.1", 0))
     async with (
-        running_receiver(settings, manifest, Address("127.0.0.1", 0)) as receiver,
+        running_receiver(settings, manifest) as receiver,
+        serving_wakes(receiver, listener),
         running_daemon(settings) as daemon,
     ):
         await daemon.wait_until_ready()
-        subscription = graph.subscribe("@builder", url=f"http://{receiver.address}/wake")
+        subscription = graph.subscribe("@builder", url=f"http://{address_of(listener)}/wake")
         write_manifest(manifest, {subscription: entry("print")})
         graph.send()
         await anyio.to_thread.run_sync(

@@ -56,7 +56,8 @@ async def test_idle_connections_make_room_for_a_wake(desk, logs, monkeypatch):
 
 
 async def test_a_shortage_of_descriptors_passes(desk, monkeypatch):
-    accept, failures = socket.socket.accept, [OSError(errno.EMFILE, "Too many open files")] * 3
+    # That is more than the loop tries at once, so the wake has to wait for its retry.
+    accept, failures = socket.socket.accept, [OSError(errno.EMFILE, "Too many open files")] * 32
 
     def accept_later(listener):
         if failures:
@@ -66,7 +67,15 @@ async def test_a_shortage_of_descriptors_passes(desk, monkeypatch):
     monkeypatch.setattr(socket.socket, "accept", accept_later)
     desk.serve("print")
     monkeypatch.setattr(asyncio.constants, "ACCEPT_RETRY_DELAY", 0.01)
-    assert (await desk.wake(), failures) == (ACCEPTED, [])
+    loop, reported = asyncio.get_running_loop(), []
+    usual = loop.get_exception_handler()
+    loop.set_exception_handler(lambda _, context: reported.append(context["exception"].errno))
+    try:
+        assert (await desk.wake(), failures) == (ACCEPTED, [])
+        await anyio.sleep(asyncio.constants.ACCEPT_RETRY_DELAY)  # each failure has set a timer
+    finally:
+        loop.set_exception_handler(usual)
+    assert reported == [errno.EMFILE] * 32
 
 
 async def test_a_slow_request_is_cut_and_a_slow_hand_over_is_not(desk, monkeypatch):
