@@ -196,7 +196,7 @@ async def test_old_mail_on_a_new_edge_or_with_a_time_that_proves_nothing_is_not_
     assert rig.posts == []
 
 
-async def test_a_first_start_follows_up_nothing_old(tmp_path, logs):
+async def test_a_first_start_follows_up_a_dead_turn_and_a_task_but_no_old_mail(tmp_path, logs):
     (tmp_path / "new").mkdir()
     rig = Rig(tmp_path / "new", logs)
     rig.graph.subscribe("@builder", followUp=300)
@@ -206,8 +206,10 @@ async def test_a_first_start_follows_up_nothing_old(tmp_path, logs):
     rig.graph.end_turn(turn, "aborted")
     rig.sleep(2 * HOUR)
     async with rig:
+        await rig.run(1)
+        rig.graph.end_turn(rig.graph.start_turn(), "blocked")
         await rig.run(DAY)
-    assert rig.posts == []
+    assert follow_ups(rig) == [(2 * HOUR, "turn"), (2 * HOUR + 1800, "task")]
 
 
 def finish_the_work(rig, message):

@@ -35,15 +35,15 @@ def stalled(rig):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(
-    ("to", "state", "mover"),
+    ("to", "state", "movers"),
     [
-        ("@builder", "Submitted", "@builder"),
-        ("@builder", "Working", "@builder"),
-        ("@builder", "InputRequired", "@planner"),
-        ("AGENT:*", "Submitted", "@planner"),
+        ("@builder", "Submitted", ["@builder"]),
+        ("@builder", "Working", ["@builder"]),
+        ("@builder", "InputRequired", ["@planner"]),
+        ("AGENT:*", "Submitted", ["@planner", "@builder"]),
     ],
 )
-async def test_whoever_must_move_next_gets_one_pulse_and_then_it_stalls(rig, to, state, mover):
+async def test_whoever_must_move_next_gets_one_pulse_and_then_it_stalls(rig, to, state, movers):
     task = give(rig, to, state=state)
     await rig.run(1199)
     assert stalled(rig) == set()
@@ -51,7 +51,7 @@ async def test_whoever_must_move_next_gets_one_pulse_and_then_it_stalls(rig, to,
     assert stalled(rig) == {task}
     await rig.restart()
     await rig.run(5000)
-    assert (reminders(rig), stalled(rig)) == ([(600, mover)], {task})
+    assert (reminders(rig), stalled(rig)) == ([(600, seat) for seat in movers], {task})
 
 
 async def test_a_move_starts_the_count_again(rig):
@@ -105,11 +105,17 @@ async def test_time_in_which_nothing_could_happen_is_left_out(rig, gap):
 async def test_a_seat_with_a_task_out_is_waiting(rig):
     give(rig, "@planner", "@reviewer")
     handed_on = give(rig)
-    await rig.run(3000)
-    assert (reminders(rig), stalled(rig)) == ([(600, "@builder")], {handed_on})
+    await rig.run(1100)
+    assert (reminders(rig), stalled(rig)) == ([(600, "@builder")], set())
     move(rig, handed_on, "Completed")
     await rig.run(700)
-    assert reminders(rig)[1:] == [(3600, "@planner")]
+    assert reminders(rig)[1:] == [(1700, "@planner")]
+
+
+async def test_a_seat_does_not_wait_for_a_task_that_has_stalled(rig):
+    tasks = {give(rig, "@planner", "@reviewer"), give(rig)}
+    await rig.run(2400)
+    assert (reminders(rig), stalled(rig)) == ([(600, "@builder"), (1800, "@planner")], tasks)
 
 
 async def test_two_seats_that_wait_on_each_other_both_stall(rig):

@@ -128,8 +128,8 @@ def test_open_tasks_wait_on_their_next_mover(team):
     retract(team.ann, taken_back)
     assert [ids(team.check(each), "open") for each in (team.ann, team.bob, team.cat)] == [
         [asking, unclaimed],
-        [direct],
-        [claimed],
+        [direct, unclaimed],
+        [claimed, unclaimed],
     ]
 
 
@@ -169,7 +169,7 @@ def test_what_an_aborted_turn_read_is_given_again(team, step):
     [
         (Ending.COMPLETED, False, 0, True),
         (Ending.COMPLETED, False, 8 * DAY, False),
-        (Ending.COMPLETED, True, 0, False),
+        (Ending.COMPLETED, True, 0, True),
         (Ending.BLOCKED, False, 0, False),
     ],
 )
@@ -214,7 +214,7 @@ def test_a_turn_notes_its_first_reading(team):
     assert [each.read_mail for each in cut_turns(team.db, "@bob", format_time(team.now))] == [1]
 
 
-def test_a_check_finishes_a_dead_turn_whose_mail_has_been_retracted(team):
+def test_a_dead_turn_whose_mail_has_been_retracted_is_finished(team):
     message = team.send(team.ann, "@bob")
     turns.start(team.db, "@bob", team.now)
     team.check(team.bob)

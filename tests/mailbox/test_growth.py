@@ -6,7 +6,9 @@ import pytest
 
 from wake_daemon.config.settings import Settings
 from wake_daemon.delivery.daemon.heartbeat import Heartbeat
-from wake_daemon.mailbox import seats
+from wake_daemon.mailbox import seats, turns
+from wake_daemon.mailbox.tasks import transition
+from wake_daemon.scheduling.inputs.turn_state import Ending
 from wake_daemon.times import format_time
 from wake_daemon.views.doctor import doctor
 from wake_daemon.views.snapshot import Snapshot
@@ -79,6 +81,28 @@ def test_searches_doctor_and_the_heartbeat_do_not_read_old_mail(team, steps, tmp
         costs.append({name: steps(work) for name, work in works.items()})
     assert {name for name in works if costs[1][name] > costs[0][name] + 20} == set()
     assert {line["outcome"] for line in logs if "outcome" in line} == {"active"}
+
+
+@pytest.mark.parametrize("last_turn", [Ending.COMPLETED, Ending.ABORTED])
+def test_a_check_does_not_read_finished_work(team, steps, last_turn):
+    def take_turn(ending):
+        turns.start(team.db, "@ann", team.now)
+        team.check(team.ann)
+        turns.end(team.db, "@ann", team.now, ending)
+
+    team.send(team.cat, "AGENT:*", task={})
+    costs = []
+    for size in (3, 30):
+        for to in ["@bob", "AGENT:*"] * size:
+            task = team.send(team.ann, to, task={})
+            transition(team.bob, task, "Working")
+            transition(team.bob, task, "Completed")
+            team.check(team.bob)
+            take_turn(Ending.COMPLETED)
+        team.send(team.bob, "@ann")
+        take_turn(last_turn)
+        costs.append([steps(lambda seat=seat: team.check(seat)) for seat in (team.ann, team.bob)])
+    assert max(large - small for small, large in zip(*costs, strict=True)) <= 60
 
 
 def test_a_heartbeat_without_targets_does_not_read_the_seats(team, steps, tmp_path, logs):

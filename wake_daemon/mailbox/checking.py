@@ -20,7 +20,7 @@ from wake_daemon.storage.graph import inbox, rows
 from wake_daemon.storage.graph.turn_queries import cut_turns
 from wake_daemon.times import DAY, format_time
 
-NEWS_KEPT_FOR = 7 * DAY  # a check ignores moves, grants and failed turns that are older
+NEWS_KEPT_FOR = 7 * DAY  # a check ignores moves and grants that are older
 
 _LIST_BYTES = CHECK_BYTES // 6  # for each list other than the messages, which get what is left
 _SHORT = 200  # characters of a subject or a name, where space is scarce
@@ -34,16 +34,13 @@ def check(caller: Caller) -> Checked:
         now = caller.clock()
         since = format_time(now - NEWS_KEPT_FOR)
         cut = cut_turns(db, seat, format_time(now))
-        spans = [(turn.started_at, turn.ended_at) for turn in cut if turn.ended_at >= since]
+        spans = [(turn.started_at, turn.ended_at) for turn in cut]
         # Each query asks for one row more than a reply holds, to learn whether any is left over.
         mail = inbox.waiting_mail(db, seat, spans, CHECK_ROWS + 1)
         moves = inbox.waiting_moves(db, seat, since, spans, CHECK_ROWS + 1)
         grants = inbox.unseen_grants(db, seat, since, CHECK_ROWS + 1)
         open_tasks = dict.fromkeys(inbox.open_tasks(db, seat, CHECK_ROWS), False)
-        # A check takes up a dead turn's work even if its mail has since been archived or retracted.
-        # Otherwise no later turn could finish that work, and the seat would end up stuck.
-        is_reading = mail or moves or any(turn.read_mail for turn in cut)
-        read_at = turns.note_reading(db, seat, now) if is_reading else format_time(now)
+        read_at = turns.note_reading(db, seat, now) if mail or moves else format_time(now)
 
         open_lines = _fitting(_task_lines(caller, open_tasks), _LIST_BYTES)
         open_count = inbox.count_open_tasks(db, seat) if open_tasks else 0

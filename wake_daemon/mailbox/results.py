@@ -201,7 +201,7 @@ class Checked(_Result):
 
     messages: list[CheckedMessage]
     tasks: list[TaskLine]  # those that have moved since the seat last saw them
-    open: list[TaskLine]  # those that the seat must move next
+    open: list[TaskLine]  # those that the seat must move next, and those that it may claim
     more: bool
     open_count: Annotated[int | None, _IF_SET]  # set only if not all open tasks fit
     grants: Annotated[list[NewGrant], _IF_SET]

@@ -131,7 +131,6 @@ class QueueSet:
                 queue.delivery.shifted(by),
                 queue.wake_history.shifted(by),
             )
-            queue.follow_ups = queue.follow_ups.shifted(by)
             self.save_route(queue)
             for entry in queue.entries.values():
                 entry.arrived, entry.event = entry.arrived + by, step.redate(entry.event, now)
@@ -142,9 +141,7 @@ class QueueSet:
     ) -> None:
         """Replace a seat's queues with those that its subscriptions call for now."""
         before = self._by_seat.pop(seat, [])
-        served = [
-            self._succeed(route, before, written, now) for route in group_routes(subscriptions)
-        ]
+        served = [self._succeed(route, before, written) for route in group_routes(subscriptions)]
         if served:
             self._by_seat[seat] = served.copy()
         for old in before:
@@ -161,11 +158,11 @@ class QueueSet:
             else:
                 self.settle(old, entry, DropReason.UNSUBSCRIBED, now)
 
-    def _succeed(self, route: Route, before: Sequence[Queue], written: Set[str], now: int) -> Queue:
+    def _succeed(self, route: Route, before: Sequence[Queue], written: Set[str]) -> Queue:
         old = next(iter(same_route(route.ref, before)), None)
         if old and old.ref.subscription_ids[0] != route.leader.id:
             self.notices.append(LeaderChanged(route, old.ref.subscription_ids[0]))
-        queue = _successor(route, route.policy(self._rules), old, written, now)
+        queue = _successor(route, route.policy(self._rules), old, written)
         self.save_route(queue)
         return queue
 
@@ -212,9 +209,7 @@ class QueueSet:
         return queues[-1]
 
 
-def _successor(
-    route: Route, policy: Policy, old: Queue | None, written: Set[str], now: int
-) -> Queue:
+def _successor(route: Route, policy: Policy, old: Queue | None, written: Set[str]) -> Queue:
     """An empty queue for `route`, with what it inherits from the queue that it had before.
 
     `written` are the ids of the subscriptions whose rows were just written. A route that someone
@@ -229,7 +224,7 @@ def _successor(
         queue.delivery = old.delivery.without_backoff() if is_repaired else old.delivery
         queue.backfilled_for = "" if is_repaired else old.backfilled_for
         queue.wake_history, queue.follow_ups = old.wake_history, old.follow_ups
-    queue.follow_ups = queue.follow_ups.for_period(policy.follow_up, now)
+    queue.follow_ups = queue.follow_ups.for_period(policy.follow_up)
     if policy.pace is not Pace.PROMPT:
         # Only the prompt pace cuts loops, so the counts by sender are dropped.
         queue.wake_history = WakeHistory(queue.wake_history.wakes)

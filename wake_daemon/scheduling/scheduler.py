@@ -29,15 +29,16 @@ The daemon drives the scheduler through these inputs, and through nothing else:
     position_lost    the daemon skipped part of the log    has every route backfilled
     events_arrived   the log held these events             queues each once for each route
     backfill_read    this mail waits in the mailbox        gives it to the routes that asked
+    open_tasks_read  these tasks are open                  watches them
     facts_read       this is true of what is due           drops what it must, and returns attempts
     answered         an attempt has ended                  settles its entries, or paces a retry
     abandoned        an attempt could not be committed     takes it back
     alert_sent       the owner has this alert              takes it out of the outbox
     clock_stepped    the wall clock went back              moves its own times back too
 
-The daemon learns what to read for it from `awaiting_backfill` and `due`, and when to come back from
-`next_check`. The outputs are the attempts, `unsent_alerts`, `take_changes` for the state file, and
-`take_notices` for the logs.
+The daemon learns what to read for it from `awaiting_backfill`, `take_wish_for_open_tasks` and
+`due`, and when to come back from `next_check`. The outputs are the attempts, `unsent_alerts`,
+`take_changes` for the state file, and `take_notices` for the logs.
 """
 
 from collections import Counter
@@ -59,7 +60,7 @@ from wake_daemon.scheduling.inputs.events import (
     is_urgent,
 )
 from wake_daemon.scheduling.inputs.facts import Facts, Questions
-from wake_daemon.scheduling.inputs.freshness import ClockStep, is_never_fresh, is_stale
+from wake_daemon.scheduling.inputs.freshness import ClockStep, is_never_fresh
 from wake_daemon.scheduling.inputs.log_position import Gap
 from wake_daemon.scheduling.inputs.matching import fan_out
 from wake_daemon.scheduling.inputs.roster import Roster, RosterUpdate
@@ -112,9 +113,10 @@ class Scheduler:
         self._roster = Roster()
         self._queues = QueueSet(saved, rules)
         self._next_checks = NextChecks(rules)
-        self._tasks = TaskWatch(saved.tasks, self._roster, self._period_of)
+        self._tasks = TaskWatch(saved.tasks, self._roster, rules, self._period_of)
         self._alerts = Alerts(saved.alerts, rules.owner)
         self._needs_backfill: set[Queue] = set()
+        self._wants_open_tasks = False
         self._last_step: ClockStep | None = None
 
     # Questions
@@ -165,6 +167,11 @@ class Scheduler:
     def unsent_alerts(self) -> list[Alert]:
         return self._alerts.unsent
 
+    def take_wish_for_open_tasks(self) -> bool:
+        """Whether there may be open tasks to watch that the log will not show."""
+        wish, self._wants_open_tasks = self._wants_open_tasks, False
+        return wish and self._has_follow_ups()
+
     def take_changes(self) -> QueueChanges:
         changes, self._queues.changes = self._queues.changes, QueueChanges()
         changes.tasks, self._tasks.changed = self._tasks.changed, {}
@@ -201,15 +208,16 @@ class Scheduler:
         if update.complete:
             seats.update(self._queues.seats)
         written = update.subscriptions.keys() if update.written else frozenset[str]()
+        self._wants_open_tasks |= update.complete  # at a start, or when the position was lost
         for seat in seats:
+            had_follow_ups = self._period_of(seat) > 0
             self._regroup(seat, written, now)
+            self._wants_open_tasks |= not had_follow_ups and self._period_of(seat) > 0
 
-    def position_lost(self, now: int) -> None:
+    def position_lost(self) -> None:
         for queue in self._queues:
             if queue.route:
                 queue.backfilled_for = ""
-                if queue.policy.follow_up:
-                    queue.follow_ups = replace(queue.follow_ups, since=now)
                 self._queues.save_route(queue)
                 self._needs_backfill.add(queue)
 
@@ -229,7 +237,7 @@ class Scheduler:
                 if gap.holds(event):
                     self._queues.note_expiry(queue, event, now)
                     self._next_checks.plan_follow_ups(queue, now)
-        self._watch_tasks(events, gap, now)
+        self._watch_tasks(events)
 
     def backfill_read(self, mail: Sequence[Event], dedup_records: DedupRecords, now: int) -> None:
         """`dedup_records` must cover this mail and the entries of `awaiting_backfill`."""
@@ -248,7 +256,11 @@ class Scheduler:
                     queue, event, dedup_records, now, late=True, is_bare=event.source_id in bare
                 )
         self._needs_backfill.clear()
-        self._watch_tasks(mail, None, now)
+
+    def open_tasks_read(self, task_ids: Collection[str]) -> None:
+        if task_ids and self._has_follow_ups():
+            for task_id in task_ids:
+                self._tasks.notice(task_id)
 
     def facts_read(self, due: Due, facts: Facts | None, now: int) -> list[Attempt]:
         """Check what is due, and return the attempts. Commit the changes before sending them.
@@ -285,12 +297,13 @@ class Scheduler:
             successors = [each for each in successors if each.route and each.route.leader == leader]
         self._queues.notices.append(Answered(attempt.route, attempt.wake, answer, before, after))
         for queue in successors:
-            queue.delivery, was_stuck = after, queue.follow_ups.is_stuck
+            queue.delivery, follow_ups = after, queue.follow_ups
             if answer.outcome is Outcome.DELIVERED:
                 queue.wake_history = queue.history_after_wake(events, self._rules.owner, now)
-                queue.follow_ups = queue.follow_ups.after_wake(events, queue.policy.follow_up)
+                elapsed = max(0, now - (before.last_delivery or now))
+                queue.follow_ups = follow_ups.after_wake(events, queue.policy.follow_up, elapsed)
             self._queues.save_route(queue)
-            for alert in alerts_after_answer(queue, now, was_stuck=was_stuck):
+            for alert in alerts_after_answer(queue, follow_ups, now):
                 self._alert(alert)
         self._end(attempt, now)
 
@@ -338,6 +351,9 @@ class Scheduler:
         periods = (queue.policy.follow_up for queue in self._queues.of(seat))
         return min(filter(None, periods), default=0)
 
+    def _has_follow_ups(self) -> bool:
+        return bool(self._rules.policy.follow_up) or any(q.policy.follow_up for q in self._queues)
+
     # Arrival
 
     def _note_receipts(self, events: Iterable[Event], now: int) -> set[str]:
@@ -384,16 +400,16 @@ class Scheduler:
             entry.awaits_receipts = is_bare
             self._next_checks.plan_for_arrival(queue, entry, now)
 
-    def _watch_tasks(self, events: Iterable[Event], gap: Gap | None, now: int) -> None:
+    def _watch_tasks(self, events: Iterable[Event]) -> None:
         movers: set[str] = set()
+        task_ids = []
         for event in events:
             if isinstance(event, TaskEvent):
                 movers |= event.movers
-                self._tasks.notice(event.task_id, (event.originator, event.assignee))
+                task_ids.append(event.task_id)
             elif isinstance(event, MailEvent) and event.is_task:
-                is_recent = not is_stale(event, now) or (gap and gap.holds(event))
-                if is_recent:
-                    self._tasks.notice(event.source_id, (event.sender, event.seat))
+                task_ids.append(event.source_id)
+        self.open_tasks_read(task_ids)
         if movers:
             self._queues.recount_loops(movers)  # seats that move tasks are not in a loop
 
@@ -436,13 +452,13 @@ class Scheduler:
         if task.stage is Stage.STALLED:
             self._alert(Alert(AlertKind.STALLED, task.next_mover, now, task.id))
             return
-        serial = self._queues.next_entry_id
-        pulse = follow_up_event(FollowUpSource.TASK, task.next_mover, now, serial)
-        pulse = replace(pulse, task_id=task.id, last_move=task.last_move)
-        for queue in self._queues.of(task.next_mover):
-            if queue.policy.follow_up:
-                entry = self._queues.add(queue, pulse, now, window=0)
-                self._next_checks.plan_for_arrival(queue, entry, now)
+        for seat in task.seats_to_remind:
+            pulse = follow_up_event(FollowUpSource.TASK, seat, now, self._queues.next_entry_id)
+            pulse = replace(pulse, task_id=task.id, last_move=task.last_move)
+            for queue in self._queues.of(seat):
+                if queue.policy.follow_up:
+                    entry = self._queues.add(queue, pulse, now, window=0)
+                    self._next_checks.plan_for_arrival(queue, entry, now)
 
     # The end of an attempt
 

@@ -29,6 +29,7 @@ from wake_daemon.scheduling.scheduler import Attempt, Scheduler
 from wake_daemon.scheduling.timing.next_check import QUEUES_A_STEP
 from wake_daemon.storage.graph import lookups
 from wake_daemon.storage.graph.facts import as_facts, facts_query
+from wake_daemon.storage.graph.open_tasks import OpenTaskSearch
 from wake_daemon.storage.graph.reader import GRAPH_ERRORS, GraphReader
 from wake_daemon.storage.state.saved import SavedState
 from wake_daemon.storage.state.store import (
@@ -70,6 +71,7 @@ class Daemon:
         self._unsaved: list[Change] = [self._start]
         self._alerts = AlertSender(graph.path, rules.owner, clock) if rules.owner else None
         self._scheduled_mail = ScheduledMailSender(graph, rules.owner, clock)
+        self._open_tasks = OpenTaskSearch(graph)
         self._latest_time = saved.queues.latest_time
         self._pruned_at = 0
 
@@ -122,7 +124,7 @@ class Daemon:
             times.append(now + until_mail)
         if self.report.graph.error:
             times.append(now + _RETRY_STORAGE)
-        elif self.pump.lag or self.scheduler.awaiting_backfill:
+        elif self.pump.lag or self.scheduler.awaiting_backfill or self._open_tasks.is_running:
             return 0
         return max(0, min(times) - now) if times else None
 
@@ -157,6 +159,7 @@ class Daemon:
             reading = self.pump.read()
             if reading:
                 await self._take_in(reading)
+            self._search_for_open_tasks()
             self._scheduled_mail.read_schedule()
             # Backfills wait for the log's end, so that mail which is also in the log is queued from
             # there, in its order. Mail from a gap in the log is older than all that is left of it.
@@ -174,12 +177,13 @@ class Daemon:
         dedup_records = await self._store.find_dedup_records(queueable, now)
         self.scheduler.roster_changed(contents.roster, now)
         if reading.loss:
-            self.scheduler.position_lost(now)
+            self.scheduler.position_lost()
             self.report.position_lost(reading.loss, self.pump.position, reading.cursor)
         if contents.has_scheduled_mail or contents.roster.complete:
             self._scheduled_mail.schedule_changed()
         gap = self.pump.gap
         self.scheduler.events_arrived(contents.events, dedup_records, gap, now)
+        self.scheduler.open_tasks_read(contents.quiet_tasks)
         if (
             gap.since < now - MESSAGE_WAKE_MAX_AGE_MS
             and reading.loss is not PositionLoss.OTHER_GRAPH
@@ -187,6 +191,12 @@ class Daemon:
             self._unsaved.append(Downtime(gap.since, now - MESSAGE_WAKE_MAX_AGE_MS - 1))
         self.report.unreadable(contents.unreadable, now)
         self._unsaved.append(self.pump.advance(reading))
+
+    def _search_for_open_tasks(self) -> None:
+        if self.scheduler.take_wish_for_open_tasks():
+            self._open_tasks.start()
+        if self._open_tasks.is_running:
+            self.scheduler.open_tasks_read(self._open_tasks.next_page())
 
     async def _backfill(self) -> None:
         queues, now = list(self.scheduler.awaiting_backfill), self._now()
@@ -207,8 +217,9 @@ class Daemon:
         due = self.scheduler.due(now)
         if due is None:
             return []
+        query = facts_query(due.questions, now, has_mail_index=self._graph.has_mail_index)
         try:
-            facts = as_facts(self._graph.rows(*facts_query(due.questions, now)))
+            facts = as_facts(self._graph.rows(*query))
         except GRAPH_ERRORS as error:
             self.report.graph.seen(error)
             facts = None

@@ -10,6 +10,9 @@ This file is the whole rule. A route is followed up for as long as it has a reas
 All of a route's reasons share one schedule, which is in `due_at`. The gaps are 1, 2, 4, 8 and then
 12 periods, and each is counted from the route's last delivery. A period of 0 means that the route
 has follow-ups off.
+
+A seat that is woken for new mail all the time needs no further wakes, but must still be found stuck
+if it reads nothing. So any wake counts as a follow-up once a reason has waited out its gap.
 """
 
 from collections.abc import Iterable, Sequence
@@ -25,7 +28,7 @@ GAPS = (1, 2, 4, 8, 12)  # in periods
 STUCK_FROM = 3  # follow-ups
 
 # An agent reads its oldest mail first. So once it has read the newest messages, which are the ones
-# that are kept, it has read the others too.
+# that are kept, it has read the others too. The oldest is also kept, since its count says `stuck`.
 _MOST_REASONS = 200
 
 
@@ -42,18 +45,36 @@ class FollowUpReason:
     source: FollowUpSource = FollowUpSource.UNREAD
     # Why the latest of the turns died. It is not saved, since each review reads it from the graph.
     cause: AbortCause | None = None
+    waited: int = 0  # from its last follow-up, or its beginning, to the route's last delivery
 
     def next_gap(self, period: int) -> int | None:
-        """The time until its next follow-up, or None if its day has no room for another."""
+        """The time until its next follow-up, or None if its day has no room for another.
+
+        However long the period is, there are enough follow-ups for the owner to be told.
+        """
         gap = period * GAPS[min(self.follow_ups, len(GAPS) - 1)]
-        return gap if gap and self.followed_for + gap <= DAY else None
+        has_room = self.follow_ups < STUCK_FROM or self.followed_for + gap <= DAY
+        return gap if gap and has_room else None
+
+    def followed_up(self, gap: int) -> "FollowUpReason":
+        return replace(
+            self, follow_ups=self.follow_ups + 1, followed_for=self.followed_for + gap, waited=0
+        )
+
+    def after_other_wake(self, elapsed: int, period: int) -> "FollowUpReason":
+        """After a wake for something else, which came `elapsed` after the wake before it."""
+        gap = self.next_gap(period)
+        if gap is None or not self.announced:
+            return self
+        waited = self.waited + elapsed
+        return self.followed_up(gap) if waited >= gap else replace(self, waited=waited)
 
 
 @dataclass(frozen=True, slots=True)
 class FollowUps:
     """A route's reasons to follow up, oldest first. It is saved with the queue."""
 
-    since: int | None = None  # when follow-ups began; a turn that died earlier starts none
+    is_on: bool = False  # whether the route has a period
     reasons: tuple[FollowUpReason, ...] = ()
 
     # What the route is followed up for
@@ -85,23 +106,23 @@ class FollowUps:
     def is_stuck(self) -> bool:
         return self.count >= STUCK_FROM
 
+    def have_run_out(self, period: int) -> bool:
+        """Whether it still has reasons, and all of them have had their last follow-up."""
+        return bool(self.reasons) and self._next_gap(period) is None
+
     # How reasons begin and end
 
-    def after_wake(self, events: Sequence[Event], period: int) -> "FollowUps":
-        """The follow-ups once a wake for these events has been delivered."""
+    def after_wake(self, events: Sequence[Event], period: int, elapsed: int) -> "FollowUps":
+        """Once a wake for these events has been delivered, `elapsed` after the one before it."""
         if not period:
             return replace(self, reasons=())
-        step, gap = (1, self._next_gap(period) or 0) if any(map(is_follow_up, events)) else (0, 0)
+        if any(map(is_follow_up, events)):
+            gap = self._next_gap(period) or 0
+            reasons = [each.followed_up(gap) for each in self.reasons]
+        else:
+            reasons = [each.after_other_wake(elapsed, period) for each in self.reasons]
         # Any wake sends the agent to its inbox, so it announces all that waits there.
-        follow_ups = self._with(
-            replace(
-                each,
-                announced=True,
-                follow_ups=each.follow_ups + step,
-                followed_for=each.followed_for + gap,
-            )
-            for each in self.reasons
-        )
+        follow_ups = self._with(replace(each, announced=True) for each in reasons)
         mail = [FollowUpReason(event.source_id) for event in events if _is_direct_mail(event)]
         dead_turn = follow_ups.dead_turn
         if mail and dead_turn and dead_turn.next_gap(period) is None:
@@ -124,30 +145,25 @@ class FollowUps:
 
     def reviewed(self, seat: str, facts: Facts, now: int) -> "FollowUps":
         """The follow-ups without what the seat has dealt with, and with its dead turns."""
-        dead = unfinished_turns(facts.turns.get(seat, ()), now)
-        died_at = max((turn.ends_at for turn in dead if turn.read_mail), default=None)
+        turns = facts.turns.get(seat, ())
+        is_unfinished = bool(unfinished_turns(turns, now))
 
         def still_holds(reason: FollowUpReason) -> bool:
             if reason.source is FollowUpSource.TURN:
-                return died_at is not None
+                # A running turn that has taken the mail over may die too, and the count goes on.
+                return is_unfinished or any(t.holds_mail and t.is_running(now) for t in turns)
             return not facts.is_dealt_with(reason.id, seat)
 
         follow_ups = self._with(filter(still_holds, self.reasons))
-        reason = follow_ups.dead_turn
-        if not reason and died_at is not None and self.since is not None and died_at >= self.since:
-            reason = FollowUpReason(source=FollowUpSource.TURN)
-        if not reason:
+        if not (is_unfinished and self.is_on):
             return follow_ups
-        return follow_ups._with_dead_turn(replace(reason, cause=dead[-1].cause))
+        reason = follow_ups.dead_turn or FollowUpReason(source=FollowUpSource.TURN)
+        latest = next(turn for turn in reversed(turns) if turn.died(now))
+        return follow_ups._with_dead_turn(replace(reason, cause=latest.cause))
 
-    def for_period(self, period: int, now: int) -> "FollowUps":
+    def for_period(self, period: int) -> "FollowUps":
         """A route starts afresh when its follow-ups are turned on or off."""
-        was_on = self.since is not None
-        return self if was_on == bool(period) else FollowUps(since=now if period else None)
-
-    def shifted(self, by: int) -> "FollowUps":
-        """With every time moved, after a step of the wall clock."""
-        return self if self.since is None else replace(self, since=self.since + by)
+        return self if self.is_on == bool(period) else FollowUps(is_on=bool(period))
 
     # When the route is followed up. `turn` is its seat's newest.
 
@@ -177,7 +193,10 @@ class FollowUps:
         return max(filter(None, (each.next_gap(period) for each in self.reasons)), default=None)
 
     def _with(self, reasons: Iterable[FollowUpReason]) -> "FollowUps":
-        return replace(self, reasons=tuple(reasons)[-_MOST_REASONS:])
+        kept = list(reasons)
+        too_old = kept[1 : 1 - _MOST_REASONS]
+        kept[1 : 1 + len(too_old)] = [r for r in too_old if r.source is FollowUpSource.TURN]
+        return replace(self, reasons=tuple(kept))
 
     def _adding(self, mail: Iterable[FollowUpReason]) -> "FollowUps":
         known = set(self.message_ids)

@@ -3,6 +3,9 @@
 Each task has a stopwatch, which starts at its last move. After six periods, whoever must move next
 is reminded. After six more, the task is stalled.
 
+The reminder of an unclaimed task also goes to the seats that may claim it. An agent often takes one
+task and ends its turn, so when a reminder leads to a claim, the other tasks get a new reminder.
+
 The stopwatch runs only while the daemon does. It is read at every tick, and one reading never adds
 more than a tick's length, so a sleeping machine or a stopped daemon adds next to nothing.
 """
@@ -12,6 +15,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from wake_daemon.scheduling.inputs.roster import Roster
+from wake_daemon.scheduling.inputs.rules import Rules
 from wake_daemon.scheduling.inputs.task_state import TaskState
 from wake_daemon.times import SECOND
 
@@ -41,17 +45,32 @@ class WatchedTask:
     stage: Stage = Stage.RECENT
     waited: int = 0  # the time that has been counted in this stage
     counted_at: int | None = None  # not stored, since the time before a start does not count
+    offered_to: tuple[str, ...] = ()  # who may claim it and has follow-ups on; not stored
+    is_offered_again: bool = False  # its originator has had a reminder already; not stored
+
+    @property
+    def movers(self) -> tuple[str, ...]:
+        """The seats whose idle time counts."""
+        return self.offered_to or (self.next_mover,)
+
+    @property
+    def seats_to_remind(self) -> tuple[str, ...]:
+        return self.movers if self.is_offered_again else (self.next_mover, *self.offered_to)
 
 
 class TaskWatch:
     """Keeps the stopwatches. The scheduler acts on the tasks that reach a new stage."""
 
     def __init__(
-        self, saved: Iterable[WatchedTask], roster: Roster, period_of: Callable[[str], int]
+        self,
+        saved: Iterable[WatchedTask],
+        roster: Roster,
+        rules: Rules,
+        period_of: Callable[[str], int],
     ) -> None:
         self.tasks = {task.id: task for task in saved}
         self.changed: dict[str, WatchedTask | None] = {}  # for the state file; None: it has closed
-        self._roster, self._period_of = roster, period_of
+        self._roster, self._rules, self._period_of = roster, rules, period_of
         self._noticed: set[str] = set()
         self._tick_at = 0
 
@@ -61,11 +80,11 @@ class TaskWatch:
             return 0
         return self._tick_at if self.tasks else None
 
-    def notice(self, task_id: str, parties: Iterable[str | None]) -> None:
-        """A task was sent or moved. It is watched if one of its parties has follow-ups on."""
-        if any(seat and self._period_of(seat) for seat in parties):
-            self.changed[task_id] = self.tasks.setdefault(task_id, WatchedTask(task_id))
-            self._noticed.add(task_id)
+    def notice(self, task_id: str) -> None:
+        """A task may be new, or have moved. The next read decides whether it is watched."""
+        if task_id not in self.tasks:
+            self.tasks[task_id] = self.changed[task_id] = WatchedTask(task_id)
+        self._noticed.add(task_id)
 
     def to_read(self, now: int) -> Collection[str]:
         return list(self.tasks if now >= self._tick_at else self._noticed)
@@ -78,8 +97,11 @@ class TaskWatch:
         if states is None:
             self._tick_at = now + SECOND
             return []
+        reminded = [self.tasks[each] for each in ids if self.tasks[each].stage is not Stage.RECENT]
         for task_id in ids:
             self._update(self.tasks[task_id], states.get(task_id), now)
+        if any(_was_claimed(task, states.get(task.id)) for task in reminded):
+            self._offer_again(now)
         if now < self._tick_at or len(ids) < len(self.tasks):
             self._tick_no_later_than_needed((self.tasks.get(each) for each in ids), now)
             return []
@@ -87,7 +109,7 @@ class TaskWatch:
 
     def seats_will_change(self, seats: Set[str], now: int) -> None:
         """Call this before their turns or pauses change, since those decide what time counts."""
-        own = [task for task in self.tasks.values() if task.next_mover in seats]
+        own = [task for task in self.tasks.values() if not seats.isdisjoint(task.movers)]
         for task in own:
             self._count(task, now)
         self._tick_no_later_than_needed(own, now)
@@ -102,15 +124,26 @@ class TaskWatch:
             parties = (state.originator or "", state.assignee or "", state.next_mover)
             task = WatchedTask(task.id, state.last_move, *parties, counted_at=now)
             self.tasks[task.id] = self.changed[task.id] = task
+        task.offered_to = tuple(filter(self._period_of, state.offered_to if state else ()))
         if not (state and state.next_mover and self._period(task)):
             del self.tasks[task.id]
             self.changed[task.id] = None
 
+    def _offer_again(self, now: int) -> None:
+        """Have each unclaimed task that has had its reminder get another, after one idle period."""
+        for task in self.tasks.values():
+            if task.offered_to and task.stage is Stage.REMINDED:
+                self._set(task, Stage.RECENT, (PATIENCE_PERIODS - 1) * self._period(task))
+                task.counted_at, task.is_offered_again = now, True
+
     def _tick(self, now: int) -> list[WatchedTask]:
-        waiting, advanced, counting = _seats_waiting_on_others(self.tasks.values()), [], []
+        waiting = _seats_waiting_on_others(self.tasks.values()) - {self._rules.owner}
+        advanced, counting = [], []
         for task in self.tasks.values():
             self._count(task, now)
-            if task.next_mover in waiting:
+            # Waiting excuses a seat's own work, but not a question or an offer that it must see to.
+            is_excused = task.next_mover in waiting and task.next_mover != task.originator
+            if is_excused and task.stage is not Stage.STALLED:
                 self._set(task, Stage.RECENT, 0)
                 continue
             if task.stage is not Stage.STALLED and self._time_left(task) <= 0:
@@ -136,9 +169,12 @@ class TaskWatch:
         self._set(task, task.stage, task.waited + max(0, now - self._runs_from(task, awake_from)))
 
     def _runs_from(self, task: WatchedTask, moment: int) -> int:
-        """The first time from `moment` on that counts, if nothing about the seat changes."""
-        turn = self._roster.turns.get(task.next_mover)
-        if task.stage is Stage.STALLED or task.next_mover in self._roster.paused:
+        """The first time from `moment` on that counts, if nothing about the seats changes."""
+        return min(self._runs_for_seat_from(task, seat, moment) for seat in task.movers)
+
+    def _runs_for_seat_from(self, task: WatchedTask, seat: str, moment: int) -> int:
+        turn = self._roster.turns.get(seat)
+        if task.stage is Stage.STALLED or seat in self._roster.paused:
             return moment + 2 * _LONGEST_TICK  # later than any reading that could count it
         if task.stage is Stage.RECENT and turn and turn.is_running(moment):
             return turn.ends_at
@@ -150,9 +186,13 @@ class TaskWatch:
             self.changed[task.id] = task
 
     def _period(self, task: WatchedTask) -> int:
-        """The next mover's period. If it has none, as with no route, the other party's counts."""
-        periods = map(self._period_of, (task.next_mover, task.originator, task.assignee))
-        return next(filter(None, periods), 0)
+        """The next mover's period, or else another party's. With 0 the task is not watched.
+
+        A task for a seat that has no subscription has the default, so that the owner hears of it.
+        """
+        periods = map(self._period_of, (*task.movers, task.originator, task.assignee))
+        default = 0 if self._roster.of(task.next_mover) else self._rules.policy.follow_up
+        return next(filter(None, periods), default)
 
     def _time_left(self, task: WatchedTask) -> int:
         return PATIENCE_PERIODS * self._period(task) - task.waited
@@ -161,11 +201,15 @@ class TaskWatch:
         return min(self._period(task), _LONGEST_TICK)
 
 
+def _was_claimed(before: WatchedTask, state: TaskState | None) -> bool:
+    return bool(state and state.assignee and not before.assignee)
+
+
 def _seats_waiting_on_others(tasks: Iterable[WatchedTask]) -> Set[str]:
-    """The seats that wait for a task of another seat, unless that seat waits for them too."""
+    """The seats that wait for another seat's task, unless it has stalled or they wait in a ring."""
     waits_on: dict[str, set[str]] = {}
     for task in tasks:
-        if task.next_mover != task.originator:
+        if task.next_mover != task.originator and task.stage is not Stage.STALLED:
             waits_on.setdefault(task.originator, set()).add(task.next_mover)
 
     def leads_to(start: str, goal: str) -> bool:

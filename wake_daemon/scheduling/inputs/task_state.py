@@ -32,6 +32,7 @@ class TaskState:
     next_mover: str | None  # None unless the task is open
     last_move: str  # changes with every move
     seen_by: Mapping[str, int]  # for each seat, the time of the last move that it has been shown
+    offered_to: tuple[str, ...] = ()  # the seats that may claim it, if it is unclaimed
 
 
 def read_task(message: Json) -> TaskState:

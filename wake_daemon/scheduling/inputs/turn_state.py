@@ -61,7 +61,10 @@ class Turn(NamedTuple):
     ends_at: int  # when it ended or, while it is active, when it will go stale
     ending: Ending | None  # None while it is active
     cause: AbortCause | None
-    read_mail: bool
+    read_mail: bool  # our mailbox gave it mail or a task's move; Neo's tools leave no such stamp
+    # Something that it read is still wanted, and has not been given to a later turn. This is known
+    # only of the turns in `Facts`.
+    holds_mail: bool = False
 
     def is_running(self, now: int) -> bool:
         """A seat is working while this is true of its newest turn."""
@@ -76,18 +79,23 @@ class Turn(NamedTuple):
 
 
 def unfinished_turns(oldest_first: Iterable[Turn], now: int) -> list[Turn]:
-    """Those of a seat's turns that died, and whose work no later turn has finished.
+    """Those of a seat's turns that died, and still hold mail that they had read.
 
-    The seat's next check gives it again what these turns had read. So their work is finished when
-    a later turn reads mail and completes, and not when one completes without reading. A person who
-    interrupts a turn has taken charge, which finishes it too.
+    A check gives that mail again, and the turn that checks then holds it instead. So a later turn
+    finishes only what it was given, and only if it completes. There are two exceptions:
+
+    - A person who interrupts a turn has taken charge, which finishes all earlier turns.
+    - Neo's tools cannot give mail again. For an agent that uses them, any later turn that reads
+      mail and completes finishes the work.
     """
     unfinished: list[Turn] = []
     for turn in oldest_first:
-        if turn.died(now):
+        if turn.died(now) and turn.holds_mail:
             unfinished.append(turn)
-        elif turn.ending is Ending.BLOCKED or (turn.ending is Ending.COMPLETED and turn.read_mail):
+        elif turn.ending is Ending.BLOCKED:
             unfinished.clear()
+        elif turn.ending is Ending.COMPLETED and turn.holds_mail and not turn.read_mail:
+            unfinished = [each for each in unfinished if each.read_mail]
     return unfinished
 
 

@@ -3,15 +3,19 @@
 from collections.abc import Iterator
 
 from wake_daemon.scheduling.follow_ups.alerts import Alert, AlertKind
+from wake_daemon.scheduling.follow_ups.schedule import FollowUps
 from wake_daemon.scheduling.follow_ups.task_watch import PATIENCE_PERIODS
 from wake_daemon.scheduling.queues.delivery_state import DEGRADED_AFTER
 from wake_daemon.scheduling.queues.queue import Queue
 
 
-def alerts_after_answer(queue: Queue, now: int, *, was_stuck: bool) -> Iterator[Alert]:
+def alerts_after_answer(queue: Queue, before: FollowUps, now: int) -> Iterator[Alert]:
     """All that is wrong with a route. `Alerts` leaves out what the owner was told recently."""
     seat, delivery = queue.seat, queue.delivery
-    if queue.follow_ups.is_stuck and not was_stuck:
+    after, period = queue.follow_ups, queue.policy.follow_up
+    # The last follow-up is an alert too, since the first alert may have been left out as a repeat.
+    was_the_last = after.have_run_out(period) and not before.have_run_out(period)
+    if after.is_stuck and (was_the_last or not before.is_stuck):
         yield Alert(AlertKind.STUCK, seat, now, queue.follow_ups.abort_cause or "")
     if queue.is_throttled(now):
         yield Alert(AlertKind.THROTTLED, seat, now)

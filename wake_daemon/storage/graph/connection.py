@@ -166,6 +166,7 @@ def _prepare(db: Graph, path: Path, write: bool) -> None:
         # SQLite looks among temporary names first, so this also hides an older format's table.
         db.execute(f"CREATE TEMP VIEW Messages AS {schema.MESSAGE_ROWS}")
         db.execute(f"CREATE TEMP VIEW Mail AS {schema.MAIL_ROWS}")
+        db.execute(f"CREATE TEMP VIEW Moves AS {schema.MOVE_ROWS}")
         db.execute(f"CREATE TEMP VIEW Turns AS {schema.TURN_ROWS}")
 
 

@@ -21,6 +21,7 @@ class LogContents:
     roster: RosterUpdate = field(default_factory=RosterUpdate)
     deleted_edges: set[str] = field(default_factory=set)
     unreadable: list[str] = field(default_factory=list)
+    quiet_tasks: list[str] = field(default_factory=list)  # they are no events, but are watched
     has_scheduled_mail: bool = False  # some was added or taken away
 
     def add_node(self, node_id: str, data: str | None) -> None:
@@ -59,7 +60,10 @@ def sort_rows(rows: Iterable[LogRow], now: int) -> LogContents:
             contents.deleted_edges.add(row.entity_id)
         else:
             try:
-                contents.events += _events(row, now)
+                message = read_message(row.message)
+                contents.events += _events(row, message, now)
+                if message and row.edge_type == "SENT_TO" and _is_quiet_task(message):
+                    contents.quiet_tasks.append(row.source)
             except Unreadable:
                 contents.unreadable.append(row.entity_id)
     return contents
@@ -73,8 +77,12 @@ def read_message(message_json: str | None) -> Json | None:
     return dict(zip(MESSAGE_FIELDS, values, strict=True)) if label == "MESSAGE" else None
 
 
-def _events(row: LogRow, now: int) -> list[Event]:
-    if message := read_message(row.message):
+def _is_quiet_task(message: Json) -> bool:
+    return message["wakeSuppressed"] is True and isinstance(message["task"], dict)
+
+
+def _events(row: LogRow, message: Json | None, now: int) -> list[Event]:
+    if message:
         if row.entity_type == "nodes":
             return matching.legacy_task_events(row.log_id, row.entity_id, message, now)
         if not row.has_receipts:

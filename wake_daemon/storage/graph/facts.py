@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from wake_daemon.fields import Unreadable, compact, load
+from wake_daemon.scheduling.inputs.events import BROADCAST
 from wake_daemon.scheduling.inputs.facts import Facts, MailState, Marks, Questions
 from wake_daemon.scheduling.inputs.task_state import TASK_FIELDS, TaskState, read_task
+from wake_daemon.storage.graph.open_tasks import may_claim
 from wake_daemon.storage.graph.schema import is_set, json_of, prop
-from wake_daemon.storage.graph.turn_queries import TURN_HISTORIES, read_history
-from wake_daemon.times import format_time, parse_time
+from wake_daemon.storage.graph.turn_queries import histories_query, history_parameters, read_history
+from wake_daemon.times import parse_time
 
 _TASK_PATHS = ", ".join(f"'$.properties.{name}'" for name in TASK_FIELDS)
 
@@ -45,13 +48,12 @@ FROM json_each(:grants) j CROSS JOIN Edges e ON e.id = j.value
 
 _TASKS = f"""
 UNION ALL
-SELECT 'task', m.id, json_extract({json_of("m")}, {_TASK_PATHS}), NULL, NULL, NULL, NULL
+SELECT 'task', m.id, json_extract({json_of("m")}, {_TASK_PATHS}), iif(
+    {prop("m", "to")} = '{BROADCAST}' AND {prop("m", "task.state")} = 'Submitted',
+    (SELECT json_group_array(s.id) FROM Nodes s WHERE s.id GLOB '@*' AND {may_claim("m", "s")}),
+    '[]'
+), NULL, NULL, NULL
 FROM json_each(:tasks) j CROSS JOIN Nodes m ON m.id = j.value
-"""
-
-_TURNS = f"""
-UNION ALL
-SELECT 'turns', seat, history, NULL, NULL, NULL, NULL FROM ({TURN_HISTORIES})
 """
 
 _LAST_ACTIVE = f"""
@@ -65,15 +67,18 @@ SELECT 'last active', j.value, max(
 """
 
 
-def facts_query(questions: Questions, now: int) -> tuple[str, dict[str, str]]:
+def facts_query(
+    questions: Questions, now: int, *, has_mail_index: bool = False
+) -> tuple[str, dict[str, str]]:
     """One statement, so that the answers are of one moment. Pass its rows to `as_facts`."""
-    query = _MAIL
+    query, histories = _MAIL, histories_query(has_mail_index=has_mail_index)
+    turns = f"UNION ALL SELECT 'turns', seat, history, NULL, NULL, NULL, NULL FROM ({histories})"
     asked = {"mail": questions.mail, "readers": questions.seats, "senders": questions.senders}
     # The other parts are added only when asked for. On Neo's graph the last two read every turn.
     for part, name, ids in (
         (_GRANTS, "grants", questions.grants),
         (_TASKS, "tasks", questions.tasks),
-        (_TURNS, "seats", questions.turns_of),
+        (turns, "seats", questions.turns_of),
         (_LAST_ACTIVE, "nudged", questions.nudged),
     ):
         if ids:
@@ -81,7 +86,7 @@ def facts_query(questions: Questions, now: int) -> tuple[str, dict[str, str]]:
             asked[name] = ids
     # Sorted ids walk each index from one end to the other, so no page is read twice.
     parameters = {name: compact(sorted(ids)) for name, ids in asked.items()}
-    return query, parameters | {"now": format_time(now)}
+    return query, parameters | history_parameters(questions.turns_of, now)
 
 
 def as_facts(rows: Iterable[Any]) -> Facts:
@@ -101,7 +106,9 @@ def as_facts(rows: Iterable[Any]) -> Facts:
             blocks.add((row_id, detail))
         elif kind == "task":
             with suppress(Unreadable):
-                tasks[row_id] = read_task(dict(zip(TASK_FIELDS, load(detail), strict=True)))
+                task = read_task(dict(zip(TASK_FIELDS, load(detail), strict=True)))
+                offered_to = load(read)  # a task's row has these seats in place of a mark
+                tasks[row_id] = replace(task, offered_to=() if task.assignee else tuple(offered_to))
         elif kind == "turns":
             turns[row_id] = read_history(detail)
         elif kind == "last active":

@@ -1,7 +1,7 @@
 """What waits for a seat: unread mail, moves of its tasks, open tasks and new grants.
 
-On our graph each answer comes from an index, and reads no message. A `Span` is the start and the
-end of a turn that died. What the seat read within it is given again.
+On our graph each answer comes from an index, and reads no finished work. A `Span` is the start and
+the end of a turn that died. What the seat read within it is given again.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,9 @@ from wake_daemon.scheduling.inputs.events import BROADCAST
 from wake_daemon.scheduling.inputs.matching import GRANT_EDGES
 from wake_daemon.storage.graph import rows
 from wake_daemon.storage.graph.connection import Graph
+from wake_daemon.storage.graph.open_tasks import may_claim
 from wake_daemon.storage.graph.schema import is_set, prop
+from wake_daemon.storage.graph.turn_queries import MAIL_IS_WANTED, MOVE_IS_WANTED
 
 Span = tuple[str, str]
 
@@ -27,15 +29,20 @@ SELECT json_extract(value, '$[0]') AS started_at, json_extract(value, '$[1]') AS
 FROM json_each(:spans)
 """
 _READ_IN_SPANS = f"""
-SELECT DISTINCT message_id, 1 AS again, urgent, sent_at, seq FROM ({_SPANS}) CROSS JOIN Mail
-WHERE listed AND seat = :seat AND read_at BETWEEN started_at AND ended_at
-    AND NOT retracted AND NOT {is_set("archived_at")}
+SELECT DISTINCT message_id, 1 AS again, urgent, sent_at, seq FROM ({_SPANS}) CROSS JOIN Mail m
+WHERE listed AND seat = :seat AND read_at BETWEEN started_at AND ended_at AND {MAIL_IS_WANTED}
 """
 
 # Where `Mail` is a view, a question about tasks would parse every message. A plain search of the
 # text first leaves only those that may be tasks of :seat.
 _MAYBE_OWN_TASK = """
 message_id IN (SELECT id FROM Nodes WHERE instr(data, '"task"') AND instr(data, :seat))
+"""
+
+_OFFERED = f"""
+SELECT message_id, sent_at, seq FROM Mail
+CROSS JOIN Nodes t ON t.id = message_id CROSS JOIN Nodes s ON s.id = :seat
+WHERE seat = '{BROADCAST}' AND assignee IS NULL AND next_mover IS NOT NULL AND {may_claim("t", "s")}
 """
 
 
@@ -62,24 +69,33 @@ def waiting_moves(
     db: Graph, seat: str, since: str, spans: Sequence[Span], limit: int
 ) -> dict[str, bool]:
     """Task ids, the earliest move first, and whether that move was shown before."""
+    moves, own = "SELECT message_id, moved_at, shown FROM", f"{_narrowed(db)} seat = :seat"
+    query = f"{moves} Moves WHERE {own} AND NOT shown AND moved_at >= :since"
+    if spans:
+        query += (
+            f" UNION {moves} ({_SPANS}) CROSS JOIN Moves m WHERE {own}"
+            f" AND shown_at BETWEEN started_at AND ended_at AND {MOVE_IS_WANTED}"
+        )
     found = db.execute(
-        f"SELECT message_id, {_own('seen_by')} IS moved_at AS shown FROM ({_moved_tasks(db)})"
-        f" WHERE NOT shown OR EXISTS (SELECT 1 FROM ({_SPANS})"
-        f" WHERE {_own('seen_at')} BETWEEN started_at AND ended_at)"
-        " ORDER BY moved_at, message_id LIMIT :limit",
+        f"{query} ORDER BY moved_at, message_id LIMIT :limit",
         {"seat": seat, "since": since, "spans": compact(spans), "limit": limit},
     )
-    return {task_id: bool(shown) for task_id, shown in found}
+    return {task_id: bool(shown) for task_id, _, shown in found}
 
 
 def open_tasks(db: Graph, seat: str, limit: int) -> list[str]:
-    """The tasks that the seat must move next, oldest first."""
-    query = f"SELECT message_id FROM {_open_tasks(db)} ORDER BY sent_at, seq LIMIT :limit"
-    return [task_id for (task_id,) in db.execute(query, {"seat": seat, "limit": limit})]
+    """The tasks that the seat must move next and then those that it may claim, oldest first."""
+    task_ids: list[str] = []
+    for query in (_own_open_tasks(db), _OFFERED):
+        parameters = {"seat": seat, "limit": limit - len(task_ids)}
+        found = db.execute(f"{query} ORDER BY sent_at, seq LIMIT :limit", parameters)
+        task_ids += [task_id for task_id, _, _ in found]
+    return task_ids
 
 
 def count_open_tasks(db: Graph, seat: str) -> int:
-    return int(db.execute(f"SELECT count(*) FROM {_open_tasks(db)}", {"seat": seat}).fetchone()[0])
+    query = f"SELECT count(*) FROM ({_own_open_tasks(db)} UNION ALL {_OFFERED})"
+    return int(db.execute(query, {"seat": seat}).fetchone()[0])
 
 
 def unseen_grants(db: Graph, seat: str, since: str, limit: int) -> list[rows.Row]:
@@ -99,27 +115,16 @@ def last_read_at(db: Graph, seat: str) -> object:
 
 
 def last_moved_at(db: Graph, seat: str, since: str) -> object:
-    """When the seat itself last moved a task."""
-    query = f"SELECT max({_own('moved_by')}) FROM ({_moved_tasks(db)})"
+    """When the seat itself last moved a task, if that was no earlier than `since`."""
+    own = f"{_narrowed(db)} seat = :seat AND own_move_at >= :since"
+    query = f"SELECT max(own_move_at) FROM Moves WHERE {own}"
     return db.execute(query, {"seat": seat, "since": since}).fetchone()[0]
 
 
-def _open_tasks(db: Graph) -> str:
-    narrowed = "" if db.has_mail_index else f"{_MAYBE_OWN_TASK} AND"
-    return f"Mail WHERE {narrowed} next_mover = :seat"
+def _own_open_tasks(db: Graph) -> str:
+    return f"SELECT message_id, sent_at, seq FROM Mail WHERE {_narrowed(db)} next_mover = :seat"
 
 
-def _moved_tasks(db: Graph) -> str:
-    """A query for the tasks of :seat, as originator or assignee, that have moved since :since."""
-    moved = "SELECT message_id, moved_at, seen_by, seen_at, moved_by FROM Mail"
-    moved += " WHERE moved_at >= :since"
-    if not db.has_mail_index:
-        return f"{moved} AND {_MAYBE_OWN_TASK} AND :seat IN (sender, assignee)"
-    return (
-        f"{moved} AND sender = :seat UNION ALL {moved} AND assignee = :seat AND sender IS NOT :seat"
-    )
-
-
-def _own(column: str) -> str:
-    """SQL for the entry of :seat in a column that holds a JSON object by seat."""
-    return f"(SELECT value FROM json_each({column}) WHERE key = :seat)"
+def _narrowed(db: Graph) -> str:
+    """The start of a WHERE clause about the tasks of :seat."""
+    return "" if db.has_mail_index else f"{_MAYBE_OWN_TASK} AND"

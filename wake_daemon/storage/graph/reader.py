@@ -41,6 +41,10 @@ class GraphReader:
         self.schema_cookie, self.filtered_until = graph.schema_cookie, 0
         self._opened = found
 
+    @property
+    def has_mail_index(self) -> bool:
+        return self._db is not None and self._db.has_mail_index
+
     def close(self) -> None:
         if self._db:
             self._db.close()

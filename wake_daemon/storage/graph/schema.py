@@ -9,7 +9,7 @@ SCHEMA_VERSION = 1  # Neo's, in the SchemaVersion table
 # that have run. To change the format, add a script; a released one is never edited.
 MIGRATIONS = [
     (Path(__file__).with_name("migrations") / name).read_text(encoding="utf-8")
-    for name in ("1.sql", "2.sql")
+    for name in ("1.sql", "2.sql", "3.sql")
 ]
 
 
@@ -32,8 +32,8 @@ def _view_in(script: str, name: str) -> str:
     return script.split(f"CREATE VIEW {name} AS")[1].partition(";")[0]
 
 
-# Our graphs have three index tables: `Messages`, `Mail` and `Turns`. Where they are missing or out
-# of date, as on Neo's graph, the queries below stand in for them as temporary views.
+# Our graphs have the index tables `Messages`, `Mail`, `Moves` and `Turns`. Where they are missing
+# or out of date, as on Neo's graph, the queries below stand in for them as temporary views.
 
 # The rows of `Messages`. The query is taken from the last migration that changed it.
 MESSAGE_ROWS = _view_in(MIGRATIONS[1], "MessageRows")
@@ -43,6 +43,10 @@ MESSAGE_ROWS = _view_in(MIGRATIONS[1], "MessageRows")
 # archive marks come from the seat's receipt, or else from the message. In the query, `+r.target`
 # makes SQLite use the index on the source.
 MAIL_ROWS = _view_in(MIGRATIONS[1], "MailRows")
+
+# The rows of `Moves`: a task's last move, for its originator and for its assignee. `shown` says
+# whether that seat knows of the move, and `shown_at` is when a check last showed it the task.
+MOVE_ROWS = _view_in(MIGRATIONS[2], "MoveRows")
 
 # The rows of `Turns`. An active turn has no `ending`, and its `ended_at` is the time at
 # which it would go stale.

@@ -144,12 +144,13 @@ def decode_wake_history(text: str) -> WakeHistory:
 
 def encode_follow_ups(follow_ups: FollowUps) -> str:
     reasons = [_encode_reason(each) for each in follow_ups.reasons]
-    return compact({"since": follow_ups.since, "concerns": reasons})
+    # Of `since`, it only matters whether it is null, which means that follow-ups are off.
+    return compact({"since": 0 if follow_ups.is_on else None, "concerns": reasons})
 
 
 def decode_follow_ups(text: str) -> FollowUps:
     stored = json.loads(text)
-    return FollowUps(stored["since"], tuple(map(_decode_reason, stored["concerns"])))
+    return FollowUps(stored["since"] is not None, tuple(map(_decode_reason, stored["concerns"])))
 
 
 def _encode_reason(reason: FollowUpReason) -> Json:
@@ -158,14 +159,16 @@ def _encode_reason(reason: FollowUpReason) -> Json:
         "announced": reason.announced,
         "follow_ups": reason.follow_ups,
         "followed_for": reason.followed_for,
+        "waited": reason.waited,
     }
 
 
 def _decode_reason(stored: Json) -> FollowUpReason:
     progress = stored["announced"], stored["follow_ups"], stored["followed_for"]
+    waited = stored.get("waited", 0)
     if stored["id"] == _DEAD_TURN_ID:
-        return FollowUpReason("", *progress, FollowUpSource.TURN)
-    return FollowUpReason(stored["id"], *progress)
+        return FollowUpReason("", *progress, FollowUpSource.TURN, waited=waited)
+    return FollowUpReason(stored["id"], *progress, waited=waited)
 
 
 def encode_rules(rules: Rules) -> str:
