@@ -105,11 +105,11 @@ async def test_time_in_which_nothing_could_happen_is_left_out(rig, gap):
 async def test_a_seat_with_a_task_out_is_waiting(rig):
     give(rig, "@planner", "@reviewer")
     handed_on = give(rig)
-    await rig.run(1100)
+    await rig.run(1080)
     assert (reminders(rig), stalled(rig)) == ([(600, "@builder")], set())
     move(rig, handed_on, "Completed")
     await rig.run(700)
-    assert reminders(rig)[1:] == [(1700, "@planner")]
+    assert reminders(rig)[1:] == [(1680, "@planner")]
 
 
 async def test_a_seat_does_not_wait_for_a_task_that_has_stalled(rig):

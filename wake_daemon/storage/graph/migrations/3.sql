@@ -30,3 +30,7 @@ CREATE INDEX tasks_unclaimed ON Mail(seat, assignee, next_mover)
 -- Finds a seat's turns that are running, have died or were interrupted.
 CREATE INDEX turns_not_completed ON Turns(seat, started_at, ending, ended_at, read_mail_at)
     WHERE ending IS NOT 'completed';
+
+-- These find the newest moves of tasks and the newest turns, whoever made them, for `log`.
+CREATE INDEX tasks_by_move ON Mail(moved_at) WHERE moved_at IS NOT NULL;
+CREATE INDEX turns_by_end ON Turns(ended_at);
