@@ -15,6 +15,7 @@ from wake_daemon.errors import ConfigError
 from wake_daemon.fields import Unreadable, load, mapping
 from wake_daemon.process import network
 from wake_daemon.process.clock import Clock
+from wake_daemon.process.http_client import OnlyStatusKnown, StatusKeepingResponse, exact_url
 from wake_daemon.process.logs import log
 from wake_daemon.scheduling.inputs.answers import (
     Answer,
@@ -30,6 +31,7 @@ from wake_daemon.storage.daemon_key import DaemonKey
 from wake_daemon.wire import ed25519
 
 _MAX_REPLY_BYTES = 4096
+_MAX_HEADER_BYTES = 32 * 1024  # for each header; past it, only the reply's status counts
 _ERROR_CODE = re.compile(r"[a-z][a-z-]{0,39}")
 
 
@@ -65,6 +67,8 @@ class Dispatcher:
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
             read_bufsize=_MAX_REPLY_BYTES,
+            max_field_size=_MAX_HEADER_BYTES,
+            response_class=StatusKeepingResponse,
             headers={"User-Agent": "wake-daemon", "Accept-Encoding": "identity"},
         )
 
@@ -80,18 +84,20 @@ class Dispatcher:
         await self._session.close()
 
     async def post(self, leader: Subscription, wake: Wake) -> Answer:
-        """The exceptions' own texts hold the URL, so each is put in words of ours."""
+        """Send a wake. A failure is told in our own words, since aiohttp's would hold the URL."""
         try:
             headers = wake.headers | self._signature(leader, wake)
         except ConfigError as fault:
             return Answer(Outcome.FAILED, Failure(Cause.WRONG_KEY, f"not sent: {fault}"))
         try:
             async with self._session.post(
-                leader.url, data=wake.body, headers=headers, allow_redirects=False
+                exact_url(leader.url), data=wake.body, headers=headers, allow_redirects=False
             ) as reply:
                 error = None if reply.status < 300 else await _error_code(reply)
                 retry_after = reply.headers.get("Retry-After")
                 return read_answer(reply.status, error, retry_after, self._clock())
+        except OnlyStatusKnown as odd_reply:
+            return read_answer(odd_reply.status, None, None, self._clock())
         except aiohttp.ClientConnectorError as error:
             return Answer(Outcome.FAILED, _no_connection(error))
         except aiohttp.ConnectionTimeoutError:
