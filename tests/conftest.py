@@ -1,5 +1,6 @@
 import os
 import shutil
+import time
 
 import pytest
 import structlog
@@ -90,3 +91,13 @@ def tmux(machine):
         pytest.skip("tmux is not installed")
     with TmuxServer(machine) as server:
         yield server
+
+
+@pytest.fixture
+def berlin():
+    """Local time is UTC+1, and UTC+2 from the last Sunday of March to that of October."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+        time.tzset()
+        yield
+    time.tzset()

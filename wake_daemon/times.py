@@ -103,6 +103,16 @@ def format_time(ms: int) -> str:
     return (_EPOCH + ms * _MILLISECOND).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def local_time(stamp: object, now: int) -> str:
+    """A stored time as people are shown it: by the local clock, with its year if that differs."""
+    try:
+        moment = _local(epoch_ms(datetime.fromisoformat(str(stamp))))
+    except (ValueError, OverflowError):  # another program may have stored anything
+        return str(stamp or "")
+    year = "" if moment.year == _local(now).year else f" {moment.year}"
+    return f"{moment:%b %d}{year} {moment:%H:%M:%S}"
+
+
 def epoch_ms(moment: datetime) -> int:
     """A moment without a zone is taken as UTC."""
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MILLISECOND

@@ -4,11 +4,14 @@ import json
 from contextlib import closing
 
 import pytest
+from rich.cells import cell_len
 from typer.testing import CliRunner
 
 from wake_daemon.cli.app import build_app
 from wake_daemon.config.settings import load_settings
 from wake_daemon.errors import Refused
+from wake_daemon.hosts.manifest import load_manifest, read_route
+from wake_daemon.mailbox.access import whole_id
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.sending import Draft, send
 from wake_daemon.storage.graph import rows
@@ -35,6 +38,11 @@ def run(team, tmp_path, monkeypatch):
         return json.loads(result.stdout) if result.exit_code == 0 else result.output
 
     return command
+
+
+def shown(*words):
+    """What a person sees, without --json."""
+    return CliRunner().invoke(build_app(), words, catch_exceptions=False).stdout
 
 
 def test_a_reply_needs_only_its_text(run):
@@ -158,6 +166,122 @@ async def test_a_sender_is_warned_of_a_stuck_seat_until_that_reads(rig, monkeypa
 def test_the_inbox_says_how_to_go_on_so_that_reading_skips_nothing(run, team):
     oldest, newest = (team.send(team.ann, "@owner") for _ in range(2))
     page = ["inbox", "--status", "unread", "--limit", "1"]
-    assert f"go on with --before {newest}" in CliRunner().invoke(build_app(), page).stdout
-    run("read", newest)
-    assert [each["messageId"] for each in run(*page, "--before", newest)["messages"]] == [oldest]
+    short = newest[8:16]
+    assert f"go on with --before {short}\n" in shown(*page)
+    run("read", short)
+    assert [each["messageId"] for each in run(*page, "--before", short)["messages"]] == [oldest]
+
+
+def test_mail_to_the_owner_gives_no_warning(run):
+    for address in ("@owner", "human:pat"):
+        assert "warning" not in run("send", address, "Done", "--as", "@ann")
+
+
+def test_every_command_takes_the_start_of_an_id(run):
+    task = run("send", "@ann", "Paint", "--task")["messageId"]
+    short = task[8:16]
+    assert shown("task", short, "Working", "--as", "@ann") == f"{short} is Working\n"
+    assert run("read", task[:12], "--as", "@ann")["messageId"] == task
+    assert run("archive", short.upper(), "--as", "@ann")["messageId"] == task
+    reply = run("send", "--reply-to", short, "On it", "--thread", short, "--as", "@ann")
+    stored = run("read", reply["messageId"][8:])
+    assert (stored["inReplyTo"], stored["partOfThread"]) == (task, task)
+    assert run("inbox", "--box", "all", "--thread", short)["totalCount"] == 2
+    assert run("retract", short)["messageId"] == task
+
+    later = run("send", "@me", "Look", "--in", "1h", "--reply-to", short)["messageId"]
+    assert run("read", later[8:16])["inReplyTo"] == task
+    assert run("retract", later[8:16])["messageId"] == later
+
+    others = run("send", "@bob", "Sand", "--task", "--as", "@ann")["messageId"]
+    assert run("task", others[8:16], "Canceled")["task"]["state"] == "Canceled"
+
+    route = run("subscription", "add", URL)["subscriptionId"]
+    assert run("subscription", "remove", route[9:13])["subscriptionId"] == route
+
+
+def test_a_prefix_tells_nothing_of_mail_that_the_caller_may_not_read(run, team):
+    for name, sender, to in (
+        ("ab1", "@ann", "@bob"),
+        ("ab2", "@ann", "@bob"),
+        ("ab3", "@cat", "@ann"),
+    ):
+        send(Caller(team.db, sender, reply_policy="open"), Draft(to, "Hi"), f"MESSAGE:{name}x")
+    with pytest.raises(Refused, match=r"more of the id: MESSAGE:ab1x, MESSAGE:ab2x$"):
+        run("read", "ab", "--as", "@bob")
+    assert run("read", "ab", "--as", "@cat")["messageId"] == "MESSAGE:ab3x"
+    with pytest.raises(Refused, match="not found: 'ab3'"):
+        run("read", "ab3", "--as", "@bob")
+    with pytest.raises(Refused, match="Cannot reply to 'ab3'"):
+        run("send", "@ann", "Hi", "--reply-to", "ab3", "--as", "@bob")
+    assert whole_id(team.db, "ab3") == "MESSAGE:ab3x"
+    with pytest.raises(Refused, match="ab1x, MESSAGE:ab2x, MESSAGE:ab3x"):
+        whole_id(team.db, "ab")
+
+
+@pytest.mark.parametrize("empty", ["", " ", "MESSAGE:"])
+def test_an_empty_id_does_not_mean_the_only_message(run, empty):
+    run("send", "@me", "Hi")
+    for words in (["retract", empty], ["send", "@me", "Hi", "--reply-to", empty]):
+        with pytest.raises(Refused, match="is empty"):
+            run(*words)
+
+
+def test_options_take_a_length_or_a_clock_time(run, berlin, monkeypatch):
+    now = parse_time("2030-07-01T20:30:00.000Z")
+    monkeypatch.setattr("wake_daemon.mailbox.caller.wall_clock", lambda: now)
+    monkeypatch.setattr("wake_daemon.cli.activity.wall_clock", lambda: now)
+
+    def expiry(text):
+        sent = run("send", "@ann", "Paint", "--expires-at", text)
+        return run("read", sent["messageId"])["task"]["expiresAt"]
+
+    assert expiry("07:00") == "2030-07-02T05:00:00.000Z"
+    assert expiry("90 min") == "2030-07-01T22:00:00.000Z"
+    assert expiry("2031-01-01T07:00") == "2031-01-01T07:00"
+    for bad in ("25:00", "999999999d"):
+        with pytest.raises(Refused, match="such as 07:00"):
+            expiry(bad)
+    assert run("send", "@me", "Look", "--in", "23:00")["deliverAt"] == "2030-07-01T21:00:00.000Z"
+    assert run("log", "--since", "23:00")["since"] == "2030-06-30T21:00:00.000Z"
+    run("subscription", "add", URL, "--window", "90", "--follow-up", "5m")
+    [listed] = run("subscription", "list")["subscriptions"]
+    assert listed["harnessTargetMetadata"] == {"url": URL, "coalesceWindow": 90, "followUp": 300}
+    assert "such as 90s" in run("subscription", "add", URL, "--window", "soon")
+
+
+def test_people_are_shown_local_time_within_80_columns(run, berlin, monkeypatch):
+    now = parse_time("2030-07-01T20:30:00.000Z")
+    monkeypatch.setattr("wake_daemon.mailbox.caller.wall_clock", lambda: now)
+    monkeypatch.setattr("wake_daemon.cli.mail.wall_clock", lambda: now)
+    monkeypatch.setenv("COLUMNS", "200")
+    command, words = "`wake-daemon send @ann 'Go on' --task`", "word " * 13
+    body = f"{words}{command} {words}\n{'漢' * 100}\n{'x' * 200}"
+    sent = run("send", "@me", words * 3, "--body", body, "--task")["messageId"]
+    pages = [shown("inbox"), shown("read", sent, "--peek"), shown("check")]
+    assert all(f" {sent[8:16]}  Jul 01 22:30:00\n" in page for page in pages)
+    assert all(command in page and page.count("漢") == 100 for page in pages[1:])
+    pages.append(shown("send", "@ann", "Look", "--in", "1h"))
+    assert "for Jul 01 23:30:00\n" in pages[-1]
+    assert max(map(cell_len, "".join(pages).splitlines())) <= 80
+
+
+def test_code_in_a_body_is_not_wrapped(run):
+    code = "make " + "target " * 20 + "all"
+    sent = run("send", "@me", "Run", "--body", f"$ {code}\n```sh\n{code}\n```\n{code}")
+    assert shown("read", sent["messageId"]).count(code) == 2
+
+
+def test_a_tilde_in_a_path_is_the_home_folder(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "agent").touch(mode=0o755)
+    connect = ["connect", "@ann", "--manifest=~/routes.json", "--host", "exec", "--json"]
+    made = json.loads(shown(*connect, "--", "~/agent", "~/notes", "{text}"))
+    assert made["warnings"] == []
+    document, routes = load_manifest(tmp_path / "routes.json")
+    expanded = [f"{tmp_path}/agent", f"{tmp_path}/notes", "{text}"]
+    assert routes[made["subscriptionId"]].adapter.command == expanded
+    entry = document["routes"][made["subscriptionId"]]
+    entry["adapterConfig"] |= {"cwd": "~/work", "graph": "~/graph"}
+    adapter = read_route(entry).adapter
+    assert (adapter.cwd, adapter.graph) == (f"{tmp_path}/work", tmp_path / "graph")

@@ -2,14 +2,20 @@
 
 import inspect
 import json
+import sqlite3
+from dataclasses import replace
 
 import pytest
 from mcp import Client
 
 from wake_daemon.config.settings import Settings
+from wake_daemon.mailbox import reading, tasks
+from wake_daemon.mailbox.scheduled_mail import send_next
+from wake_daemon.mailbox.sending import Draft, send
 from wake_daemon.server.mcp.tool_sets import TOOL_SETS
 from wake_daemon.server.mcp.tools import Tools
 from wake_daemon.server.mcp.transports import _server
+from wake_daemon.storage.graph.mail import Selection
 
 
 @pytest.fixture
@@ -116,3 +122,60 @@ async def test_a_tool_that_says_it_only_reads_writes_nothing(team, bob):
     assert (len(reading), team.raw.dump()) == (4, before)
     assert hints["delete_message"].destructive_hint is True
     assert hints["add_message"].destructive_hint is False
+
+
+async def test_every_tool_takes_the_start_of_an_id(team, bob):
+    task = team.send(team.ann, "@bob", task={})
+    short = task[8:16]
+    assert (await call(bob, "get_message", messageId=short))["messageId"] == task
+    [marked] = (await call(bob, "mark_read", messageId=[short]))["results"]
+    assert marked["messageId"] == task
+    assert (await call(bob, "transition_task", taskId=short, newState="Working"))["success"]
+    assert (await call(bob, "archive_message", messageId=short))["messageId"] == task
+    sent = await call(bob, "add_message", to="@ann", subject="Hi", body="", inReplyTo=short)
+    reply = sent["messageId"]
+    assert (await call(bob, "get_message", messageId=reply))["inReplyTo"] == task
+    assert (await call(bob, "delete_message", messageId=reply[:14]))["messageId"] == reply
+
+
+@pytest.fixture
+def question(team):
+    """A task of @bob's on which @ann waits for his answer."""
+    task = team.send(team.bob, "@ann", task={})
+    for state in ("Working", "InputRequired"):
+        tasks.transition(team.ann, task, state)
+    return task
+
+
+def state_of(team, task):
+    return reading.get_message(team.bob, task).task["state"]
+
+
+async def test_the_owners_reply_resumes_a_task(team, bob, question, tmp_path):
+    reply = {"to": "@ann", "subject": "Navy", "body": "", "inReplyTo": question}
+    assert "resumedTask" not in await call(bob, "add_message", **reply)  # he is not the owner
+    paths = {"graph_setting": team.raw.path, "state_dir_setting": tmp_path / "state"}
+    settings = Settings(**paths, reply_policy="open", owner="@bob")
+    async with Client(_server(settings, lambda: "@bob", TOOL_SETS["all"], "")) as owner:
+        assert (await call(owner, "add_message", **reply))["resumedTask"] == question
+    assert state_of(team, question) == "Working"
+
+
+def test_a_reply_and_the_move_are_one_commit(team, question):
+    team.db.execute(
+        "CREATE TEMP TRIGGER full BEFORE UPDATE ON Nodes BEGIN SELECT raise(ABORT, 'full'); END"
+    )
+    with pytest.raises(sqlite3.Error, match="full"):
+        send(
+            replace(team.bob, owner="@bob", reply_policy="open"),
+            Draft("@ann", "Navy", in_reply_to=question),
+        )
+    assert reading.list_messages(team.ann, Selection("@ann")).total == 1
+
+
+def test_a_scheduled_reply_resumes_the_task_when_it_is_sent(team, question):
+    owner = replace(team.bob, owner="@bob", reply_policy="open")
+    send(owner, Draft("@ann", "Navy", in_reply_to=question), delay_seconds=60)
+    assert state_of(team, question) == "InputRequired"
+    assert send_next(team.db, "@bob", lambda: owner.clock() + 60_000) == "sent"
+    assert state_of(team, question) == "Working"

@@ -19,7 +19,7 @@ from wake_daemon.mailbox.seats import require_seat
 from wake_daemon.process.clock import wall_clock
 from wake_daemon.scheduling.inputs.identities import normalise
 from wake_daemon.storage.graph.activity import TimeRange
-from wake_daemon.times import MINUTE, epoch_ms, parse_length
+from wake_daemon.times import MINUTE, epoch_ms, time_before
 from wake_daemon.views import log as logbook
 from wake_daemon.views.seats import owner_mail
 from wake_daemon.views.snapshot import ChangeDetector, take_snapshot
@@ -35,7 +35,7 @@ _MOST_IN_A_LOOK = 100_000
 
 @app.command()
 def log(
-    since: Annotated[str, typer.Option(help="Such as 30m, 8h, 2d or 2030-01-31T18:00.")] = "8h",
+    since: Annotated[str, typer.Option(help="Such as 30m, 8h, 22:00 or 2030-01-31T18:00.")] = "8h",
     seat: Annotated[str | None, typer.Option(help="Only what concerns this seat.")] = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until Ctrl-C.")] = False,
     limit: Limit = 1000,
@@ -109,15 +109,15 @@ def transcript(
 
 
 def _start_of(since: str, now: int) -> int:
-    length = parse_length(since)
-    if length is not None:
-        return max(0, now - length)
+    start = time_before(since, now)
+    if start is not None:
+        return max(0, start)
     try:
         return max(0, epoch_ms(datetime.fromisoformat(since).astimezone()))
     except (ValueError, OverflowError):
         raise Refused(
             f"--since {since[:40]!r} is no length such as 30m, 8h or 2d, and no time such as"
-            " 2030-01-31T18:00"
+            " 22:00 or 2030-01-31T18:00"
         ) from None
 
 

@@ -8,10 +8,25 @@ from typing import Annotated
 
 import typer
 
+from wake_daemon.config.arguments import expand_home
 from wake_daemon.config.settings import load_settings
 from wake_daemon.fields import Json, printable
 from wake_daemon.mailbox.caller import Caller, acting_as
 from wake_daemon.storage.graph.connection import Graph, open_graph
+from wake_daemon.times import parse_seconds
+
+
+def _seconds(text: str) -> float:
+    try:
+        return parse_seconds(text)
+    except ValueError:
+        raise typer.BadParameter("give seconds, or a length such as 90s, 5m or 1h30m") from None
+
+
+def _path(text: str) -> Path:
+    """A shell does not expand the ~ in `--manifest=~/x`."""
+    return Path(expand_home(text))
+
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Actor = Annotated[
@@ -20,7 +35,11 @@ Actor = Annotated[
 ]
 Window = Annotated[
     float | None,
-    typer.Option(metavar="SECONDS", help="This seat's own coalescing window; 0 wakes it at once."),
+    typer.Option(
+        metavar="LENGTH",
+        parser=_seconds,
+        help="This seat's own coalescing window; 0 wakes it at once.",
+    ),
 ]
 Pace = Annotated[
     str | None,
@@ -28,14 +47,18 @@ Pace = Annotated[
 ]
 FollowUp = Annotated[
     float | None,
-    typer.Option(metavar="SECONDS", help="The period of follow-ups on unread mail; 0 is off."),
+    typer.Option(
+        metavar="LENGTH", parser=_seconds, help="The period of follow-ups, as in 5m; 0 is off."
+    ),
 ]
 MaxWakes = Annotated[
     int | None, typer.Option(metavar="N", help="The most wakes in an hour; 0 is no limit.")
 ]
 Manifest = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="Default: ~/.config/wake-daemon/manifest.json."),
+    typer.Option(
+        metavar="FILE", parser=_path, help="Default: ~/.config/wake-daemon/manifest.json."
+    ),
 ]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -19,10 +20,12 @@ from wake_daemon.cli.common import (
     show,
     tuning,
 )
+from wake_daemon.cli.wrapping import fit
+from wake_daemon.config.arguments import expand_home
 from wake_daemon.config.settings import RECEIVER_ADDRESS, load_settings
 from wake_daemon.config.teams import HOST_NAMES
 from wake_daemon.errors import Refused
-from wake_daemon.fields import counted, printable
+from wake_daemon.fields import Json, counted
 from wake_daemon.hosts.waiters import client
 from wake_daemon.process.files import read_text
 from wake_daemon.scheduling.inputs.identities import normalise
@@ -100,7 +103,7 @@ def connect(
                 made = connecting.connect(db, settings, routes, request)
     if made.has_other_routes:
         note = f"It is also woken elsewhere; `wake-daemon disconnect {made.seat}` ends all routes."
-        print(printable(note), file=sys.stderr)
+        print(*fit(note, "  "), sep="\n", file=sys.stderr)
     if export:
         return
     warnings, when = made.warnings(), "now" if made.changed else "already"
@@ -114,13 +117,13 @@ def connect(
         "warnings": warnings,
         "next": "\n".join(made.todo),
     }
-    show(
+    _tell(
         result,
         as_json,
         f"{made.seat} is {when} connected to {made.host}, in {path}",
         *(f"Changed {file}" for file in made.changed_files),
         *made.todo,
-        f"With `wake-daemon receive` running, try it: wake-daemon test-wake {made.seat}",
+        f"With `wake-daemon receive` running, try it: `wake-daemon test-wake {made.seat}`",
     )
 
 
@@ -133,7 +136,7 @@ def disconnect(seat: str, manifest: Manifest = None, as_json: AsJson = False) ->
     settings = load_settings()
     with acting(seat) as caller, editing(manifest or settings.manifest_path) as routes:
         removed, files = connecting.disconnect(caller, routes, settings.graph_path)
-    show(
+    _tell(
         {"seat": caller.seat, "removed": removed, "changedFiles": files.changed},
         as_json,
         f"Removed {counted(removed, 'subscription')} of {caller.seat}",
@@ -154,7 +157,11 @@ def import_route(
     from wake_daemon.hosts.registry import setup_text
     from wake_daemon.hosts.site import Site
 
-    text = read_text(file) if file else sys.stdin.buffer.read().decode("utf-8-sig")
+    text = (
+        read_text(Path(expand_home(str(file))))
+        if file
+        else sys.stdin.buffer.read().decode("utf-8-sig")
+    )
     if not text.strip():
         raise Refused("There is no route to import; did `connect --export` fail?")
     document, imported = parse_manifest(text, file or "stdin")
@@ -167,7 +174,7 @@ def import_route(
         site = Site(route.seat, Path.cwd(), None, receiver_dir)
         lines += [f"{route.seat} is connected, in {path}", *setup_text(route.adapter, site)]
         _warn(route.adapter.problems())
-    show({"manifest": str(path), "subscriptionIds": list(imported)}, as_json, *lines)
+    _tell({"manifest": str(path), "subscriptionIds": list(imported)}, as_json, *lines)
 
 
 @app.command("test-wake")
@@ -178,10 +185,10 @@ def try_wake(seat: str, as_json: AsJson = False) -> None:
     from wake_daemon.views.wake_test import try_seat
 
     result = anyio.run(try_seat, load_settings(), seat)
-    lines = []
+    lines, indent = [], " " * len("FAIL  ")
     for step in result["steps"]:
-        lines.append(f"{'ok  ' if step['ok'] else 'FAIL'}  {step['detail']}")
-        lines += [] if step["ok"] else [f"      {step['remedy']}"]
+        lines += fit(f"{'ok  ' if step['ok'] else 'FAIL'}  {step['detail']}", indent)
+        lines += [] if step["ok"] else fit(f"{indent}{step['remedy']}", indent)
     show(result, as_json, *lines)
     if not result["ok"]:
         raise typer.Exit(1)
@@ -206,6 +213,14 @@ def wait(
     client.wait_for_wake(folder, normalise(name), show_wake, on_absence)
 
 
+def _tell(result: Json, as_json: bool, *lines: str) -> None:
+    """Show the result, with its sentences fitted to the terminal."""
+    from wake_daemon.hosts.connect.host_files import PastedLine
+
+    fitted = ([line] if isinstance(line, PastedLine) else fit(line, "  ") for line in lines)
+    show(result, as_json, *chain.from_iterable(fitted))
+
+
 def _warn(problems: list[str]) -> None:
     for problem in problems:
-        print(printable(f"Warning: {problem}"), file=sys.stderr)
+        print(*fit(f"Warning: {problem}", "  "), sep="\n", file=sys.stderr)

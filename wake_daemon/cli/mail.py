@@ -3,23 +3,26 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Annotated
 
 import typer
 
 from wake_daemon.cli.common import Actor, AsJson, acting, show
+from wake_daemon.cli.wrapping import fit, fit_body
 from wake_daemon.config.settings import load_settings
 from wake_daemon.errors import Refused
-from wake_daemon.fields import strings
+from wake_daemon.fields import Json, short_id, strings
 from wake_daemon.mailbox import checking, limits, marking, reading, sending, tasks
-from wake_daemon.mailbox.access import access
+from wake_daemon.mailbox.access import access, resolve_task_id
 from wake_daemon.mailbox.caller import acting_as
 from wake_daemon.mailbox.replies import NOTHING_WAITS, to_json
-from wake_daemon.mailbox.results import Message, Summary, TaskLine
-from wake_daemon.mailbox.sending import Draft
+from wake_daemon.mailbox.results import Message, Sent, Summary, TaskLine
+from wake_daemon.mailbox.sending import Draft, SentAnswer
+from wake_daemon.process.clock import wall_clock
 from wake_daemon.scheduling.inputs.identities import SEAT_NAME
 from wake_daemon.storage.graph.mail import Selection
-from wake_daemon.times import SECOND, parse_length
+from wake_daemon.times import SECOND, format_time, local_time, time_after
 
 app = typer.Typer()
 
@@ -42,10 +45,12 @@ def send(
     quiet: Annotated[bool, typer.Option("--quiet", help="Store it without a wake.")] = False,
     task: Annotated[bool, typer.Option("--task", help="Make it a task.")] = False,
     expires_at: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Make it a task that expires at an ISO time.")
+        str | None,
+        typer.Option(metavar="TIME", help="Make it a task that expires, as in 8h or 07:00."),
     ] = None,
     delay: Annotated[
-        str | None, typer.Option("--in", metavar="DELAY", help="Deliver it later, as in 20m.")
+        str | None,
+        typer.Option("--in", metavar="DELAY", help="Deliver it later, as in 20m or 07:00."),
     ] = None,
     actor: Actor = None,
     as_json: AsJson = False,
@@ -57,7 +62,8 @@ def send(
     is_short_reply = subject is None
     if to is None or subject is None:
         to, subject, body = _short_reply(reply_to, to, body)
-    expiry = {"expiresAt": expires_at} if expires_at else {}
+    if reply_to == "":  # such as a shell variable that was never set
+        raise Refused("The message id is empty")
     draft = Draft(
         to,
         subject,
@@ -67,23 +73,19 @@ def send(
         thread=thread,
         tags=tags or (),
         quiet=quiet,
-        task=expiry if task or expiry else None,
+        task={} if task else None,
     )
-    settings, resumed = load_settings(), None
+    settings = load_settings()
     with acting_as(settings, actor) as caller:
         if reply_to and is_short_reply:
             draft = sending.completed_reply(caller, draft, reply_to)
-        sent = sending.send(caller, draft, delay_seconds=0 if delay is None else _seconds(delay))
-        if reply_to and caller.is_owner and not sent.deliver_at:
-            resumed = sending.resume_answered_task(caller, reply_to, sent.to)
+        if expires_at:
+            draft = replace(draft, task=_expiring_task(expires_at, caller.clock()))
+        seconds = 0 if delay is None else _delay_seconds(delay, caller.clock())
+        sent = sending.send(caller, draft, delay_seconds=seconds)
         if not quiet:
             sent = with_warning(settings, caller, sent)
-    lines = [f"Sent {sent.message_id} to {sent.to}"]
-    if sent.deliver_at:
-        lines = [f"Scheduled {sent.message_id} to {sent.to} for {sent.deliver_at}"]
-    lines += [f"The task {resumed} is Working again"] if resumed else []
-    lines += [f"Warning: {sent.warning}"] if sent.warning else []
-    show(to_json(sent) | ({"resumedTask": resumed} if resumed else {}), as_json, *lines)
+    show(to_json(sent), as_json, *_report(sent))
 
 
 @app.command()
@@ -99,7 +101,8 @@ def check(actor: Actor = None, as_json: AsJson = False) -> None:
     lines += _task_list("Open tasks that wait on you:", result.open)
     if result.open_count:
         lines.append(f"  and {result.open_count - len(result.open):,} more")
-    lines += [f"{grant.granted_by} has granted you {grant.scope}" for grant in result.grants]
+    for grant in result.grants:
+        lines += fit(f"{grant.granted_by} has granted you {grant.scope}", "  ")
     if result.more:
         lines.append("There is more; check again.")
     show(to_json(result), as_json, *lines)
@@ -132,7 +135,7 @@ def inbox(
     if result.next_offset is not None:
         onward = f"--offset {result.next_offset}"
         if result.next_before and not offset:
-            onward = f"--before {result.next_before}"
+            onward = f"--before {short_id(result.next_before)}"
         lines.append(f"{result.total} in all; go on with {onward}")
     show(to_json(result), as_json, *lines)
 
@@ -147,7 +150,7 @@ def read(
     """Show a message, and mark it read if it is to you."""
     with acting(actor) as caller:
         message = reading.get_message(caller, message_id)
-        reply = to_json(message)
+        message_id, reply = message.summary.message_id, to_json(message)
         if not (peek or message.summary.deliver_at) and access(caller, message_id).is_recipient:
             [marked] = marking.mark_read(caller, [message_id])
             reply |= to_json(marked)
@@ -159,14 +162,16 @@ def read(
 def archive(message_id: str, actor: Actor = None, as_json: AsJson = False) -> None:
     """Hide a message from your inbox."""
     with acting(actor) as caller:
-        show(to_json(marking.archive(caller, message_id)), as_json, f"Archived {message_id}")
+        marked = marking.archive(caller, message_id)
+    show(to_json(marked), as_json, f"Archived {short_id(marked.message_id)}")
 
 
 @app.command()
 def retract(message_id: str, actor: Actor = None, as_json: AsJson = False) -> None:
     """Take back a message that you sent."""
     with acting(actor) as caller:
-        show(to_json(marking.retract(caller, message_id)), as_json, f"Retracted {message_id}")
+        retracted = marking.retract(caller, message_id)
+    show(to_json(retracted), as_json, f"Retracted {short_id(retracted.message_id)}")
 
 
 @app.command("task")
@@ -183,10 +188,11 @@ def move_task(
 ) -> None:
     """Move a task to a new state."""
     with acting(actor) as caller:
+        message_id = resolve_task_id(caller, message_id)
         result = tasks.transition(caller, message_id, state, expect)
     if result.lost_because:
         raise Refused(result.lost_because)
-    show(to_json(result), as_json, f"{message_id} is {result.task['state']}")
+    show(to_json(result), as_json, f"{short_id(message_id)} is {result.task['state']}")
 
 
 def _short_reply(reply_to: str | None, word: str | None, body: str) -> tuple[str, str, str]:
@@ -202,11 +208,29 @@ def _short_reply(reply_to: str | None, word: str | None, body: str) -> tuple[str
     return (to, text, body) if body else (to, "", text)
 
 
-def _seconds(delay: str) -> float:
-    length = parse_length(delay)
-    if length is None:
-        raise Refused(f"Invalid delay {delay[:100]!r}: give one such as 90s, 20m, 1h30m or 2d")
-    return length / SECOND
+def _delay_seconds(delay: str, now: int) -> float:
+    due = time_after(delay, now)
+    if due is None:
+        raise Refused(
+            f"Invalid delay {delay[:100]!r}: give a length such as 90s, 20m, 1h30m or 2d,"
+            " or a clock time such as 07:00"
+        )
+    return (due - now) / SECOND
+
+
+def _expiring_task(expires_at: str, now: int) -> Json:
+    """A length or a clock time becomes an ISO time. One that is ISO already is kept as written."""
+    deadline = time_after(expires_at, now)
+    try:
+        if deadline is not None:
+            return {"expiresAt": format_time(deadline)}
+        datetime.fromisoformat(expires_at)
+    except (ValueError, OverflowError):
+        raise Refused(
+            f"Invalid --expires-at {expires_at[:100]!r}: give a length such as 8h, a clock time"
+            " such as 07:00, or an ISO 8601 time such as 2030-01-31T12:00:00Z"
+        ) from None
+    return {"expiresAt": expires_at}
 
 
 def _stdin() -> str:
@@ -215,14 +239,30 @@ def _stdin() -> str:
     return raw.decode("utf-8", errors="surrogateescape")  # `send` refuses what is not UTF-8
 
 
+def _report(sent: Sent) -> list[str]:
+    mail = f"{short_id(sent.message_id)} to {sent.to}"
+    lines = [
+        f"Scheduled {mail} for {_when(sent.deliver_at)}" if sent.deliver_at else f"Sent {mail}"
+    ]
+    if isinstance(sent, SentAnswer):
+        lines.append(f"The task {short_id(sent.resumed_task)} is Working again")
+    if sent.warning:
+        lines.append(f"Warning: {sent.warning}")
+    return [part for line in lines for part in fit(line, "  ")]
+
+
 def _whole(message: Message) -> list[str]:
-    body = [f"  {line}" for line in str(message.body).expandtabs().splitlines()]
+    body = list(fit_body(str(message.body), "  "))
     return [*_heading(message.summary, strings(message.tags)), *([""] if body else []), *body]
 
 
 def _task_list(title: str, found: Sequence[TaskLine]) -> list[str]:
-    lines = [f"  {task.task_id}  {task.state}: {task.subject}" for task in found]
-    return [title, *lines] if lines else []
+    lines = [f"  {short_id(task.task_id)}  {task.state}: {task.subject}" for task in found]
+    return [title, *(part for line in lines for part in fit(line, "    "))] if lines else []
+
+
+def _when(stamp: str | None) -> str:
+    return local_time(stamp, wall_clock())
 
 
 def _heading(message: Summary, tags: Sequence[str] = ()) -> list[str]:
@@ -232,8 +272,9 @@ def _heading(message: Summary, tags: Sequence[str] = ()) -> list[str]:
     if message.task:
         notes.append(f"task {message.task['state']}")
     notes += [f"#{tag}" for tag in tags]
-    when = f"scheduled for {message.deliver_at}" if message.deliver_at else message.sent_at
+    when = _when(message.deliver_at or message.sent_at)
+    when = f"scheduled for {when}" if message.deliver_at else when
     return [
-        f"{' ' if message.read_at else '*'} {message.message_id}  {when}",
-        f"  {', '.join(notes)}: {message.subject}",
+        f"{' ' if message.read_at else '*'} {short_id(message.message_id)}  {when}",
+        *fit(f"  {', '.join(notes)}: {message.subject}", "    "),
     ]

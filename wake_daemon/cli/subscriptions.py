@@ -19,8 +19,9 @@ from wake_daemon.cli.common import (
     show,
     tuning,
 )
+from wake_daemon.cli.wrapping import fit
 from wake_daemon.config.settings import load_settings
-from wake_daemon.fields import compact, printable
+from wake_daemon.fields import compact
 from wake_daemon.hosts.connect.entries import manifest_following
 from wake_daemon.mailbox import subscriptions
 from wake_daemon.mailbox.caller import Caller
@@ -68,9 +69,8 @@ def list_all(actor: Actor = None, as_json: AsJson = False) -> None:
     for each in found:
         lines.append(f"{each.subscription_id}  {each.trigger}  {each.status}")
         settings = each.metadata | {"filters": each.filters and compact(each.filters)}
-        lines += [
-            f"  {name}: {value}" for name, value in settings.items() if value not in (None, {})
-        ]
+        for name, value in settings.items():
+            lines += [] if value in (None, {}) else fit(f"  {name}: {value}", "    ")
     show(list_to_json("subscriptions", found), as_json, *lines or ["No subscriptions."])
 
 
@@ -110,7 +110,7 @@ def _change(
         change = action(caller, subscription_id)
     _report(change, as_json)
     for line in todo:
-        print(printable(line), file=sys.stderr)
+        print(*fit(line, "  "), sep="\n", file=sys.stderr)
 
 
 def _report(change: SubscriptionChange, as_json: bool) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from wake_daemon.errors import Refused
 from wake_daemon.mailbox import limits, turns
-from wake_daemon.mailbox.access import access
+from wake_daemon.mailbox.access import access, resolve_id
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.receipts import add_receipts
 from wake_daemon.mailbox.results import Marked, Retracted
@@ -16,11 +16,12 @@ _RETRACTED = "[retracted by sender]"
 def mark_read(caller: Caller, message_ids: Sequence[str]) -> list[Marked]:
     limits.at_most("The list of messages", len(message_ids), limits.PAGE_ROWS, "ids")
     with caller.db.transaction():
-        return [mark_own_copy_read(caller, message_id) for message_id in message_ids]
+        return [mark_own_copy_read(caller, resolve_id(caller, each)) for each in message_ids]
 
 
 def archive(caller: Caller, message_id: str) -> Marked:
     with caller.db.transaction():
+        message_id = resolve_id(caller, message_id)
         marks = _own_marks(caller, message_id, "archived")
         if not marks.properties.get("archivedAt"):
             rows.amend(caller.db, marks, {"archivedAt": caller.stamp()})
@@ -31,6 +32,7 @@ def archive(caller: Caller, message_id: str) -> Marked:
 
 def retract(caller: Caller, message_id: str) -> Retracted:
     with caller.db.transaction():
+        message_id = resolve_id(caller, message_id)
         waiting = scheduled.find(caller.db, caller.seat, message_id)
         if waiting:
             rows.delete(caller.db, waiting)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from wake_daemon.errors import Refused
 from wake_daemon.fields import Json, mapping
 from wake_daemon.mailbox import limits
-from wake_daemon.mailbox.access import Access, access, require_message
+from wake_daemon.mailbox.access import Access, access, require_message, resolve_id, resolve_thread
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.results import Message, Page, Summary
 from wake_daemon.mailbox.trust import holds, resolve_address
@@ -27,7 +27,7 @@ def list_messages(
         if before and selection.box == "scheduled":
             raise Refused("Scheduled mail is paged by offset only")
         if before:
-            require_message(caller.db, before)
+            before = require_message(caller.db, resolve_id(caller, before)).id
         if selection.box == "scheduled":
             return _scheduled_page(caller, selection, limit, offset)
         total = mail.count_mail(caller.db, selection)
@@ -47,6 +47,7 @@ def list_messages(
 
 def get_message(caller: Caller, message_id: str) -> Message:
     with caller.db.transaction(write=False):
+        message_id = resolve_id(caller, message_id)
         waiting = scheduled.find(caller.db, caller.seat, message_id)
         return _as_scheduled(waiting) if waiting else as_message(access(caller, message_id))
 
@@ -114,6 +115,7 @@ def _checked(caller: Caller, asked: Selection) -> Selection:
         asked,
         box=limits.check_choice("box", asked.box, ("inbox", "outbox", "all", "scheduled")),
         status=limits.check_choice("status", asked.status, ("all", "read", "unread")),
+        thread=resolve_thread(caller, asked.thread),
         tags=tuple(tag for tag in asked.tags if tag.strip()),
         to=resolve_address(caller, asked.to) if asked.to else None,
         sender=resolve_address(caller, asked.sender) if asked.sender else None,

@@ -40,4 +40,5 @@ def _send_or_return(db: Graph, stored: Json, owner: str | None, clock: Clock) ->
         draft = Draft(sender.seat, subject, f"{refusal}.\n\n{draft.body}", thread=draft.thread)
         outcome = "returned"
     sending.store(sender, draft, stored["messageId"])
+    sending.resume_answered_task(sender, draft)
     return outcome

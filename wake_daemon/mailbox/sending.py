@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from wake_daemon.errors import Refused
 from wake_daemon.fields import Json, clip, mapping
 from wake_daemon.mailbox import limits, tasks
-from wake_daemon.mailbox.access import access
+from wake_daemon.mailbox.access import access, resolve_id, resolve_thread
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.receipts import add_owner_receipt, add_receipts, audience
 from wake_daemon.mailbox.results import Sent
@@ -46,6 +46,13 @@ class Draft:
     related_tickets: Sequence[str] = ()
 
 
+@dataclass(frozen=True, kw_only=True)
+class SentAnswer(Sent):
+    """A reply of the owner's that also moved the task which waited for it back to Working."""
+
+    resumed_task: str
+
+
 def send(
     caller: Caller, draft: Draft, message_id: str | None = None, *, delay_seconds: float = 0
 ) -> Sent:
@@ -61,7 +68,7 @@ def send(
         else:
             sent_at = None
             _schedule(caller, draft, message_id, due)
-        return Sent(
+        sent = Sent(
             message_id=message_id,
             sent_at=sent_at,
             priority=draft.priority,
@@ -70,10 +77,12 @@ def send(
             status="sent" if due is None else "scheduled",
             to=draft.to,
         )
+        resumed = resume_answered_task(caller, draft) if due is None else None
+    return SentAnswer(**asdict(sent), resumed_task=resumed) if resumed else sent
 
 
 def checked(caller: Caller, draft: Draft, due: int | None) -> Draft:
-    """Check a draft, and return it with its address, priority and thread as they are stored.
+    """Check a draft, and return it with its address, priority, parent and thread as stored.
 
     `due` is when scheduled mail is to be delivered, and None for mail that is sent at once.
     """
@@ -87,14 +96,15 @@ def checked(caller: Caller, draft: Draft, due: int | None) -> Draft:
         _check_has_audience(caller)
     elif draft.quiet and (priority == "high" or draft.task is not None):
         raise Refused("A direct high-priority message or task cannot be quiet (wakeSuppressed)")
+    if draft.in_reply_to:
+        draft = replace(draft, in_reply_to=resolve_id(caller, draft.in_reply_to))
     if draft.in_reply_to and not rows.get_node(db, draft.in_reply_to, "MESSAGE"):
         raise Refused(f"Cannot reply to {draft.in_reply_to!r}: there is no such message")
     if draft.task is not None:
         tasks.new_task(draft.task, to)  # this refuses an invalid task
         _check_not_expired(caller, draft.task, due)
-    return replace(
-        draft, to=to, priority=priority, thread=draft.thread or _parents_thread(caller, draft)
-    )
+    thread = resolve_thread(caller, draft.thread) or _parents_thread(caller, draft)
+    return replace(draft, to=to, priority=priority, thread=thread)
 
 
 def store(caller: Caller, draft: Draft, message_id: str) -> str:
@@ -118,7 +128,7 @@ def standing_in(caller: Caller, to: str) -> str | None:
 
 def completed_reply(caller: Caller, reply: Draft, parent_id: str) -> Draft:
     """Fill in a reply's recipient and subject from the message that it answers, where empty."""
-    found = access(caller, parent_id)
+    found = access(caller, resolve_id(caller, parent_id))
     parent = found.node.properties
     other = (tasks.assignee_of(parent) or parent.get("to")) if found.is_sender else None
     subject = f"Re: {str(parent.get('subject') or '').removeprefix('Re: ')}"
@@ -129,23 +139,23 @@ def completed_reply(caller: Caller, reply: Draft, parent_id: str) -> Draft:
     )
 
 
-def resume_answered_task(caller: Caller, parent_id: str, to: str) -> str | None:
-    """If a reply answers the caller's task that waits for input, move that task back to Working.
+def resume_answered_task(caller: Caller, reply: Draft) -> str | None:
+    """If the owner's reply answers its task that waits for input, move the task back to Working.
 
     Only the originator may make that move, so the assignee could not finish the task otherwise.
-    Returns the task's id if it was moved.
+    This runs in the transaction that stores the reply, and returns the task's id if it was moved.
     """
-    message_id: str | None = parent_id
+    message_id = reply.in_reply_to if caller.is_owner else None
     for _ in range(_MAX_REPLY_DEPTH):
         node = rows.get_node(caller.db, message_id, "MESSAGE") if message_id else None
         if node is None:
             break
         stored = node.properties
         waits = mapping(stored.get("task")).get("state") == "InputRequired"
-        is_theirs = (stored.get("from"), tasks.assignee_of(stored)) == (caller.seat, to)
+        is_theirs = (stored.get("from"), tasks.assignee_of(stored)) == (caller.seat, reply.to)
         if waits and is_theirs and not stored.get("retracted"):
-            move = tasks.transition(caller, node.id, "Working", expected="InputRequired")
-            return node.id if move.success else None
+            tasks._move(caller.db, node, "Working", reply.to, caller.clock(), caller.seat)
+            return node.id
         message_id = clip(stored.get("inReplyTo"))
     return None
 

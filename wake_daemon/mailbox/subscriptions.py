@@ -6,6 +6,7 @@ import uuid
 from wake_daemon.errors import Refused
 from wake_daemon.fields import Json, mapping, strings
 from wake_daemon.mailbox import limits
+from wake_daemon.mailbox.access import resolve_id
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.results import ListedSubscription, SubscriptionChange
 from wake_daemon.mailbox.seats import require_seat
@@ -129,7 +130,8 @@ def drop_hmac_key(caller: Caller, node_id: str) -> None:
 
 
 def list_subscriptions(caller: Caller, only: str | None = None) -> list[ListedSubscription]:
-    return [_listed(row) for row, _ in _own(caller) if only in (None, row.id)]
+    own = _own(caller) if only is None else _beginning_with(caller, only)
+    return [_listed(row) for row, _ in own]
 
 
 def check_metadata(metadata: Json) -> None:
@@ -176,11 +178,22 @@ def _purpose(subscription: Subscription) -> object:
     return (subscription.route_key, subscription.trigger, subscription.filters)
 
 
+def _beginning_with(caller: Caller, typed: str) -> list[tuple[rows.Row, Subscription]]:
+    """The caller's subscriptions whose id is this text or, failing that, begins with it."""
+    own, start = _own(caller), typed.strip().removeprefix(SUBSCRIPTION_PREFIX)
+    prefix = SUBSCRIPTION_PREFIX + start
+    exact = [each for each in own if each[0].id == prefix]
+    return exact or [each for each in own if start and each[0].id.startswith(prefix)]
+
+
 def _require(caller: Caller, node_id: str | None) -> tuple[rows.Row, Subscription]:
-    for row, subscription in _own(caller):
-        if row.id == node_id:
-            return row, subscription
-    raise Refused(f"{caller.seat} has no subscription {str(node_id)[:100]!r}")
+    found, typed = _beginning_with(caller, node_id or ""), str(node_id)[:100]
+    if not found:
+        raise Refused(f"{caller.seat} has no subscription {typed!r}")
+    if len(found) > 1:
+        listed = ", ".join(row.id for row, _ in found[:5]) + ", …" * (len(found) > 5)
+        raise Refused(f"Several subscriptions begin with {typed!r}; give more of the id: {listed}")
+    return found[0]
 
 
 def _signing_of_route(new: Subscription, own: list[tuple[rows.Row, Subscription]]) -> Json:
@@ -244,4 +257,6 @@ def _checked_filter(caller: Caller, name: str, value: object) -> tuple[str, obje
         raise Refused(f"The filter {name} must be a list of strings")
     if name == "senderFilter":
         return name, [require_seat(caller.db, sender) for sender in strings(value)]
+    if name == "inReplyToFilter":
+        return name, [resolve_id(caller, parent) for parent in strings(value)]
     return name, value

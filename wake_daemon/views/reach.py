@@ -35,6 +35,8 @@ def _warning(settings: Settings, caller: Caller, seat: str) -> str | None:
     found = rows.subscription_rows(caller.db, seat)
     subscriptions = (read_subscription(row.id, row.properties) for row in found)
     if not any(each.served and each.trigger == "SENT_TO_ME" for each in subscriptions):
+        if seat == caller.owner or node.properties.get("accountType") == "human":
+            return None  # a person reads mail without being woken
         return f"{seat} has no route, so nothing wakes it. The mail waits until it checks"
     if settings.team and not history.daemon_is_running(settings.state_dir):
         return "The team is not up, so nobody is woken until `wake-daemon up` runs. The mail waits"

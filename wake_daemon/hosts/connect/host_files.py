@@ -116,8 +116,14 @@ def update_files(edits: Sequence[Edit], before: Sequence[Written]) -> FileReport
     return report
 
 
+class PastedLine(str):
+    """A line that the user is to paste into a file, so it must never be wrapped."""
+
+    __slots__ = ()
+
+
 def paste_lines(edit: Edit, heading: str) -> list[str]:
-    return [heading, *text_to_paste(edit).splitlines()]
+    return [heading, *map(PastedLine, text_to_paste(edit).splitlines())]
 
 
 def _merge(document: Json, additions: Json, place: str = "") -> Json:

@@ -20,6 +20,7 @@ from wake_daemon.mailbox import (
     trust,
     turns,
 )
+from wake_daemon.mailbox.access import resolve_task_id
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.replies import list_to_json, to_json, turn_to_json
 from wake_daemon.scheduling.inputs.routes import WEBHOOK
@@ -152,9 +153,9 @@ class Tools:
     ) -> Json:
         """Move a task to a new state. The taskId is its messageId."""
         with self._caller() as caller:
-            return _with_unread(
-                caller, to_json(tasks.transition(caller, taskId, newState, expectedCurrentState))
-            )
+            task_id = resolve_task_id(caller, taskId)
+            move = tasks.transition(caller, task_id, newState, expectedCurrentState)
+            return _with_unread(caller, to_json(move))
 
     def list_seats(self) -> Json:
         """List the seats, each with its role, its state and its last sign of life."""

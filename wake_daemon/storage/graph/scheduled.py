@@ -39,6 +39,12 @@ def ids_from(db: Graph, sender: str) -> list[str]:
     return [node_id for (node_id,) in found]
 
 
+def message_ids(db: Graph, sender: str | None) -> list[str]:
+    """The ids that a sender's scheduled mail will be sent under. None stands for every sender."""
+    node_ids = ids_from(db, sender) if sender else [node_id for (node_id,) in db.execute(_IDS)]
+    return [node_id.rpartition("/")[2] for node_id in node_ids]
+
+
 def find(db: Graph, sender: str, message_id: str) -> rows.Row | None:
     for node_id in ids_from(db, sender):
         if node_id.endswith(f"/{message_id}"):
