@@ -22,8 +22,6 @@ MAX_CONNECTIONS = 1024
 REQUEST_SECONDS = 10.0
 # Requests under way at a stop get this long to finish, so that a hand-over is still recorded.
 GRACE_SECONDS = 1  # uvicorn adds a tenth, which covers a command's default grace
-# The event loop accepts this many connections at a time, before any of them can be counted or cut.
-_ACCEPTED_AT_ONCE = 16
 _BACKLOG = 1024
 
 _Peer = tuple[str, int] | None
@@ -44,6 +42,21 @@ class Listening:
         return self.describe()
 
 
+def _most_connections() -> int:
+    """The process needs descriptors for its own work too, and may have a second listener."""
+    descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return min(MAX_CONNECTIONS, descriptors // 4) if descriptors > 0 else MAX_CONNECTIONS
+
+
+def _accepted_at_once() -> int:
+    """How many connections the event loop accepts in one round.
+
+    It takes about four rounds to count a connection and cut another. Those accepted meanwhile must
+    not use up the descriptors, since the loop would then accept nothing for a second.
+    """
+    return max(1, min(16, _most_connections() // 16))
+
+
 class _ConnectionLimits:
     """Limits a listener's connections, in number and in how long they may keep us waiting.
 
@@ -60,10 +73,7 @@ class _ConnectionLimits:
     def opened(self, peer: _Peer, transport: asyncio.Transport) -> None:
         self._open[peer] = transport
         self._start_deadline(peer)
-        # The process needs descriptors for its own work too, and may have a second listener.
-        descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-        limit = min(MAX_CONNECTIONS, descriptors // 4) if descriptors > 0 else MAX_CONNECTIONS
-        if len(self._open) > limit:
+        if len(self._open) > _most_connections():
             if self._log_limiter.allows(self._name):
                 log.warning("connections.limited", listener=self._name, why="too many connections")
             self._cut(next(iter(self._deadlines)))
@@ -120,7 +130,7 @@ class _Server(uvicorn.Server):
             self._answer,
             interface="asgi3",
             http=LimitedProtocol,
-            backlog=_ACCEPTED_AT_ONCE,
+            backlog=_accepted_at_once(),
             proxy_headers=False,  # the limits know a connection by its true address
             log_config=None,
             access_log=False,
