@@ -19,6 +19,7 @@ from anyio.abc import TaskGroup
 from wake_daemon.errors import SeatBusy
 from wake_daemon.hosts.handover import Handover
 from wake_daemon.mailbox.turn_recorder import PROGRESS_EVERY_SECONDS, TurnRecorder
+from wake_daemon.mailbox.turn_writer import current_writer
 from wake_daemon.process.clock import Clock
 from wake_daemon.process.identity import identify
 from wake_daemon.process.logs import log
@@ -36,6 +37,8 @@ if read -r _; then true >"$0"; (exec "$@" <&1 >/dev/null); set -- $?; else set -
 echo "$1" >"$0"
 exit "$1"
 """
+
+TURN_SOURCE = "exec"
 
 _POLL_SECONDS = 0.1  # for a command that an earlier receiver started
 
@@ -109,6 +112,10 @@ class Commands:
         if seat in self._runs:
             await self._runs[seat].answered.wait()
 
+    def follows_one_for(self, seat: str) -> bool:
+        """Whether the seat has a command, running or not, whose end is yet to be reported."""
+        return seat in self._runs
+
     def runs_one_for(self, seat: str) -> bool:
         return seat in self._runs and self._runs[seat].is_running()
 
@@ -119,6 +126,7 @@ class Commands:
             raise SeatBusy("its last command still runs")
         if last:
             await last.finished.wait()
+            await current_writer.get().require_deaths_written(launch.graph, wake.seat)
         command = StartedCommand(
             wake.seat,
             str(uuid.uuid4()),
@@ -153,7 +161,7 @@ class Commands:
 
     async def _follow(self, run: _Run) -> None:
         command = run.command
-        turn = TurnRecorder(command.graph, command.seat, "exec", self._clock, command.turn_id)
+        turn = TurnRecorder(command.graph, command.seat, TURN_SOURCE, self._clock, command.turn_id)
         elapsed = max(self._clock() - command.started_at, 0)
         has_ended = await run.ends_within((command.grace_ms - elapsed) / SECOND)
         # In doubt, as after a reboot, the wake is left to its retry: better twice than never.

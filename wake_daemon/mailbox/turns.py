@@ -16,6 +16,7 @@ from wake_daemon.scheduling.inputs.turn_state import (
     FRESH_FOR,
     TURN_LABEL,
     TURN_PREFIX,
+    AbortCause,
     Ending,
 )
 from wake_daemon.storage.graph import rows
@@ -74,6 +75,7 @@ def end(
     now: int,
     ending: Ending = Ending.COMPLETED,
     *,
+    ended_at: int | None = None,
     turn_id: str | None = None,
     source: str | None = None,
     note: str | None = None,
@@ -82,15 +84,26 @@ def end(
     """End the active turn, or return None if there is none.
 
     `details` are further properties of its node, such as the `tokens` that it used, and the
-    `cause` of an aborted turn, which is the value of an `AbortCause`.
+    `cause` of an aborted turn, which is the value of an `AbortCause`. `ended_at` is for an end that
+    is recorded late.
     """
     extra = _checked(turn_id, source, note, details)
     with db.transaction():
         turn = _find(db, seat, turn_id)
         if turn is None or not _is_active(turn):
             return None
-        _finish(db, turn, now, ending, extra | {"lastProgressAt": format_time(now)})
+        at = now if ended_at is None else ended_at
+        if at < _time(turn, "readMailAt") <= now:
+            # The turn only looked active when that mail was read, so the mail is the next turn's.
+            rows.amend(db, turn, {"readMailAt": None})
+        _finish(db, turn, at, ending, extra | {"lastProgressAt": format_time(at)})
         return turn.properties
+
+
+def start_if_missing(db: Graph, seat: str, started_at: int, turn_id: str, source: str) -> None:
+    """Make up for a start that may not have been recorded, so that the turn covers its reads."""
+    if _find(db, seat, turn_id) is None:
+        start(db, seat, started_at, turn_id=turn_id, source=source)
 
 
 def cover(db: Graph, seat: str, since: int, now: int, turn_id: str, source: str) -> None:
@@ -114,6 +127,22 @@ def abort_since(db: Graph, seat: str, since: int, now: int, note: str) -> None:
         turn = newest_turn(db, seat)
         if turn and _is_active(turn) and _time(turn, "startedAt") >= since:
             _finish(db, turn, now, Ending.ABORTED, {"note": note})
+
+
+def abort_abandoned(db: Graph, seat: str, now: int, source: str) -> None:
+    """Abort the active turn of a source that has no process behind it any more."""
+
+    def abandoned() -> rows.Row | None:
+        turn = newest_turn(db, seat)
+        is_ours = turn and _is_active(turn) and turn.properties.get("source") == source
+        return turn if is_ours else None
+
+    if abandoned() is None:  # as is usual, and then the write lock is not needed
+        return
+    why = {"note": "an earlier receiver left it active", "cause": AbortCause.SHUT_DOWN}
+    with db.transaction():
+        if turn := abandoned():
+            _finish(db, turn, min(now, _time(turn, "freshUntil") or now), Ending.ABORTED, why)
 
 
 def note_reading(db: Graph, seat: str, now: int) -> str:
@@ -163,7 +192,20 @@ def _begin(db: Graph, seat: str, now: int, turn_id: str | None, extra: Json) -> 
 def _finish(db: Graph, turn: rows.Row, at: int, ending: Ending, extra: Json) -> None:
     ended_at = format_time(max(at, _time(turn, "startedAt"), _time(turn, "readMailAt")))
     state = {"status": "terminal", "terminalState": ending.value, "updatedAt": ended_at}
+    if ending is Ending.ABORTED and _was_shown_moves_unnoticed(db, turn, ended_at):
+        state["readMailAt"] = turn.properties["startedAt"]
     rows.amend(db, turn, extra | state)
+
+
+def _was_shown_moves_unnoticed(db: Graph, turn: rows.Row, ended_at: str) -> bool:
+    """A check cannot stamp a turn that is not yet recorded, and a task's move has no read mark."""
+    if turn.properties.get("readMailAt") or not _time(turn, "startedAt"):
+        return False
+    from wake_daemon.storage.graph.inbox import waiting_moves  # too heavy for every hook
+
+    seat, started_at = str(turn.properties.get("agentIdentity")), _time(turn, "startedAt")
+    since, span = format_time(started_at - KEPT_FOR), (format_time(started_at), ended_at)
+    return any(waiting_moves(db, seat, since, [span], limit=-1).values())
 
 
 def _progress_at(now: int) -> Json:

@@ -71,12 +71,13 @@ class StartedCommand(NamedTuple):
 class Record:
     """Remembers which events each seat was given, so that a repeated wake is not handed over.
 
-    Events that cannot be written, as on a full disk, are kept in memory and go with the next write.
+    What cannot be written, as on a full disk, is kept in memory until `save` succeeds.
     """
 
     def __init__(self, file: ServiceDatabase, clock: Clock) -> None:
         self.file, self._clock = file, clock
         self._unsaved: dict[tuple[str, str], int] = {}
+        self._unsaved_commands: dict[str, Write] = {}  # the newest change of each seat's row
         self._fault_log = FaultLog("record")
 
     async def holds_all(self, seat: str, source_ids: Collection[str]) -> bool:
@@ -87,12 +88,21 @@ class Record:
 
     async def add(self, seat: str, source_ids: Collection[str]) -> None:
         self._unsaved |= {(seat, each): self._clock() for each in source_ids}
-        saving = dict(self._unsaved)
+        await self.save()
+
+    async def save(self) -> None:
+        """Write all that is unsaved. The receiver also calls this once a second."""
+        saving, commands = dict(self._unsaved), dict(self._unsaved_commands)
+        if not saving and not commands:
+            return
         rows = [(*key, at) for key, at in saving.items()]
         bounds = [(self._clock() - KEEP_FOR, KEEP_ROWS)]
-        if await self._write((_ADD_HANDED, rows), (_PRUNE, bounds)):
+        if await self._write((_ADD_HANDED, rows), (_PRUNE, bounds), *commands.values()):
             # Other hand-overs may have added events during the write, and those are still unsaved.
             self._unsaved = {key: at for key, at in self._unsaved.items() if saving.get(key) != at}
+            for seat, write in commands.items():
+                if self._unsaved_commands.get(seat) is write:
+                    del self._unsaved_commands[seat]
 
     async def unfinished_commands(self) -> list[StartedCommand]:
         return await self.file.run(_read_commands)
@@ -102,10 +112,12 @@ class Record:
         if process is None:  # no later receiver could recognise it
             return
         wake = (turn_id, compact(list(source_ids)), started_at, grace_ms, graph and str(graph))
-        await self._write((_ADD_COMMAND, [(seat, process.pid, process.birth, *wake)]))
+        self._unsaved_commands[seat] = (_ADD_COMMAND, [(seat, process.pid, process.birth, *wake)])
+        await self.save()
 
     async def forget_command(self, seat: str) -> None:
-        await self._write(("DELETE FROM commands WHERE seat = ?", [(seat,)]))
+        self._unsaved_commands[seat] = ("DELETE FROM commands WHERE seat = ?", [(seat,)])
+        await self.save()
 
     async def _write(self, *writes: Write) -> bool:
         try:

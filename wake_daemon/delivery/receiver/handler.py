@@ -13,6 +13,7 @@ from wake_daemon.errors import HandoverFailed, InvalidWake, SeatBusy
 from wake_daemon.hosts.handover import Handover, wake_text
 from wake_daemon.hosts.manifest import ManifestRoute
 from wake_daemon.hosts.resources import Resources
+from wake_daemon.mailbox.turn_writer import current_writer
 from wake_daemon.process.logs import log
 from wake_daemon.storage.record import Record
 from wake_daemon.times import SECOND
@@ -72,7 +73,9 @@ class WakeHandler:
         if await request.is_disconnected():
             # Its sender tries again, and may already have been told `seat-busy` for these events.
             raise HandoverFailed("its sender stopped waiting before the hand-over began")
-        adapter = route.adapter
+        adapter, team_agent = route.adapter, self._resources.agents.team.get(route.seat)
+        graph = team_agent.graph if team_agent else adapter.graph
+        await current_writer.get().require_deaths_written(graph, route.seat)
         for_person = self._resources.team_folder is not None and route.seat == OWNER
         text = wake_text(digest, subjects=adapter.shows_subjects, for_person=for_person)
         is_urgent = digest.payload.breakdown.sent_to_me.highest_priority == "high"

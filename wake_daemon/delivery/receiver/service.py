@@ -6,20 +6,27 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import aiohttp
+import anyio
 
 from wake_daemon.agents.config import AgentConfig, AgentContext
 from wake_daemon.agents.files import FOLDER
 from wake_daemon.agents.mail_server import TeamMail
 from wake_daemon.agents.supervisor import Supervisor, supervising
+from wake_daemon.agents.turn_runner import TURN_SOURCE as AGENT_SOURCE
 from wake_daemon.config.settings import Settings
 from wake_daemon.delivery.receiver.handler import WakeHandler
 from wake_daemon.delivery.receiver.routes import Followers, Routes
 from wake_daemon.hosts.acp import SupervisedAdapter
+from wake_daemon.hosts.commands import TURN_SOURCE as COMMAND_SOURCE
 from wake_daemon.hosts.commands import Commands
 from wake_daemon.hosts.manifest import ManifestRoute
+from wake_daemon.hosts.opencode.adapter import OpencodeAdapter
+from wake_daemon.hosts.opencode.turn_follower import TURN_SOURCE as OPENCODE_SOURCE
 from wake_daemon.hosts.resources import InFlightDeliveries, Resources
 from wake_daemon.hosts.wait import WaitAdapter
 from wake_daemon.hosts.waiters.server import WaiterSocket
+from wake_daemon.mailbox.turn_recorder import TurnRecorder
+from wake_daemon.mailbox.turn_writer import writing_turns
 from wake_daemon.process.clock import Clock, wall_clock
 from wake_daemon.process.files import make_private_folder
 from wake_daemon.process.lifecycle import background_tasks, restoring_files
@@ -58,6 +65,7 @@ async def running_receiver(
         enter = stack.enter_async_context
         lock = stack.enter_context(holding_lock(folder / "receiver.lock", "receiver"))
         record = await enter(open_record(folder, clock))
+        await enter(writing_turns(folder, clock))
         supervisor = await enter(supervising(context, team_agents))
         connector = aiohttp.TCPConnector(limit=0, force_close=True, ssl=trusted)
         http = await enter(aiohttp.ClientSession(connector=connector))
@@ -68,6 +76,7 @@ async def running_receiver(
             InFlightDeliveries(record, tasks),
         )
         await commands.resume()
+        await _abort_abandoned_turns(routes.current().values(), team_agents, commands, clock)
         team_folder = team.folder if team else None
         resources = Resources(
             commands, in_flight, socket.waiters, http, clock, supervisor, folder, team_folder
@@ -81,9 +90,34 @@ async def running_receiver(
         routes.watch(routes_changed)
         # Each request looks at the manifest too. Looking here reports a bad edit when it is made.
         files = (routes.current, record.file.restore_if_deleted, socket.restore_if_deleted)
-        await enter(restoring_files(lock.restore_if_deleted, *files))
+        await enter(restoring_files(lock.restore_if_deleted, *files, record.save))
         yield Receiver(routes, WakeHandler(routes, record, resources), supervisor)
     log.info("receiver.stopped")
+
+
+async def _abort_abandoned_turns(
+    routes: Collection[ManifestRoute],
+    team_agents: Collection[AgentConfig],
+    commands: Commands,
+    clock: Clock,
+) -> None:
+    """End the turns that an earlier receiver left active on our seats, and that nothing follows.
+
+    The graph is asked, since a full disk may have kept such a turn out of the receiver's files.
+    """
+    seats = {(each.adapter.graph, each.seat) for each in routes}
+    seats |= {(each.graph, each.seat) for each in team_agents}
+    in_opencode = {each.seat for each in routes if isinstance(each.adapter, OpencodeAdapter)}
+    async with anyio.create_task_group() as tasks:
+        for graph, seat in seats:
+            is_followed = {
+                AGENT_SOURCE: False,  # the supervisor has ended every agent that was left
+                COMMAND_SOURCE: commands.follows_one_for(seat),
+                OPENCODE_SOURCE: seat in in_opencode,
+            }
+            for source in is_followed:
+                if graph and graph.exists() and not is_followed[source]:
+                    tasks.start_soon(TurnRecorder(graph, seat, source, clock).abort_abandoned)
 
 
 def _routed_agents(routes: dict[str, ManifestRoute], supervisor: Supervisor) -> list[AgentConfig]:

@@ -61,6 +61,9 @@ class HookedAdapter(Adapter):
         holder, now = file.read() if file else None, resources.clock()
         if holder and holder.is_working(now):
             raise SeatBusy("it is in a turn")
+        if holder and any(turn.ending == Ending.ABORTED for turn in holder.ended):
+            # Until the graph knows of the death, a check would not give that turn's mail again.
+            raise SeatBusy("the end of its last turn is not yet recorded")
         was_just_woken = holder and 0 <= now - (holder.woken_at or 0) < _STARTS_WITHIN
         if holder and was_just_woken and holder.agent.is_alive():
             raise SeatBusy("it is about to start a turn")
@@ -72,15 +75,17 @@ class HookedAdapter(Adapter):
 
             # The agent has the wake, so the attempt's timeout must not fail the hand-over now.
             with anyio.CancelScope(shield=True):
-                await _change(file, holder, now, note_wake)
+                await _change(file, holder, now, note_wake, records=False)
 
     async def _end_silent_turn(self, seat: str, resources: Resources) -> None:
-        """End the seat's turn if it is over and no hook has said so."""
+        """End the seat's turn if no hook has, and write what a hook could not."""
         file = self.holder_file(seat, resources)
         holder, now = file.read() if file else None, resources.clock()
         ending = await self._unreported_ending(holder, now) if holder else None
         if file and holder and ending:
             await _change(file, holder, now, lambda seat: seat.end_turn(ending))
+        elif file and holder and holder.is_ahead_of_graph:
+            await _change(file, holder, now, lambda seat: None)
 
     async def looks_idle(self, holder: Holder, now: int) -> bool:
         """Whether the host itself shows that its agent waits for a prompt."""
@@ -125,7 +130,12 @@ def mail_server_entry(site: Site) -> Json:
 
 
 async def _change(
-    file: HolderFile, seen: Holder, now: int, edit: Callable[[HookedSeat], None]
+    file: HolderFile,
+    seen: Holder,
+    now: int,
+    edit: Callable[[HookedSeat], None],
+    *,
+    records: bool = True,
 ) -> None:
     """Edit the holder, unless a hook has written newer facts since `seen` was read."""
 
@@ -136,6 +146,8 @@ async def _change(
             seat = HookedSeat(file, seen, now)
             try:
                 edit(seat)
+                if records:
+                    seat.record()
             finally:
                 file.write(seat.holder)
 
@@ -143,4 +155,5 @@ async def _change(
         with anyio.CancelScope(shield=True):
             await anyio.to_thread.run_sync(change)
     except (WakeDaemonError, sqlite3.Error, OSError) as error:
-        log.warning("turn.not_recorded", seat=file.seat, error=str(error))
+        if not seen.is_ahead_of_graph:  # or else this is one of many retries
+            log.warning("turn.not_recorded", seat=file.seat, error=str(error))

@@ -1,6 +1,7 @@
 """Acting on a hook's event: choosing the holder, recording its turn, and telling it of mail."""
 
 import os
+import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -18,6 +19,8 @@ from wake_daemon.times import MINUTE
 # graph. That is enough, since a turn goes stale only after a much longer silence.
 _PROGRESS_EVERY = MINUTE
 
+_MOST_UNRECORDED = 100  # turns, so that a graph that is gone for good does not grow the file
+
 
 def follow(file: HolderFile, agent: OpenAgent, event: HookEvent, now: int) -> Json | None:
     """Act on an event, and return what to answer the host, if anything."""
@@ -27,17 +30,28 @@ def follow(file: HolderFile, agent: OpenAgent, event: HookEvent, now: int) -> Js
         if claimed is None:
             return None
         seat = HookedSeat(file, before or Holder(claimed), now)
+        answer = None
         try:
-            seat.give_to(claimed, event)
-            return seat.on(event)
+            try:
+                seat.give_to(claimed, event)
+                answer = seat.on(event)
+            finally:
+                seat.record()
+        except sqlite3.OperationalError:
+            if answer is None:  # an answer must go out, since the holder says that it has
+                raise
         finally:
-            # Written even if the graph failed, or the receiver would think an idle agent is busy.
+            # Written even if the graph failed, so that the next hook or the receiver catches up.
             if seat.holder != before:
                 file.write(seat.holder)
+        return answer
 
 
 class HookedSeat:
-    """A seat at one moment, while its file is locked. The caller stores `holder` afterwards."""
+    """A seat at one moment, while its file is locked.
+
+    Events change only `holder`. The caller then calls `record`, and stores `holder` in any case.
+    """
 
     def __init__(self, file: HolderFile, holder: Holder, now: int) -> None:
         self.holder, self._file, self._name, self._now = holder, file, file.seat, now
@@ -46,18 +60,16 @@ class HookedSeat:
         old = self.holder.agent
         # A new session id means another agent only in Codex. Gemini CLI may change it in mid-turn.
         is_other_thread = agent.host == CODEX and old.session != agent.session
-        try:
-            if old.process != agent.process or is_other_thread:
-                self.holder = self.holder._replace(seen_mail=(), seen_log=0, woken_at=None)
-                self.end_turn(Ending.BLOCKED if is_running(old.process) else Ending.ABORTED)
-        finally:
-            self.holder = self.holder._replace(
-                agent=agent,
-                closed=False,
-                tmux_socket=os.environ.get("TMUX", "").rsplit(",", 2)[0] or None,
-                tmux_pane=os.environ.get("TMUX_PANE"),
-                status_file=_status_file(agent),
-            )
+        if old.process != agent.process or is_other_thread:
+            self.holder = self.holder._replace(seen_mail=(), seen_log=0, woken_at=None)
+            self.end_turn(Ending.BLOCKED if is_running(old.process) else Ending.ABORTED)
+        self.holder = self.holder._replace(
+            agent=agent,
+            closed=False,
+            tmux_socket=os.environ.get("TMUX", "").rsplit(",", 2)[0] or None,
+            tmux_pane=os.environ.get("TMUX_PANE"),
+            status_file=_status_file(agent),
+        )
 
     def on(self, event: HookEvent) -> Json | None:
         turn = self.holder.turn
@@ -93,14 +105,28 @@ class HookedSeat:
             return
         if turn.failed_at is not None and ending is Ending.BLOCKED:
             ending = Ending.ABORTED
-        ending = Ending(turn.ending or ending)
-        self._amend_turn(turn._replace(ending=ending))  # so that the receiver can try again
-        if turn.id:
-            from wake_daemon.mailbox import turns
+        ended = [turn._replace(ending=turn.ending or ending, ended_at=self._now)] if turn.id else []
+        waiting = (*self.holder.ended, *ended)[-_MOST_UNRECORDED:]
+        self.holder = self.holder._replace(turn=None, ended=waiting)
 
-            with self._graph(write=True) as db:
-                turns.end(db, self._name, self._now, ending, turn_id=turn.id)
-        self._amend_turn(None)
+    def record(self) -> None:
+        """Write to the graph what it lacks, in order, and with the times at which it happened."""
+        if not self.holder.is_ahead_of_graph:
+            return
+        from wake_daemon.mailbox import turns
+
+        seat, host, current = self._name, self.holder.agent.host, self.holder.turn
+        with self._graph(write=True) as db:
+            for turn in self.holder.ended:
+                turns.start_if_missing(db, seat, turn.started_at, str(turn.id), host)
+                ending = Ending(str(turn.ending))
+                turns.end(db, seat, self._now, ending, ended_at=turn.ended_at, turn_id=turn.id)
+                self.holder = self.holder._replace(ended=self.holder.ended[1:])
+            if current and current.id and not current.is_written:
+                turns.start_if_missing(db, seat, current.started_at, current.id, host)
+                if current.progress_at != current.started_at:
+                    turns.progress(db, seat, current.progress_at, turn_id=current.id)
+                self._amend_turn(current._replace(is_written=True))
 
     def _on_prompt(self, event: HookEvent) -> None:
         """A prompt starts a new turn, unless it is Gemini CLI's report of a blocked stop."""
@@ -157,13 +183,10 @@ class HookedSeat:
         if turn is None:
             is_recorded = self.holder.agent.is_for_a_wake()
             turn = OpenTurn(None if is_recorded else os.urandom(16).hex(), now, now)
-        turn = turn._replace(failed_at=None, progress_at=now if is_due else turn.progress_at)
+        turn = turn._replace(failed_at=None)
+        if is_due:
+            turn = turn._replace(progress_at=now, is_written=turn.id is None)
         self._amend_turn(turn)
-        if is_due and turn.id:
-            from wake_daemon.mailbox import turns
-
-            with self._graph(write=True) as db:
-                turns.progress(db, self._name, now, turn_id=turn.id, source=self.holder.agent.host)
         return turn
 
     def _amend_turn(self, turn: OpenTurn | None) -> None:

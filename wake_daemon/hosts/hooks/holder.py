@@ -20,6 +20,8 @@ from wake_daemon.scheduling.inputs.turn_state import FRESH_FOR, Ending
 # How long to wait for a lock. It is short, because the agent waits for its hook meanwhile.
 PATIENCE_SECONDS = 2
 
+_SPARE_BYTES = 1024  # of blanks in the file, into which it can grow while the disk is full
+
 
 class OpenTurn(NamedTuple):
     """A turn whose end is not yet in the graph."""
@@ -31,7 +33,9 @@ class OpenTurn(NamedTuple):
     kept_going: bool = False  # a hook has blocked its stop, because mail was unread
     awaits_prompt: bool = False  # Gemini CLI reports a blocked stop as a new prompt
     failed_at: int | None = None  # a model request failed then, and nothing was heard since
-    ending: Ending | None = None  # it has ended, and the graph could not be written
+    ending: Ending | None = None
+    ended_at: int | None = None
+    is_written: bool = True  # the graph knows of its start and of `progress_at`
 
 
 class Holder(NamedTuple):
@@ -51,6 +55,12 @@ class Holder(NamedTuple):
     # The unread messages that hooks have already dealt with, and the last log row that they saw.
     seen_mail: tuple[str, ...] = ()
     seen_log: int = 0
+
+    ended: tuple[OpenTurn, ...] = ()  # the turns whose end the graph has yet to take, oldest first
+
+    @property
+    def is_ahead_of_graph(self) -> bool:
+        return bool(self.ended or (self.turn and not self.turn.is_written))
 
     def is_working(self, now: int) -> bool:
         turn = self.turn
@@ -76,6 +86,7 @@ class HolderFile:
                 agent=agent._replace(process=ProcessIdentity(*agent.process), window=window),
                 turn=turn and OpenTurn(**turn),
                 seen_mail=tuple(stored["seen_mail"]),
+                ended=tuple(OpenTurn(**each) for each in stored.get("ended", ())),
             )
         except (FileNotFoundError, ValueError, TypeError, KeyError):
             return None
@@ -83,7 +94,15 @@ class HolderFile:
     def write(self, holder: Holder) -> None:
         """The caller holds the lock."""
         parts = {"agent": holder.agent._asdict(), "turn": holder.turn and holder.turn._asdict()}
-        replace_private_file(self._path, json.dumps(holder._asdict() | parts))
+        ended = [turn._asdict() for turn in holder.ended]
+        text = json.dumps(holder._asdict() | parts | {"ended": ended})
+        try:
+            replace_private_file(self._path, text + " " * _SPARE_BYTES)
+        except OSError:
+            # A full disk has no room for a new file, but the old one can be overwritten. Nothing
+            # else would remember that a turn has ended, since the hook is about to exit.
+            with self._path.open("r+") as file:
+                file.write(text.ljust(self._path.stat().st_size))
 
     @contextmanager
     def locked(self) -> Iterator[None]:

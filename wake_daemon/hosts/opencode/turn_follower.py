@@ -12,6 +12,8 @@ from wake_daemon.process.logs import log
 from wake_daemon.scheduling.inputs.turn_state import Ending
 from wake_daemon.times import SECOND
 
+TURN_SOURCE = "opencode"
+
 _RECONNECT_SECONDS = 1.0
 _ANSWER_SECONDS = 30.0
 
@@ -104,7 +106,7 @@ class TurnFollower:
             await turn.end(ending, note)
 
     def _new_turn(self) -> TurnRecorder:
-        return TurnRecorder(self._graph, self._seat, "opencode", self._clock)
+        return TurnRecorder(self._graph, self._seat, TURN_SOURCE, self._clock)
 
 
 def _outcome(error: object) -> tuple[Ending, str | None]:
