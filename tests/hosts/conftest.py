@@ -16,6 +16,7 @@ says "Done." ("end").
 
     model.fail("check")         an error before the mail is read; "reply" gives one after
     with model.failing("end"):  errors until the block ends, for a host that retries
+    with model.answering("end", Blank("SAFETY")):   another answer, until the block ends
     hold = model.hold("reply")  then `hold.reached()`, and later `hold.release()`
     model.hears("some text")    waits for a request, and gives its `heard`, `mail` and `tools`
     model.most_at_once          how many conversations were in a model call at once

@@ -1,6 +1,7 @@
 """The four model APIs that the agents speak: how to read a request, and how to stream an answer."""
 
 import json
+import re
 import uuid
 from dataclasses import dataclass, field
 
@@ -11,6 +12,7 @@ TOKENS_IN, TOKENS_OUT = 100, 10  # what every answer says that it used
 class Tool:
     name: str
     namespace: str | None = None  # only Codex groups its tools
+    is_scripted: bool = False  # Codex offers it only within the scripts of its tool `exec`
 
 
 @dataclass
@@ -18,6 +20,13 @@ class Call:
     tool: Tool
     arguments: dict
     id: str = field(default_factory=lambda: f"call_{uuid.uuid4().hex}")
+
+
+@dataclass
+class Blank:
+    """An answer with no text and no call, which only Google's API is made to give here."""
+
+    finish_reason: str | None  # None is what a blocked prompt gets
 
 
 @dataclass
@@ -78,25 +87,39 @@ class Responses:
     """OpenAI's newer API, for Codex."""
 
     def tools(self, body):
+        added = [item for item in body["input"] if item.get("type") == "additional_tools"]
         found = []
-        for tool in body.get("tools", ()):
+        for tool in (tool for each in (body, *added) for tool in each.get("tools", ())):
             if tool["type"] == "namespace":
                 found += [Tool(member["name"], tool["name"]) for member in tool["tools"]]
             else:
                 found.append(Tool(tool.get("name", tool["type"])))
-        return found
+        # A script can always reach the shell. Other tools must be looked up, which is not imitated.
+        shell = Tool("exec_command", is_scripted=True)
+        return [shell if tool.name == "exec" else tool for tool in found]
 
     def history(self, body):
         for item in body["input"]:
             if item.get("type") == "function_call":
                 yield Call(Tool(item["name"]), json.loads(item["arguments"]))
-            elif item.get("type") == "function_call_output":
+            elif item.get("type") == "custom_tool_call":
+                name, arguments = re.fullmatch(r".*?tools\.(\w+)\((.*)\)\)", item["input"]).groups()
+                yield Call(Tool(name), json.loads(arguments))
+            elif item.get("type") in ("function_call_output", "custom_tool_call_output"):
                 yield Heard(_text(item["output"]), is_result=True)
             elif item.get("role") in ("user", "developer"):
                 yield Heard(_text(item.get("content")))
 
     def stream(self, answer):
-        if isinstance(answer, Call):
+        if isinstance(answer, Call) and answer.tool.is_scripted:
+            script = f"text(await tools.{answer.tool.name}({json.dumps(answer.arguments)}))"
+            item = {
+                "type": "custom_tool_call",
+                "call_id": answer.id,
+                "name": "exec",
+                "input": script,
+            }
+        elif isinstance(answer, Call):
             item = {
                 "type": "function_call",
                 "call_id": answer.id,
@@ -152,7 +175,7 @@ class Messages:
             "id": f"msg_{uuid.uuid4().hex}",
             "type": "message",
             "role": "assistant",
-            "model": "mock",
+            "model": "claude-sonnet-4-5",
             "content": [],
             "usage": usage,
         }
@@ -188,6 +211,8 @@ class GenerateContent:
         if isinstance(answer, Call):
             part = {"functionCall": {"name": answer.tool.name, "args": answer.arguments}}
         candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+        if isinstance(answer, Blank):
+            candidate = {"finishReason": answer.finish_reason}
         usage = {
             "promptTokenCount": TOKENS_IN,
             "candidatesTokenCount": TOKENS_OUT,

@@ -14,7 +14,9 @@ CUE = re.compile(r"Wake for @|Check your inbox|Use the check_inbox tool")
 ORDER = re.compile(r"Run `([^`]+)`")
 
 # Requests that hosts make for themselves, and send with the conversation's tools.
-_ASIDES = re.compile(r"SUGGESTION MODE|Generate a concise, single-line task title")
+_ASIDES = re.compile(
+    r"SUGGESTION MODE|Generate a concise, single-line task title|only on creating a title"
+)
 
 # Each host's shell tool, and its argument for the command.
 _SHELLS = {

@@ -36,7 +36,7 @@ class MockModel(ThreadingHTTPServer):
         self.requests = []  # every `Asked`, asides too
         self.most_at_once = 0  # of the requests that are no asides
         self._open = 0
-        self._failures, self._holds = {}, {}
+        self._failures, self._holds, self._answers = {}, {}, {}
         self._lock = threading.Lock()
 
     def __enter__(self):
@@ -72,11 +72,18 @@ class MockModel(ThreadingHTTPServer):
         self._failures[step] = [status] * times
 
     @contextmanager
-    def failing(self, step):
+    def failing(self, step, status=400):
         """Fail this step for as long as the block lasts, however often the host retries."""
-        self.fail(step, times=1000)
+        self.fail(step, times=1000, status=status)
         yield
         self.fail(step, times=0)
+
+    @contextmanager
+    def answering(self, step, answer):
+        """Give this answer in place of the step's own, for as long as the block lasts."""
+        self._answers[step] = answer
+        yield
+        del self._answers[step]
 
     def hold(self, step):
         self._holds[step] = Hold()
@@ -84,6 +91,7 @@ class MockModel(ThreadingHTTPServer):
 
     def answer(self, dialect, body, connection):
         asked = think(dialect, body)
+        asked.answer = self._answers.get(asked.step, asked.answer)
         counts = asked.step != "aside"
         with self._lock:
             self.requests.append(asked)

@@ -1,9 +1,12 @@
 """What each real program needs to use the mock model, as if a person had already set it up.
 
-None of this gives it mail tools, hooks or permissions: that is the work of `connect`.
+None of this gives it mail tools, hooks or permissions: that is the work of `connect`. Each is
+given the name of a real model, because the name decides which tools and prompts it sends.
 """
 
 import json
+
+CODEX_MODEL = "gpt-6.2-sol"  # like most of its models, this one calls tools from a script
 
 
 def _write(path, content):
@@ -15,11 +18,11 @@ def opencode(machine, origin):
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{origin}/v1", "apiKey": "fake"},
-        "models": {"mock": {}},
+        "models": {"claude-sonnet-4-5": {}},
     }
     config = {
         "provider": {"mock": provider},
-        "model": "mock/mock",
+        "model": "mock/claude-sonnet-4-5",
         "autoupdate": False,
         "share": "disabled",
     }
@@ -30,7 +33,7 @@ def opencode(machine, origin):
 
 def codex(machine, origin):
     config = f"""\
-model = "mock"
+model = "{CODEX_MODEL}"
 model_provider = "mock"
 check_for_update_on_startup = false
 
@@ -48,7 +51,7 @@ trust_level = "trusted"
 def claude_code(machine, origin):
     machine.env |= {
         "ANTHROPIC_API_KEY": "fake",
-        "ANTHROPIC_BASE_URL": origin,
+        "ANTHROPIC_BASE_URL": origin,  # it asks there for its default model
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "CLAUDE_CODE_MAX_RETRIES": "1",
     }

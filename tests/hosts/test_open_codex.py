@@ -2,8 +2,17 @@ import json
 import os
 import signal
 
+import pytest
+
+from tests.hosts import offline
 from tests.hosts.opened import OpenAgent
 from tests.support.processes import eventually
+
+
+@pytest.fixture(autouse=True)
+def _model_with_direct_tools(monkeypatch):
+    """The mock model cannot look up the mail tools, which an open Codex hides from newer models."""
+    monkeypatch.setattr(offline, "CODEX_MODEL", "gpt-5.5")
 
 
 class TestOpenCodex(OpenAgent):

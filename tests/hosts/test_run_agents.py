@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.hosts.dialects import TOKENS_IN, TOKENS_OUT
+from tests.hosts.dialects import TOKENS_IN, TOKENS_OUT, Blank, Call, Tool
 from tests.support.processes import eventually
 
 HOSTS = ["opencode", "claude-code", "codex", "gemini"]
@@ -166,3 +166,40 @@ def test_an_agent_that_we_run(office, model, host):
     assert [len(office.replies(each)) for each in story.messages] == [1] * len(story.messages)
     assert model.most_at_once == 1
     leaves_no_process_behind(story)
+
+
+def test_opencode_cannot_hang_its_turn_with_a_subagent(office, model):
+    story = Story(office, "opencode")
+    job = {"description": "Help", "prompt": "Run `touch helped`", "subagent_type": "general"}
+    hold = model.hold("reply")
+    with model.answering("reply", Call(Tool("task"), job)):
+        message = story.send()
+        hold.reached()
+    hold.release()
+    assert story.endings_until_answered(message) == ["completed"]
+    assert "task" not in [tool.name for tool in model.asked[0].tools]
+
+
+def test_claude_code_hits_a_limit_in_a_turn_of_its_own(office, model):
+    story = Story(office, "claude-code")
+    office.connect("--host", "claude-code", "--run", "--allow", "execute")
+    command = "until test -e go; do sleep 0.1; done"
+    in_background = Call(Tool("Bash"), {"command": command, "run_in_background": True})
+    with model.answering("shell", in_background):
+        assert story.endings_until_answered(story.send(f"Run `{command}`")) == ["completed"]
+    with model.failing("end", status=429):
+        (office.folder / "go").touch()
+        eventually(lambda: any(office.endings()[1:]))
+    assert office.endings()[:2] == ["completed", "aborted"]
+
+
+def test_gemini_fails_by_a_blocked_answer_but_not_by_having_no_more_to_say(office, model):
+    story = Story(office, "gemini")
+    with model.answering("end", Blank("STOP")):
+        assert story.endings_until_answered(story.send()) == ["completed"]
+    for step, reason in (("check", "STOP"), ("reply", "SAFETY"), ("reply", None)):
+        before = len(office.endings())
+        with model.answering(step, Blank(reason)):
+            message = story.send()
+            eventually(lambda before=before: any(office.endings()[before:]))
+        assert story.endings_until_answered(message) == ["aborted", "completed"]
