@@ -3,101 +3,19 @@
 import json
 import sys
 
-import anyio
 import pytest
 
-from tests.support.desk import ACCEPTED, BUSY, FAILED, TEXT, write_manifest
-from tests.support.standin import turns_in
-from wake_daemon.agents import conversation, mail_access, supervisor
-from wake_daemon.agents.agent import Agent
-from wake_daemon.agents.files import transcript_path
+from tests.agents.seat import MAIL_SERVER, until
+from tests.support.desk import ACCEPTED, BUSY, TEXT, write_manifest
+from wake_daemon.agents import conversation
 from wake_daemon.mailbox import control, reading, seats
 from wake_daemon.storage.graph import rows
 from wake_daemon.storage.graph.mail import Selection
 from wake_daemon.times import HOUR, MINUTE
 
-# The real mail server takes over a second to start, so here a script answers in its place.
-MAIL_SERVER = """read _; echo '{"id":1}'; read _; read _
-echo '{"id":2,"result":{"tools":[{"name":"%s"}]}}'; read _"""
 STEERS = {"_meta": {"steering": {"supported": True}}}
 COMMAND = {"sessionUpdate": "tool_call", "toolCallId": "c", "kind": "execute"}
 COMMAND_ENDED = {"sessionUpdate": "tool_call_update", "toolCallId": "c", "status": "completed"}
-
-
-async def until(condition):
-    with anyio.fail_after(20):
-        while not condition():  # noqa: ASYNC110
-            await anyio.sleep(0.005)
-
-
-class Seat:
-    """@builder, served by the stand-in."""
-
-    def __init__(self, desk, team, script, logs, monkeypatch):
-        self.desk, self.team, self.script, self.logs = desk, team, script, logs
-        self.monkeypatch, self.polls = monkeypatch, 0
-        tick = Agent.tick
-
-        def counted_tick(agent, elapsed):
-            tick(agent, elapsed)
-            self.polls += 1
-
-        monkeypatch.setattr(Agent, "tick", counted_tick)
-        monkeypatch.setattr(supervisor, "POLL_SECONDS", 0.003)
-        self.mail_server(MAIL_SERVER % "check_inbox")
-        seats.add_seat(team.db, "@builder", "gpt")
-        self.serve()
-
-    def mail_server(self, shell):
-        self.monkeypatch.setattr(mail_access, "mail_server_command", lambda *_: ["sh", "-c", shell])
-
-    def serve(self, **config):
-        usual = {"command": self.script.command, "cwd": str(self.script.folder)}
-        usual["attemptTimeoutMs"] = 30_000  # a loaded machine may be slow to start it
-        self.desk.serve("acp", **usual | {"graph": str(self.team.raw.path)} | config)
-
-    @property
-    def turns(self):
-        return turns_in(self.team.raw.db)
-
-    @property
-    def transcript(self):
-        return transcript_path(self.desk.folder, "@builder", self.team.raw.path).read_text()
-
-    def logged(self, event):
-        return [line for line in self.logs if line["event"] == event]
-
-    async def ended(self, count=1):
-        await until(lambda: len([t for t in self.turns if t["terminalState"]]) >= count)
-        return self.turns[count - 1]
-
-    async def turn(self):
-        before = len(self.turns)
-        assert await self.desk.wake() == ACCEPTED
-        return await self.ended(before + 1)
-
-    async def reaches(self, event, count=1):
-        await until(lambda: len(self.script.events(event)) >= count)
-
-    async def stopped(self, count=1):
-        await until(lambda: len(self.logged("agent.stopped")) >= count)
-        assert self.script.living() == []
-        return self.logged("agent.stopped")[-1]["why"]
-
-    async def passes(self, minutes, step=MINUTE):
-        for _ in range(minutes * MINUTE // step):
-            self.desk.now += step
-            before = self.polls
-            await until(lambda before=before: self.polls > before)
-
-    async def failure(self):
-        assert await self.desk.wake() == FAILED
-        return self.logged("wake.refused")[-1]["why"]
-
-
-@pytest.fixture
-def seat(team, desk, script, logs, monkeypatch):
-    return Seat(desk, team, script, logs, monkeypatch)
 
 
 async def test_a_wake_is_one_prompt_and_one_turn(seat, desk, script):
@@ -245,12 +163,14 @@ async def test_work_outside_a_prompt_is_a_turn(seat, desk, script):
     first = ["then", ["wait", "a"], ["say", "more"], ["wait", "b"], ["update", done]]
     script.write([first], [["then", ["wait", "c"], ["say", "more"]]])
     await seat.turn()
+    await seat.passes(1)
     script.open("a")
     await until(lambda: len(seat.turns) == 2)
     assert await desk.wake() == BUSY
     script.open("b")
     assert (await seat.ended(2))["terminalState"] == "completed"
     await seat.turn()
+    await seat.passes(1)
     script.open("c")
     await until(lambda: len(seat.turns) == 4)
     await seat.passes(1)  # an agent that does not mark the end just falls silent

@@ -5,7 +5,8 @@
 It follows FOLDER/script.json, which `Script` in `standin.py` writes, and appends all that it gets
 and does to FOLDER/events.jsonl. Each prompt takes the next list of steps from the script's `turns`,
 also across restarts; when they run out it takes `always`. A step is `[name, *arguments]`, and names
-a method of `Turn`. The script's `start` has steps for `initialize`, and `resume` for resuming.
+a method of `Turn`. The script's `start` has steps for `initialize`, and `resume` for resuming. With
+`signs_in_by`, it opens no session until `authenticate` has been called with that method.
 """
 
 import json
@@ -49,7 +50,7 @@ def note(event, **details):
 
 def write(text):
     with writing:
-        sys.stdout.write(text)
+        sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
         sys.stdout.flush()
 
 
@@ -74,9 +75,13 @@ class Turn:
         for _ in range(times):
             self.update({"sessionUpdate": "agent_message_chunk", "content": content})
 
-    def ask(self, call):
+    def ask(self, call, options=OPTIONS):
         params = {"sessionId": session["id"], "toolCall": {"toolCallId": "1"} | call}
-        send(id="ask", method="session/request_permission", params=params | {"options": OPTIONS})
+        send(id="ask", method="session/request_permission", params=params | {"options": options})
+        return self.answered()
+
+    def answered(self):
+        """Wait for the answer to a request for permission."""
         chosen = answers.get()["result"]["outcome"].get("optionId")
         note("answer", option=chosen)
         return chosen == "ALLOW_ONCE"
@@ -122,8 +127,11 @@ class Turn:
     def answer(self, result):
         self.result = result
 
+    def pad_answer(self, size):
+        self.result = self.result | {"_meta": {"padding": "x" * size}}
+
     def error(self, message):
-        raise Refusal(message)
+        raise Refusal(message, -32603)
 
     def exit(self, status):
         os._exit(status)
@@ -174,6 +182,10 @@ def respond(method, params, turn):
         able["mcpCapabilities"] = {"http": plan.get("http", False)}
         offers = {"protocolVersion": 1, "agentCapabilities": able}
         return offers | plan.get("offers", {})
+    if method == "authenticate":
+        session["signed_in_by"] = params["methodId"]
+    elif "signs_in_by" in plan and plan["signs_in_by"] != session.get("signed_in_by"):
+        raise Refusal("Authentication required", -32000)
     if method == "session/new":
         session.update(id=f"s{len(events(method))}", servers=params["mcpServers"])
         return {"sessionId": session["id"]}
@@ -197,7 +209,8 @@ def serve(request, turn):
     try:
         send(id=request["id"], result=respond(request["method"], request["params"], turn))
     except Refusal as refusal:
-        send(id=request["id"], error={"code": -32603, "message": str(refusal)})
+        message, code = refusal.args
+        send(id=request["id"], error={"code": code, "message": message})
     turn.take(turn.afterwards)
 
 

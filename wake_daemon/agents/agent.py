@@ -1,5 +1,8 @@
 """One run of a seat's agent, from its start to its stop."""
 
+import os
+from contextlib import suppress
+
 import anyio
 from anyio.abc import TaskGroup
 
@@ -8,9 +11,11 @@ from wake_daemon.agents.conversation import Conversation
 from wake_daemon.agents.endings import EXITED, Abort, shut_down
 from wake_daemon.agents.files import files_of
 from wake_daemon.agents.mail_access import MailAccess, mail_access
-from wake_daemon.agents.permissions import Gatekeeper, answer
+from wake_daemon.agents.owner import ask_to_sign_in
+from wake_daemon.agents.permissions import Gatekeeper, answer, can_be_granted_once
 from wake_daemon.agents.process import AgentProcess, running_process
-from wake_daemon.agents.rpc import JsonRpc, no_such_method
+from wake_daemon.agents.rpc import UNREADABLE, JsonRpc, no_such_method
+from wake_daemon.agents.sign_in import SignInNeeded
 from wake_daemon.agents.timers import IdleTimer
 from wake_daemon.agents.turn_runner import TurnRunner
 from wake_daemon.errors import HandoverFailed, SeatBusy, WakeDaemonError
@@ -45,10 +50,26 @@ class Agent:
         self._idle = IdleTimer()
         self._helpers: set[int] = set()  # its processes before its first prompt
         self._briefing: str | None = None
+        self._folder: os.stat_result | None = None  # the folder that its process was started in
 
     @property
     def is_working(self) -> bool:
         return self._turns is not None and self._turns.is_working
+
+    @property
+    def has_lost_its_folder(self) -> bool:
+        """A process stays in a deleted folder, even when another is made under the same name."""
+        if self._folder is None:
+            return False
+        with suppress(OSError):
+            return not os.path.samestat(self._folder, self.config.launch.folder.stat())
+        return True
+
+    @property
+    def _is_stopping(self) -> bool:
+        """A task that fails cancels the others a while before the stop is given its reason."""
+        has_failed = self._turns is not None and self._tasks.cancel_scope.cancel_called
+        return has_failed or self.stop_reason is not None
 
     async def run(self) -> None:
         """Returns when the agent has stopped and none of its processes is left."""
@@ -56,6 +77,9 @@ class Agent:
             self._files.save()
             with self._life, mail_access(self.config, self._context) as mail:
                 await self._live(mail)
+        except SignInNeeded as error:
+            self.failure = str(error)
+            await ask_to_sign_in(self.config, self._context, self.failure)
         except (HandoverFailed, OSError, WakeDaemonError) as error:
             self.failure = str(error)
         except Exception as error:  # whatever one agent sets off must not end the receiver
@@ -75,7 +99,7 @@ class Agent:
 
     async def take(self, text: str, *, is_urgent: bool, patience: float) -> None:
         """Start a turn with a wake, or add an urgent one to the running turn."""
-        if self._turns is None or self.stop_reason:
+        if self._turns is None or self._is_stopping:
             raise SeatBusy("its agent is stopping")
         self._idle.reset()
         if not self._turns.is_working:
@@ -87,7 +111,7 @@ class Agent:
 
     def tick(self, elapsed: int) -> None:
         """Apply the time limits, after `elapsed` more milliseconds awake."""
-        if self._turns is None or self._process is None or self.stop_reason:
+        if self._turns is None or self._process is None or self._is_stopping:
             return
         if self._process.exit_status is not None:  # one of its children keeps the pipe open
             self.stop(EXITED)
@@ -102,6 +126,7 @@ class Agent:
         obstacle = launch.obstacle()
         if obstacle:
             raise HandoverFailed(obstacle)
+        self._folder = launch.folder.stat()
         if graph:
             self._briefing = await anyio.to_thread.run_sync(briefing, graph, seat)
         started = running_process(
@@ -122,7 +147,7 @@ class Agent:
         rpc, files = JsonRpc(process, self._handle), self._files
         self._tasks.start_soon(rpc.listen)
         conversation = Conversation(rpc, self.config.launch, files)
-        resumed = await conversation.open(mail)
+        resumed = await conversation.open(mail, self._briefing)
         self._helpers = {each.pid for each in await process.members()}
         log.info("agent.started", seat=self.config.seat, resumed=resumed)
         files.transcript.event(f"agent started, {'resumed' if resumed else 'new'} conversation")
@@ -147,26 +172,49 @@ class Agent:
         self.settled.set()
         self.gone.set()
 
-    def _handle(self, method: str, params: Json) -> Json | None:
-        """What the agent sends by itself: an update, or a request for permission."""
+    def _handle(self, method: str, params: Json | None) -> Json | None:
+        """Take what the agent sends by itself, which is a notice or a request for permission."""
         turns = self._turns
         if turns and (self.stop_reason or not turns.was_prompted):
             turns = None
         if method == "session/request_permission":
-            return answer(params.get("options"), grant=bool(turns and self._permits(params, turns)))
-        if method != "session/update":
+            return answer(mapping(params).get("options"), grant=self._permits(params, turns))
+        if method not in ("session/update", *self.config.launch.vendor.notices):
             return no_such_method(method, params)
+        if params is None:
+            self._files.transcript.event(f"skipped an update that was {UNREADABLE}")
         if turns:
-            turns.on_update(mapping(params.get("update")))
+            update = mapping(params).get("update") if method == "session/update" else params
+            turns.on_update(mapping(update))
         return None
 
-    def _permits(self, request: Json, turns: TurnRunner) -> bool:
+    def _permits(self, request: Json | None, turns: TurnRunner | None) -> bool:
+        call = mapping(mapping(request).get("toolCall"))
+        if turns is None:
+            self._gatekeeper.note_refusal(call, self.config, "no turn was running")
+            return False
         turns.saw_work()
-        call = turns.calls.note(mapping(request.get("toolCall")))
-        if self._gatekeeper.permits(call, self.config, self._tasks):
+        call = turns.calls.note(call)
+        if self._judge(request, call):
             return True
         turns.saw_refusal()
         turns.calls.forget(call)
+        return False
+
+    def _judge(self, request: Json | None, call: Json) -> bool:
+        """Whether to grant a request in a turn. Every refusal is recorded."""
+        try:
+            if request is None:
+                why = f"the request was {UNREADABLE}"
+            elif not self._gatekeeper.permits(call, self.config, self._tasks):
+                return False
+            elif can_be_granted_once(request.get("options")):
+                return True
+            else:
+                why = "the agent offered no way to allow it just once"
+        except Exception as error:  # an agent may take an error for a reason to end its turn
+            why = f"judging it failed with {type(error).__name__}"
+        self._gatekeeper.note_refusal(call, self.config, why)
         return False
 
     async def _stop_if_idle(self, process: AgentProcess, turns: TurnRunner) -> None:

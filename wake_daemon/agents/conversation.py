@@ -8,13 +8,15 @@ from wake_daemon import __version__
 from wake_daemon.agents.config import Launch
 from wake_daemon.agents.files import AgentFiles
 from wake_daemon.agents.mail_access import MailAccess
-from wake_daemon.agents.rpc import METHOD_NOT_FOUND, JsonRpc, RpcError
+from wake_daemon.agents.rpc import AUTHENTICATION_REQUIRED, METHOD_NOT_FOUND, JsonRpc, RpcError
+from wake_daemon.agents.sign_in import SignInNeeded, unattended_methods
 from wake_daemon.errors import HandoverFailed
-from wake_daemon.fields import Json, dig
+from wake_daemon.fields import Json, dig, mapping
 from wake_daemon.process.logs import log
 
 PROTOCOL_VERSION = 1
 START_WITHIN_SECONDS = 120
+SIGN_IN_WITHIN_SECONDS = 20  # a method that takes longer is waiting for a person
 # An agent that dies or hangs in this many resumes in a row is taken to choke on its history.
 _MOST_FAILED_RESUMES = 2
 
@@ -30,13 +32,13 @@ class Conversation:
         self._offers: Json = {}
         self._id = ""
 
-    async def open(self, mail: MailAccess) -> bool:
+    async def open(self, mail: MailAccess, briefing: str | None) -> bool:
         """Go on with the saved conversation, or else begin one. Returns whether it was resumed."""
         saved, launch = self._files.saved, self._launch
         belongs_to = f"{launch.host or 'acp'} in {launch.folder}"
         try:
             with anyio.fail_after(START_WITHIN_SECONDS) as limit:
-                await self._initialize(mail)
+                await self._initialize(mail, briefing)
                 resumed = saved.conversation_of == belongs_to and await self._resume(limit.deadline)
                 if not resumed:
                     await self._begin()
@@ -72,7 +74,7 @@ class Conversation:
     def cancel(self) -> None:
         self._rpc.notify("session/cancel", {"sessionId": self._id})
 
-    async def _initialize(self, mail: MailAccess) -> None:
+    async def _initialize(self, mail: MailAccess, briefing: str | None) -> None:
         hello = {
             "protocolVersion": PROTOCOL_VERSION,
             "clientCapabilities": {},
@@ -81,7 +83,12 @@ class Conversation:
         self._offers = await self._require("initialize", hello)
         if self._offers.get("protocolVersion") != PROTOCOL_VERSION:
             raise HandoverFailed(f"the agent does not speak version {PROTOCOL_VERSION} of ACP")
-        takes_http = dig(self._offers, "agentCapabilities", "mcpCapabilities", "http") is True
+        able = self._offers.get("agentCapabilities")
+        if briefing and dig(able, "sessionCapabilities", "systemPrompt") not in (None, False):
+            # A compaction may drop any prompt from the history, but it keeps the system prompt.
+            content = [{"type": "text", "text": briefing}]
+            self._session["systemPrompt"] = {"mode": "append", "content": content}
+        takes_http = dig(able, "mcpCapabilities", "http") is True
         self._session["mcpServers"] = await mail.servers(takes_http=takes_http)
 
     async def _resume(self, deadline: float) -> bool:
@@ -96,10 +103,9 @@ class Conversation:
         }
         try:
             for method in filter(offered.get, offered):
-                with suppress(RpcError):
-                    await self._rpc.request(
-                        method, self._session | {"sessionId": saved.conversation}
-                    )
+                # If it is the sign-in that fails, a new session fails too, and the saved one stays.
+                with suppress(RpcError, SignInNeeded):
+                    await self._signed_in(method, self._session | {"sessionId": saved.conversation})
                     self._id = saved.conversation
                     return True
             return False
@@ -134,6 +140,24 @@ class Conversation:
 
     async def _require(self, method: str, params: Json) -> Json:
         try:
-            return await self._rpc.request(method, params)
+            return await self._signed_in(method, params)
         except RpcError as error:
             raise HandoverFailed(f"the agent refused {method}: {error}") from None
+
+    async def _signed_in(self, method: str, params: Json) -> Json:
+        """Make a request. If the agent wants a sign-in first, try those that need no person."""
+        listed = self._offers.get("authMethods")
+        offered = [mapping(each) for each in listed] if isinstance(listed, list) else []
+        untried = unattended_methods(offered)
+        while True:
+            try:
+                return await self._rpc.request(method, params)
+            except RpcError as error:
+                # Some agents give this code to any error, so it counts only beside a method.
+                if error.code != AUTHENTICATION_REQUIRED or not offered:
+                    raise
+                self._files.transcript.event(f"error: {error}")
+            if not untried:
+                raise SignInNeeded(self._launch.command[0], offered)
+            with anyio.move_on_after(SIGN_IN_WITHIN_SECONDS), suppress(RpcError):
+                await self._rpc.request("authenticate", {"methodId": untried.pop(0)})

@@ -21,6 +21,7 @@ class Abort(NamedTuple):
 
 EXITED = Abort(AbortCause.PROCESS_DIED, "the agent exited")
 MODEL_FAILED = Abort(AbortCause.MODEL_ERROR, "the model failed")
+NO_USABLE_ANSWER = Abort(AbortCause.MODEL_ERROR, "the model's answer was empty, broken or blocked")
 
 
 def shut_down(note: str) -> Abort:

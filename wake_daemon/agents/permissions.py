@@ -1,23 +1,19 @@
 """Which of an agent's requests for permission are granted."""
 
 import os
-import sqlite3
 from collections.abc import Collection, Iterator
-from contextlib import closing
 from pathlib import Path
 
-import anyio
 from anyio.abc import TaskGroup
 
 from wake_daemon.agents.config import AgentConfig, AgentContext
 from wake_daemon.agents.mail_server import MAIL_SERVER, MAIL_TOOLS
+from wake_daemon.agents.owner import tell_owner
 from wake_daemon.agents.transcript import Transcript
 from wake_daemon.config.teams import ALL, KINDS
-from wake_daemon.errors import WakeDaemonError
-from wake_daemon.fields import Json, dig, mapping
+from wake_daemon.fields import Json, clip, dig, mapping
 from wake_daemon.mailbox.alerts import send_refusal_alert
 from wake_daemon.process.logs import log
-from wake_daemon.storage.graph.connection import open_graph
 
 _CHANGES_FILES = ("edit", "delete", "move")
 
@@ -41,8 +37,6 @@ _MAIL_TOOL_NAMES = tuple(
     for tool in MAIL_TOOLS
 )
 
-_PATIENCE_SECONDS = 5
-
 
 class Gatekeeper:
     """Decides on one agent's requests, and tells the owner of each kind that is refused."""
@@ -55,24 +49,30 @@ class Gatekeeper:
         missing, kind = missing_allowance(call, config, self._context.own_files), kind_of(call)
         if missing is None:
             return True
-        self._transcript.event(f"refused, needs --allow {missing}: {call.get('title', kind)}")
+        self._transcript.event(
+            f"refused, needs --allow {missing}: {clip(call.get('title')) or kind}"
+        )
         if (kind, missing) not in self._reported:
             self._reported.add((kind, missing))
             tasks.start_soon(self._report, config, kind, missing)
         return False
 
-    async def _report(self, config: AgentConfig, kind: str, allowance: str) -> None:
-        def write(graph: Path, to: str) -> None:
-            with closing(open_graph(graph, write=True, patience=_PATIENCE_SECONDS)) as db:
-                send_refusal_alert(db, to, config.seat, kind, allowance, self._context.clock)
+    def note_refusal(self, call: Json, config: AgentConfig, why: str) -> None:
+        """Record a refusal that no value of `--allow` would have prevented."""
+        kind = kind_of(call)
+        self._transcript.event(f"refused, as {why}: {clip(call.get('title')) or kind}")
+        if (kind, why) not in self._reported:
+            self._reported.add((kind, why))
+            log.warning("agent.refused", seat=config.seat, kind=kind, why=why)
 
+    async def _report(self, config: AgentConfig, kind: str, allowance: str) -> None:
         log.warning("agent.refused", seat=config.seat, kind=kind, option=f"--allow {allowance}")
-        owner = self._context.owner
-        if config.graph and owner:
-            try:
-                await anyio.to_thread.run_sync(write, config.graph, owner, abandon_on_cancel=True)
-            except (WakeDaemonError, sqlite3.Error, OSError) as error:
-                log.warning("agent.owner_not_told", seat=config.seat, error=str(error))
+        clock = self._context.clock
+        await tell_owner(
+            config,
+            self._context,
+            lambda db, owner: send_refusal_alert(db, owner, config.seat, kind, allowance, clock),
+        )
 
 
 def missing_allowance(call: Json, config: AgentConfig, own_files: Collection[Path]) -> str | None:
@@ -103,6 +103,10 @@ def answer(options: object, *, grant: bool) -> Json:
         if option.get("kind") == wanted:
             return {"outcome": {"outcome": "selected", "optionId": option.get("optionId")}}
     return {"outcome": {"outcome": "cancelled"}}
+
+
+def can_be_granted_once(options: object) -> bool:
+    return any(option.get("kind") == "allow_once" for option in _objects(options))
 
 
 def _is_mail_tool(call: Json, config: AgentConfig) -> bool:

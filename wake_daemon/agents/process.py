@@ -9,10 +9,10 @@ from pathlib import Path
 import anyio
 import psutil
 
+from wake_daemon.agents.framing import END_BYTES, MAX_LINE_BYTES, LongLine
 from wake_daemon.process.identity import ProcessIdentity, identify
 from wake_daemon.process.tree import MARK_VARIABLE, ProcessTree, Reaper, members_of
 
-MAX_LINE_BYTES = 8 * 2**20
 _STDERR_KEPT_BYTES = 2000
 
 
@@ -48,14 +48,16 @@ class AgentProcess:
             raise ConnectionError
         self._stdin.write(line + b"\n")
 
-    async def read_line(self) -> bytes:
-        """The next line, or nothing at the end. A line that is over the limit is skipped."""
-        while True:
-            await anyio.lowlevel.checkpoint()  # a flood must leave time for the other seats
-            try:
-                return await self._stdout.readline()
-            except ValueError:
-                continue
+    async def read_line(self) -> bytes | LongLine:
+        """The next line, or nothing at the end. Of a line over the limit only the ends are kept."""
+        piece, is_last = await self._read_piece()
+        if is_last:
+            return piece
+        head, tail = piece[:END_BYTES], piece[-END_BYTES:]
+        while not is_last:
+            piece, is_last = await self._read_piece()
+            tail = (tail + piece[-END_BYTES:])[-END_BYTES:]
+        return LongLine(head, tail)
 
     async def end(self, reaper: Reaper) -> None:
         self._stdin.close()
@@ -66,6 +68,16 @@ class AgentProcess:
             await self._process.wait()
             await self._draining
         self._draining.cancel()
+
+    async def _read_piece(self) -> tuple[bytes, bool]:
+        """As much of a line as the limit allows, and whether the line ends there."""
+        await anyio.lowlevel.checkpoint()  # a flood must leave time for the other seats
+        try:
+            return await self._stdout.readuntil(b"\n"), True
+        except asyncio.IncompleteReadError as end:
+            return end.partial, True
+        except asyncio.LimitOverrunError as overrun:
+            return await self._stdout.readexactly(overrun.consumed), False
 
     async def _drain_stderr(self) -> None:
         while chunk := await self._stderr.read(2**20):
@@ -79,11 +91,14 @@ async def running_process(
 ) -> AsyncIterator[AgentProcess]:
     """Run a command during the block, and end all its processes afterwards."""
     mark, pipe = uuid.uuid4().hex, asyncio.subprocess.PIPE
+    # Programs trust these two variables, and ours name the folders of the shell that started us.
+    environment = {**variables, "PWD": str(folder), MARK_VARIABLE: mark}
+    environment.pop("OLDPWD", None)
     with anyio.CancelScope(shield=True):
         child = await asyncio.create_subprocess_exec(
             *command,
             cwd=folder,
-            env={**variables, MARK_VARIABLE: mark},
+            env=environment,
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
@@ -91,6 +106,7 @@ async def running_process(
             start_new_session=True,
         )
     process = AgentProcess(child, mark)
+    reaper.watch(process.tree)
     try:
         yield process
     finally:

@@ -12,13 +12,21 @@ from itertools import count
 
 import anyio
 
+from wake_daemon.agents.framing import MAX_LINE_BYTES, Message, messages_in
 from wake_daemon.agents.process import AgentProcess
-from wake_daemon.fields import Json, Unreadable, clip, load, mapping, printable
+from wake_daemon.fields import Json, clip, mapping, printable
+from wake_daemon.process.logs import log
 
 METHOD_NOT_FOUND = -32601
+AUTHENTICATION_REQUIRED = -32000
+_PARSE_ERROR = -32700
+_INTERNAL_ERROR = -32603
 
-# Takes a method and its parameters. For a request it returns the result, or raises `RpcError`.
-Handler = Callable[[str, Json], Json | None]
+UNREADABLE = f"malformed or over {MAX_LINE_BYTES // 2**20} MiB"
+
+# A handler takes a method and its parameters, which are None if they could not be read. For a
+# request it returns the result, or raises `RpcError`.
+Handler = Callable[[str, Json | None], Json | None]
 
 
 class RpcError(Exception):
@@ -53,38 +61,45 @@ class JsonRpc:
             self._send({"method": method, "params": params})
 
     async def listen(self) -> None:
-        """Handle what the process sends until it hangs up. Lines that are no JSON are skipped."""
+        """Handle what the process sends until it hangs up. Other output is skipped."""
         with suppress(ConnectionError):
             while line := await self._process.read_line():
-                with suppress(Unreadable):
-                    self._receive(mapping(load(line)))
+                for message in messages_in(line):
+                    self._receive(message)
+                    await anyio.lowlevel.checkpoint()  # an answer takes effect before what follows
         self.hung_up.set()
         for answer in self._awaited.values():
             if not answer.done():
                 answer.set_exception(ConnectionError())
 
-    def _receive(self, message: Json) -> None:
+    def _receive(self, received: Message) -> None:
+        message, is_whole = received
         method, message_id = message.get("method"), message.get("id")
-        if isinstance(method, str):
-            self._serve(method, message)
+        if method is not None:
+            params = mapping(message.get("params")) if is_whole else None
+            reply = self._reply_to(clip(method) or "", params)
+            if "id" in message:  # without one it is a notification, which gets no answer
+                self._send({"id": message_id, **reply})
             return
-        answer = self._awaited.get(message_id) if isinstance(message_id, int) else None
+        answer = self._awaited.get(message_id) if type(message_id) is int else None
         if answer is None or answer.done():
             return
-        if message.get("error") is None:
+        if not is_whole:
+            answer.set_exception(RpcError(_PARSE_ERROR, f"Its answer was {UNREADABLE}"))
+        elif message.get("error") is None:
             answer.set_result(mapping(message.get("result")))
         else:
             error = mapping(message["error"])
             answer.set_exception(RpcError(error.get("code"), error.get("message")))
 
-    def _serve(self, method: str, message: Json) -> None:
-        reply: Json
+    def _reply_to(self, method: str, params: Json | None) -> Json:
         try:
-            reply = {"result": self._handle(method, mapping(message.get("params")))}
+            return {"result": self._handle(method, params)}
         except RpcError as error:
-            reply = {"error": {"code": error.code, "message": str(error)}}
-        if "id" in message:  # without one it is a notification, which gets no answer
-            self._send({"id": message["id"], **reply})
+            return {"error": {"code": error.code, "message": str(error)}}
+        except Exception as error:  # one message must not cost the agent its turn
+            log.error("agent.message_failed", error=type(error).__name__)
+            return {"error": {"code": _INTERNAL_ERROR, "message": "Internal error"}}
 
     def _send(self, message: Json) -> None:
         if self.hung_up.is_set():
@@ -92,5 +107,5 @@ class JsonRpc:
         self._process.write_line(json.dumps({"jsonrpc": "2.0", **message}).encode())
 
 
-def no_such_method(method: str, params: Json) -> Json:
+def no_such_method(method: str, params: Json | None) -> Json:
     raise RpcError(METHOD_NOT_FOUND, "Method not found")

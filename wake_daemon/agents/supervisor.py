@@ -17,7 +17,7 @@ from wake_daemon.agents.turn_runner import TURN_SOURCE
 from wake_daemon.errors import HandoverFailed, SeatBusy, WakeDaemonError
 from wake_daemon.mailbox.control import read_orders
 from wake_daemon.mailbox.turn_recorder import TurnRecorder
-from wake_daemon.process.lifecycle import background_tasks
+from wake_daemon.process.lifecycle import at_stop_deadline, background_tasks
 from wake_daemon.process.logs import log
 from wake_daemon.scheduling.inputs.turn_state import AbortCause, Ending
 from wake_daemon.times import MINUTE
@@ -26,6 +26,7 @@ POLL_SECONDS = 0.5
 # When the clock moves further than this between two polls, the machine was asleep.
 _LONGEST_STEP = 2 * MINUTE
 _ROUTE_CHANGED = shut_down("its route was changed or removed")
+_FOLDER_LOST = shut_down("its folder was deleted or replaced")
 _ORDERED_TO_STOP = shut_down("`wake-daemon stop` ended it")
 
 
@@ -62,7 +63,7 @@ class Supervisor:
         if waiting.cancelled_caught:
             raise SeatBusy("its agent is starting")
         if agent.failure:
-            del self._agents[config.key]
+            self._agents.pop(config.key, None)
             raise HandoverFailed(agent.failure)
         patience = max(0, waiting.deadline - anyio.current_time())
         await agent.take(text, is_urgent=is_urgent, patience=patience)
@@ -102,6 +103,8 @@ class Supervisor:
     async def _agent_for(self, config: AgentConfig) -> Agent:
         old = self._agents.get(config.key)
         if old:
+            if old.has_lost_its_folder and not old.is_working:
+                old.stop(_FOLDER_LOST)
             is_same = _same_process(old.config, config)
             # A start that failed while nobody waited for it is still reported, once.
             if is_same and (old.failure or not old.stop_reason):
@@ -131,10 +134,11 @@ async def supervising(
     async with anyio.create_task_group() as recovery:
         for path in (context.receiver_dir / FOLDER).glob("*.json"):
             recovery.start_soon(_clear_up, path, context)
-    async with background_tasks(stop=lambda: supervisor.stop()) as tasks:
-        supervisor = Supervisor(context, team, tasks)
-        tasks.start_soon(supervisor.poll)
-        yield supervisor
+    with at_stop_deadline(context.reaper.kill_all):
+        async with background_tasks(stop=lambda: supervisor.stop()) as tasks:
+            supervisor = Supervisor(context, team, tasks)
+            tasks.start_soon(supervisor.poll)
+            yield supervisor
 
 
 def _same_process(one: AgentConfig, other: AgentConfig) -> bool:

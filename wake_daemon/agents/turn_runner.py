@@ -9,23 +9,37 @@ from anyio.abc import TaskGroup
 
 from wake_daemon.agents.config import AgentConfig
 from wake_daemon.agents.conversation import Conversation
-from wake_daemon.agents.endings import EXITED, MODEL_FAILED, Abort, abort_in, tokens_in
+from wake_daemon.agents.endings import (
+    EXITED,
+    MODEL_FAILED,
+    NO_USABLE_ANSWER,
+    Abort,
+    abort_in,
+    shut_down,
+    tokens_in,
+)
 from wake_daemon.agents.files import AgentFiles
 from wake_daemon.agents.rpc import RpcError
 from wake_daemon.agents.timers import SILENCE_LIMIT, Overdue, TurnTimer
 from wake_daemon.agents.tool_calls import ToolCalls
-from wake_daemon.agents.vendors.base import Joining
+from wake_daemon.agents.vendors.base import AnswerCheck, Joining
 from wake_daemon.errors import SeatBusy
 from wake_daemon.fields import Json, clip, dig, mapping
 from wake_daemon.mailbox.turn_recorder import TurnRecorder
 from wake_daemon.process.clock import Clock
 from wake_daemon.process.logs import log
 from wake_daemon.scheduling.inputs.turn_state import AbortCause, Ending
-from wake_daemon.times import MINUTE
+from wake_daemon.times import MINUTE, SECOND
 
 TURN_SOURCE = "acp"
 # The updates that show the model at work. Others, such as a new title, also come between turns.
-_WORK = ("agent_message_chunk", "agent_thought_chunk", "tool_call", "plan")
+_WORDS = ("agent_message_chunk", "agent_thought_chunk", "plan")
+_WORK = (*_WORDS, "tool_call")
+# Words that follow a turn this closely are its tail, and begin no turn of their own.
+_TAIL = 2 * SECOND
+# The owner is told of a seat after its third follow-up, so the last two get a new process.
+_MOST_FAILED_PROMPTS = 2
+_KEEPS_FAILING = shut_down("its prompts keep failing")
 _GO_ON = "That tool call was refused, and will be again. Go on without it."
 _MOST_PROMPTS_AFTER_REFUSALS = 3
 
@@ -36,6 +50,8 @@ class _RunningTurn:
     prompts: int  # that have yet to return; 0 in a turn that the agent began by itself
     timer: TurnTimer = field(default_factory=TurnTimer)
     abort: Abort | None = None
+    inherited: Abort | None = None  # from the aborted turn that this one goes on from
+    check: AnswerCheck = field(default_factory=AnswerCheck)  # of the running prompt
     can_be_joined: bool = True
     was_refused: bool = False  # a permission, during the running prompt
     usages: list[Json] = field(default_factory=list)
@@ -63,6 +79,9 @@ class TurnRunner:
         self._clock, self._tasks, self._stop_agent = clock, tasks, stop_agent
         self._recording = anyio.Lock()  # keeps the writes of consecutive turns in order
         self._turn: _RunningTurn | None = None
+        self._last_abort: Abort | None = None  # None if the last turn completed
+        self._tail_until = 0
+        self._failed_in_a_row = 0  # of the turns that were prompted
         self.calls = ToolCalls()
         # Until then, the agent's updates only replay the history of a conversation that it loaded.
         self.was_prompted = False
@@ -104,7 +123,10 @@ class TurnRunner:
 
     def on_update(self, update: Json) -> None:
         kind = update.get("sessionUpdate")
-        if kind in _WORK:
+        has_failed = self._vendor.reports_model_error(update)
+        if self._turn is None and kind in _WORDS and self._is_tail():
+            self._tail_until = self._clock() + _TAIL
+        elif kind in _WORK or (has_failed and not self._last_abort):
             self.saw_work()
         if kind == "agent_message_chunk":
             self._transcript.speech(clip(dig(update, "content", "text"), 2**20) or "")
@@ -114,7 +136,8 @@ class TurnRunner:
         if turn is None:
             return
         turn.timer.heard()
-        if self._vendor.reports_model_error(update):
+        turn.check.note(update)
+        if has_failed:
             turn.abort = turn.abort or MODEL_FAILED
         if not turn.prompts and (turn.abort or self._vendor.ends_own_turn(update)):
             self._tasks.start_soon(self._record_end, self._leave(turn))
@@ -123,6 +146,8 @@ class TurnRunner:
         """The model is at work. Outside a turn, that means that the agent has begun one itself."""
         if self._turn is None and self._vendor.own_turn_silence:
             turn = self._begin("the agent went on by itself", prompts=0)
+            # If this turn could complete, it would call off the follow-up of the aborted one.
+            turn.inherited = self._last_abort
             self._tasks.start_soon(self._record_start, turn)
         if self._turn:
             self._turn.timer.heard()
@@ -164,7 +189,11 @@ class TurnRunner:
         if preface and not turn.abort:  # an agent may drop a failed prompt from its history
             self._files.saved.briefing = preface
         if not turn.prompts:
-            await self._record_end(self._leave(turn))
+            self._leave(turn)
+            self._failed_in_a_row = self._failed_in_a_row + 1 if turn.abort else 0
+            if self._failed_in_a_row >= _MOST_FAILED_PROMPTS:
+                self._stop_agent(_KEEPS_FAILING)
+            await self._record_end(turn)
 
     async def _prompt_past_refusals(self, turn: _RunningTurn, text: str) -> Json | RpcError:
         """In some agents, such as Codex, a refusal cancels the prompt, so they are told to go on.
@@ -172,12 +201,19 @@ class TurnRunner:
         If the turn were aborted, each follow-up would give the same mail and meet the same refusal.
         """
         for prompt in (text, *[_GO_ON] * _MOST_PROMPTS_AFTER_REFUSALS):
+            check = turn.check = self._vendor.new_answer_check()
             answer = await self._conversation.prompt(prompt)
+            if not abort_in(answer) and check.has_failed(mapping(answer)):
+                turn.abort = turn.abort or NO_USABLE_ANSWER
             turn.note_usage(answer)
             was_refused, turn.was_refused = turn.was_refused, False
             if not was_refused or turn.abort or dig(answer, "stopReason") != "cancelled":
                 break
         return answer
+
+    def _is_tail(self) -> bool:
+        """Whether words that come now, between two turns, belong to the last one."""
+        return self._last_abort is not None or 0 < self._tail_until - self._clock() <= _TAIL
 
     def _begin(self, cause: str, *, prompts: int) -> _RunningTurn:
         record = TurnRecorder(self._graph, self._seat, TURN_SOURCE, self._clock)
@@ -188,6 +224,8 @@ class TurnRunner:
     def _leave(self, turn: _RunningTurn) -> _RunningTurn:
         """The seat is free before the graph says so, since that may bring the next wake at once."""
         self._turn = None
+        self._last_abort = turn.abort = turn.abort or turn.inherited
+        self._tail_until = self._clock() + _TAIL
         self.calls.end_turn(completed=not turn.abort)
         tokens = tokens_in(turn.usages)
         ending = f"aborted: {turn.abort.note}" if turn.abort else "completed"

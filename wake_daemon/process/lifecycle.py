@@ -8,9 +8,15 @@ import resource
 import signal
 import sqlite3
 import threading
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    contextmanager,
+    suppress,
+)
 from typing import Any, Protocol
 
 import anyio
@@ -24,6 +30,8 @@ from wake_daemon.process.systemd import Notifier
 _STOP_WITHIN_SECONDS = 1.5
 
 LOOK_EVERY_SECONDS = 1.0
+
+_last_acts: list[Callable[[], None]] = []
 
 
 class Service(Protocol):
@@ -89,6 +97,16 @@ async def background_tasks(stop: Callable[[], None] | None = None) -> AsyncItera
         raise failure
 
 
+@contextmanager
+def at_stop_deadline(act: Callable[[], None]) -> Iterator[None]:
+    """If a stop is cut short during the block, `act` is called first, on another thread."""
+    _last_acts.append(act)
+    try:
+        yield
+    finally:
+        _last_acts.remove(act)
+
+
 def exit_quietly_on_signals() -> None:
     """For the moments of start-up, before there is anything to finish."""
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -135,9 +153,17 @@ async def _run(
             await anext(signals)
             reporting.cancel_scope.cancel()
         notifier.stopping()
-        deadline = threading.Timer(stop_within, os._exit, [0])
+        deadline = threading.Timer(stop_within, _cut_short)
         deadline.daemon = True
         deadline.start()
+
+
+def _cut_short() -> None:
+    try:
+        for act in _last_acts.copy():
+            act()
+    finally:
+        os._exit(0)
 
 
 async def _once_ready(services: Sequence[Service], notifier: Notifier) -> None:

@@ -36,6 +36,15 @@ class Reaper:
     def __init__(self) -> None:
         self._waiting: list[ProcessTree] = []
         self._lock = anyio.Lock()
+        self._watched: set[ProcessTree] = set()
+
+    def watch(self, tree: ProcessTree) -> None:
+        """Count a tree among those that `kill_all` kills, until it has been ended."""
+        self._watched.add(tree)
+
+    def kill_all(self) -> None:
+        """Send SIGKILL to every watched tree. This works even while the event loop is stuck."""
+        _kill(members_of(self._watched.copy()))
 
     async def end(self, tree: ProcessTree) -> None:
         """Send SIGTERM to all of the tree, and SIGKILL to what is left a moment later."""
@@ -45,6 +54,7 @@ class Reaper:
                 trees, self._waiting = self._waiting, []
                 if trees:
                     await anyio.to_thread.run_sync(_end, trees, limiter=anyio.CapacityLimiter(1))
+                    self._watched.difference_update(trees)
 
 
 def members_of(trees: Collection[ProcessTree]) -> set[psutil.Process]:
@@ -92,11 +102,14 @@ def _end(trees: Collection[ProcessTree]) -> None:
         with suppress(psutil.Error):
             process.terminate()
     # Some may have started others meanwhile, and some can no longer be traced to their leader.
-    left = _survivors(asked) | members_of(trees)
-    for process in left:
+    _kill(_survivors(asked) | members_of(trees))
+
+
+def _kill(processes: set[psutil.Process]) -> None:
+    for process in processes:
         with suppress(psutil.Error):
             process.kill()
-    _survivors(left)
+    _survivors(processes)
 
 
 def _survivors(processes: set[psutil.Process]) -> set[psutil.Process]:

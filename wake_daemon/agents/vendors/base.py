@@ -15,6 +15,16 @@ class Joining(Enum):
     PROMPT = auto()  # by a second prompt
 
 
+class AnswerCheck:
+    """Follows the updates of one prompt, for an agent whose answer alone may hide a failure."""
+
+    def note(self, update: Json) -> None:
+        """Take in the next update."""
+
+    def has_failed(self, answer: Json) -> bool:
+        return False
+
+
 def _never(message: Json) -> bool:
     return False
 
@@ -38,6 +48,11 @@ class Vendor:
 
     # Whether an update says that the model failed, though the prompt will end normally.
     reports_model_error: Callable[[Json], bool] = _never
+
+    new_answer_check: Callable[[], AnswerCheck] = AnswerCheck
+
+    # The methods of its own notifications, whose parameters are read like an update.
+    notices: tuple[str, ...] = ()
 
     # A turn outside a prompt ends with an update that says so, or after this long a silence.
     # None for an agent that takes no such turns.

@@ -12,6 +12,7 @@ from wake_daemon.fields import compact
 # tools are allowed here, and no request is ever taken to be for one.
 _PERMISSIONS = {
     **dict.fromkeys(("*", "bash", "edit", "webfetch", "websearch", "external_directory"), "ask"),
+    "task": "deny",  # a subagent's requests never reach us, so its turn would wait for ever
     "todowrite": "allow",  # its own list of steps
     **{f"{MAIL_SERVER}_{tool}": "allow" for tool in MAIL_TOOLS},
 }

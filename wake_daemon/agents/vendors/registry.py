@@ -10,7 +10,11 @@ _KNOWN = {
     "gemini": gemini.VENDOR,
     "opencode": opencode.VENDOR,
 }
+# Any other agent may be one of those, so it is read for each sign that no other program would give.
 _ANY = Vendor(
+    session_meta=claude_code.VENDOR.session_meta,
+    notices=claude_code.VENDOR.notices,
+    new_answer_check=gemini.RetryCheck,
     joining=Joining.STEERING,
     is_mail_tool=lambda call: any(each.is_mail_tool(call) for each in _KNOWN.values()),
     reports_model_error=lambda update: any(

@@ -11,6 +11,7 @@ import anyio
 from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.auth.provider import AccessToken
 from mcp.server.auth.settings import AuthSettings
+from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.transport_security import TransportSecuritySettings
@@ -60,7 +61,7 @@ def serve_stdio(settings: Settings, seat: str | None, tools: str = "all") -> Non
     with acting_as(settings, seat) as caller:  # a wrong name is better reported now
         known = caller.seat
     # This is how the briefing reaches an agent that the person has opened.
-    instructions = "\n\n".join(filter(None, [_INSTRUCTIONS, briefing(settings.graph_path, known)]))
+    instructions = _instructions_for(settings, known)
     _server(settings, lambda: known, TOOL_SETS[tools], instructions).run("stdio")
 
 
@@ -88,6 +89,16 @@ def http_app(settings: Settings, address: Address, tools: str, team_mail: TeamMa
     server = _server(
         settings, _bearer_seat, TOOL_SETS[tools], _INSTRUCTIONS, auth=auth, token_verifier=verifier
     )
+
+    async def brief(ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
+        """Give each seat its own instructions, which hosts keep through a compaction."""
+        result = await call_next(ctx)
+        if isinstance(result, dict) and "instructions" in result:
+            own = await anyio.to_thread.run_sync(_instructions_for, settings, _bearer_seat())
+            return result | {"instructions": own}
+        return result
+
+    server.middleware.append(brief)
     on_loopback = TransportSecuritySettings(
         allowed_hosts=_LOOPBACK, allowed_origins=[f"http://{host}" for host in _LOOPBACK]
     )
@@ -98,6 +109,10 @@ def http_app(settings: Settings, address: Address, tools: str, team_mail: TeamMa
         json_response=True,
         max_request_body_size=8 * BODY_BYTES,  # JSON may spend six bytes on one
     )
+
+
+def _instructions_for(settings: Settings, seat: str) -> str:
+    return "\n\n".join(filter(None, [_INSTRUCTIONS, briefing(settings.graph_path, seat)]))
 
 
 def _server(
