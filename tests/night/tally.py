@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from contextlib import closing
 
 from tests.night.clock import HOUR, MINUTE
+from wake_daemon.fields import short_id
 
 # An agent notes a prompt some milliseconds after it was sent, which the fast clock magnifies.
 _HOUR_AT_AN_AGENT = HOUR - MINUTE
@@ -19,7 +20,7 @@ def tally(graph, journal, budget):
     unfinished = {_job_of(job) for job in jobs if job["task"]["state"] != "Completed"}
     alerts = _messages(graph, "json_extract(data, '$.properties.from') = '@wake-daemon'")
     told = json.dumps(alerts)
-    reported = {_job_of(task) for task in tasks if task["id"] in told}
+    reported = {_job_of(task) for task in tasks if short_id(task["id"]) in told}
     return {
         "jobs": len(jobs),
         "jobs finished": len(jobs) - len(unfinished),

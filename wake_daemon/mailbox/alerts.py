@@ -1,10 +1,12 @@
 """Mail from the daemon to the owner, which says what has happened and what to do."""
 
 import uuid
+from collections.abc import Sequence
 from typing import assert_never
 
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.sending import Draft, send
+from wake_daemon.mailbox.stall_alerts import stall_words
 from wake_daemon.process.clock import Clock
 from wake_daemon.scheduling.follow_ups.alerts import ALERT_SENDER, Alert, AlertKind
 from wake_daemon.scheduling.inputs.turn_state import AbortCause
@@ -12,9 +14,14 @@ from wake_daemon.storage.graph import rows
 from wake_daemon.storage.graph.connection import Graph
 
 
-def send_alert(db: Graph, owner: str, alert: Alert, clock: Clock) -> None:
-    """The message's id is derived from the alert, so a repeat after a crash is not sent."""
-    _send_once(db, owner, alert.kind, f"{alert.about}/{alert.at}", _words(alert), clock)
+def send_alerts(db: Graph, owner: str, alerts: Sequence[Alert], clock: Clock) -> None:
+    """Send one message, for one alert or for several stalls.
+
+    The message's id is derived from the first alert, so a repeat after a crash is not sent.
+    """
+    first = alerts[0]
+    if words := _words(db, owner, alerts, clock()):
+        _send_once(db, owner, first.kind, f"{first.about}/{first.at}", words, clock)
 
 
 def send_refusal_alert(
@@ -52,7 +59,8 @@ def _send_once(
     send(daemon, draft, message_id)
 
 
-def _words(alert: Alert) -> tuple[str, str]:
+def _words(db: Graph, owner: str, alerts: Sequence[Alert], now: int) -> tuple[str, str] | None:
+    alert = alerts[0]
     seat, why = alert.seat, f"`wake-daemon why {alert.seat}`"
     match alert.kind:
         case AlertKind.STUCK:
@@ -61,9 +69,9 @@ def _words(alert: Alert) -> tuple[str, str]:
                 trouble = f"its turns die, as {AbortCause(alert.detail).explanation}"
             return (
                 f"{seat} is stuck",
-                f"{seat} has been followed up three times, and {trouble}. Follow-ups go on for a"
-                f" day. Check its model, its usage limit and its mail tools; {why} has its"
-                " history.",
+                f"{seat} has been woken again and again, and {trouble}. Follow-ups end a day"
+                " after they began. Check its model, its usage limit and its mail tools;"
+                f" {why} has its history.",
             )
         case AlertKind.THROTTLED:
             return (
@@ -83,11 +91,7 @@ def _words(alert: Alert) -> tuple[str, str]:
                 " turn in that time. Look at the agent: it may have exited, or wait for an answer.",
             )
         case AlertKind.STALLED:
-            return (
-                f"A task has stalled with {seat}",
-                f"The task {alert.detail} has waited twelve periods for {seat} to move it. Write to"
-                f" {seat}, or cancel it with `wake-daemon task {alert.detail} Canceled`.",
-            )
+            return stall_words(db, owner, alerts, now)
         case AlertKind.LOOP:
             return (
                 f"A loop between {alert.detail} and {seat} was cut",

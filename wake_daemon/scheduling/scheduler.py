@@ -37,7 +37,7 @@ The daemon drives the scheduler through these inputs, and through nothing else:
     clock_stepped    the wall clock went back              moves its own times back too
 
 The daemon learns what to read for it from `awaiting_backfill`, `take_wish_for_open_tasks` and
-`due`, and when to come back from `next_check`. The outputs are the attempts, `unsent_alerts`,
+`due`, and when to come back from `next_check`. The outputs are the attempts, `alerts_due`,
 `take_changes` for the state file, and `take_notices` for the logs.
 """
 
@@ -166,6 +166,13 @@ class Scheduler:
     @property
     def unsent_alerts(self) -> list[Alert]:
         return self._alerts.unsent
+
+    def alerts_due(self, now: int) -> list[list[Alert]]:
+        """The alerts to send now, as one list for each message."""
+        return self._alerts.due(now)
+
+    def next_alert_at(self, now: int) -> int | None:
+        return self._alerts.next_due(now)
 
     def take_wish_for_open_tasks(self) -> bool:
         """Whether there may be open tasks to watch that the log will not show."""

@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 
 from wake_daemon.errors import Refused
-from wake_daemon.mailbox.alerts import send_alert
+from wake_daemon.mailbox.alerts import send_alerts
 from wake_daemon.mailbox.scheduled_mail import send_next
 from wake_daemon.process.clock import Clock
 from wake_daemon.process.logs import FaultLog, log
@@ -41,11 +41,11 @@ class AlertSender:
             return 0
         return max(0, _RETRY_ALERTS_AFTER - abs(self._clock() - self._failed_at))
 
-    async def send(self, alerts: Sequence[Alert]) -> Sequence[Alert]:
-        """Return those that are now in the graph."""
-        if not alerts or self.rest():
+    async def send(self, messages: Sequence[Sequence[Alert]]) -> Sequence[Alert]:
+        """Send one message for each list of alerts, and return the alerts that are dealt with."""
+        if not messages or self.rest():
             return ()
-        batch = alerts[:_ALERTS_A_STEP]
+        batch = messages[:_ALERTS_A_STEP]
         try:
             await anyio.to_thread.run_sync(self._write, batch)
         except (*GRAPH_ERRORS, Refused) as error:
@@ -53,12 +53,12 @@ class AlertSender:
             self._fault_log.seen(error)
             return ()
         self._fault_log.over()
-        return batch
+        return [alert for alerts in batch for alert in alerts]
 
-    def _write(self, alerts: Sequence[Alert]) -> None:
+    def _write(self, messages: Sequence[Sequence[Alert]]) -> None:
         with closing(open_graph(self._graph_path, write=True, patience=_PATIENCE_SECONDS)) as db:
-            for alert in alerts:
-                send_alert(db, self._owner, alert, self._clock)
+            for alerts in messages:
+                send_alerts(db, self._owner, alerts, self._clock)
 
 
 class ScheduledMailSender:

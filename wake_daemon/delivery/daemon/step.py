@@ -117,8 +117,9 @@ class Daemon:
             return 0
         now = self._now()
         times = [at for at in (self.scheduler.next_check, self.report.due) if at is not None]
-        if self._alerts and self.scheduler.unsent_alerts:
-            times.append(now + self._alerts.rest())
+        alert_at = self.scheduler.next_alert_at(now)
+        if self._alerts and alert_at is not None:
+            times.append(max(alert_at, now + self._alerts.rest()))
         until_mail = self._scheduled_mail.rest()
         if until_mail is not None:
             times.append(now + until_mail)
@@ -151,7 +152,7 @@ class Daemon:
 
     async def _send_alerts(self) -> None:
         if self._alerts:
-            for alert in await self._alerts.send(self.scheduler.unsent_alerts):
+            for alert in await self._alerts.send(self.scheduler.alerts_due(self._now())):
                 self.scheduler.alert_sent(alert)
 
     async def _read_log(self) -> None:

@@ -1,13 +1,14 @@
-"""Alerts: what the owner is told, at most once in six hours for the same thing."""
+"""Alerts: what the owner is told, and which alerts share a message."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from wake_daemon.times import HOUR
+from wake_daemon.times import HOUR, MINUTE
 
 ALERT_SENDER = "@wake-daemon"
 REPEAT_AFTER = 6 * HOUR
+GATHER_STALLS_FOR = 3 * MINUTE
 
 
 class AlertKind(StrEnum):
@@ -48,7 +49,28 @@ class Alerts:
 
     @property
     def unsent(self) -> list[Alert]:
-        return sorted((self._latest[key] for key in self._unsent), key=lambda alert: alert.at)
+        return sorted((self._latest[key] for key in self._unsent), key=lambda a: (a.at, a.about))
+
+    def next_due(self, now: int) -> int | None:
+        return min((_due_at(alert, now) for alert in self.unsent), default=None)
+
+    def due(self, now: int) -> list[list[Alert]]:
+        """The alerts to send now, as one list for each message.
+
+        A stall waits for those that follow it closely. Which alerts share a message depends only
+        on their own times, so a daemon that crashes after sending it makes the same message again.
+        """
+        messages: list[list[Alert]] = []
+        stalls: list[Alert] = []
+        for alert in self.unsent:
+            if alert.kind is not AlertKind.STALLED:
+                messages.append([alert])
+            elif stalls and alert.at < stalls[0].at + GATHER_STALLS_FOR:
+                stalls.append(alert)
+            else:
+                stalls = [alert]
+                messages.append(stalls)
+        return [alerts for alerts in messages if _due_at(alerts[0], now) <= now]
 
     def save_all(self) -> None:
         self.changed = list(self._latest.values())
@@ -56,7 +78,8 @@ class Alerts:
     def add(self, alert: Alert) -> bool:
         """Return False if the alert is left out.
 
-        A repeat is left out. So is an alert about the owner's own route, since sending it there
+        A repeat within six hours is left out, unless it is a stall: a task stalls again only after
+        it has moved. An alert about the owner's own route is left out too, since sending it there
         could only cause more alerts.
         """
         self._latest = {
@@ -64,7 +87,8 @@ class Alerts:
             for key, old in self._latest.items()
             if key in self._unsent or abs(alert.at - old.at) < REPEAT_AFTER
         }
-        if alert.about == self._owner or (alert.kind, alert.about) in self._latest:
+        is_repeat = (alert.kind, alert.about) in self._latest
+        if alert.about == self._owner or (is_repeat and alert.kind is not AlertKind.STALLED):
             return False
         self._keep(replace(alert, is_sent=self._owner is None))
         return True
@@ -77,3 +101,9 @@ class Alerts:
         self._latest[key] = alert
         (self._unsent.discard if alert.is_sent else self._unsent.add)(key)
         self.changed.append(alert)
+
+
+def _due_at(alert: Alert, now: int) -> int:
+    """An alert that is dated ahead, as after a step of the clock, does not wait."""
+    is_gathering = alert.kind is AlertKind.STALLED and alert.at <= now
+    return alert.at + GATHER_STALLS_FOR if is_gathering else now
