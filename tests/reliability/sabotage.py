@@ -8,7 +8,17 @@ from contextlib import ExitStack
 from dataclasses import replace
 from unittest.mock import AsyncMock, patch
 
+from wake_daemon.mailbox.turn_writer import TurnReport
+from wake_daemon.scheduling.inputs.turn_state import Ending, unfinished_turns
 from wake_daemon.storage.state.saved import read_queues
+
+_write_report = TurnReport.write
+
+
+def _unfinished_since_any_completion(turns, now):
+    completed = [place for place, turn in enumerate(turns) if turn.ending is Ending.COMPLETED]
+    return unfinished_turns(turns[max(completed, default=-1) + 1 :], now)
+
 
 SABOTAGE = {
     "freshness": {
@@ -35,6 +45,24 @@ SABOTAGE = {
     "budgets": {
         "wake_daemon.scheduling.queues.wake_history.WakeHistory.next_free_wake": lambda *_: 0
     },
+    "giving-again": {"wake_daemon.mailbox.checking.cut_turns": lambda *_: []},
+    "completions": {
+        "wake_daemon.mailbox.turn_writer.TurnReport.write": lambda report, clock: _write_report(
+            replace(report, ending=Ending.ABORTED), clock
+        )
+    },
+    "true-times": {
+        "wake_daemon.mailbox.turn_writer.TurnReport.write": lambda report, clock: _write_report(
+            replace(report, at=clock()), clock
+        )
+    },
+    "checked-completions": {
+        "wake_daemon.scheduling.follow_ups.schedule.unfinished_turns": (
+            _unfinished_since_any_completion
+        )
+    },
+    "offered-tasks": {"wake_daemon.storage.graph.inbox._OFFERED": "SELECT message_id, sent_at, seq FROM Mail WHERE 0"},
+    "task-search": {"wake_daemon.storage.graph.open_tasks.OpenTaskSearch.start": lambda _: None},
 }
 
 
