@@ -6,8 +6,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from tests.agents import test_agents
-from tests.agents.test_agents import until
+from tests.agents.seat import Seat, until
 from tests.receiver import test_commands, test_hooks, test_opencode
 from tests.receiver.test_commands import recorded_turns
 from tests.support.desk import ACCEPTED, BUSY, DUPLICATE
@@ -17,7 +16,7 @@ from wake_daemon.storage.graph.connection import open_graph
 from wake_daemon.storage.graph.turn_queries import cut_turns
 from wake_daemon.times import SECOND, format_time
 
-seat, agent, opencode = test_agents.seat, test_commands.agent, test_opencode.opencode
+agent, opencode = test_commands.agent, test_opencode.opencode
 project, _looks_often = test_hooks.project, test_hooks._looks_often
 
 
@@ -48,6 +47,11 @@ def _impatient(monkeypatch):
     monkeypatch.setattr(turn_writer, "RETRY_SECONDS", 0.02)
     monkeypatch.setattr("wake_daemon.hosts.hooks.following.PATIENCE_SECONDS", 0.02)
     monkeypatch.setattr("wake_daemon.process.lifecycle.LOOK_EVERY_SECONDS", 0.02)
+
+
+@pytest.fixture
+def seat(team, desk, script, logs, monkeypatch):
+    return Seat(desk, team, script, logs, monkeypatch)
 
 
 async def write_fails(logs):

@@ -12,6 +12,7 @@ from wake_daemon.mailbox.turn_writer import TurnReport
 from wake_daemon.scheduling.inputs.turn_state import Ending, unfinished_turns
 from wake_daemon.storage.state.saved import read_queues
 
+_NO_TASKS = "SELECT message_id, sent_at, seq FROM Mail WHERE 0"
 _write_report = TurnReport.write
 
 
@@ -37,7 +38,7 @@ SABOTAGE = {
     "expired-mail": {
         "wake_daemon.scheduling.follow_ups.schedule.FollowUps.after_expiry": lambda same, *_: same
     },
-    "dead-turns": {"wake_daemon.storage.graph.facts._TURNS": ""},
+    "dead-turns": {"wake_daemon.scheduling.follow_ups.schedule.unfinished_turns": lambda *_: []},
     "read-marks": {"wake_daemon.scheduling.inputs.facts.Facts.is_dealt_with": lambda *_: False},
     "gaps": {"wake_daemon.scheduling.follow_ups.schedule.GAPS": (1,)},
     "turns": {"wake_daemon.scheduling.inputs.turn_state.Turn.is_running": lambda *_: False},
@@ -61,7 +62,7 @@ SABOTAGE = {
             _unfinished_since_any_completion
         )
     },
-    "offered-tasks": {"wake_daemon.storage.graph.inbox._OFFERED": "SELECT message_id, sent_at, seq FROM Mail WHERE 0"},
+    "offered-tasks": {"wake_daemon.storage.graph.inbox._OFFERED": _NO_TASKS},
     "task-search": {"wake_daemon.storage.graph.open_tasks.OpenTaskSearch.start": lambda _: None},
 }
 

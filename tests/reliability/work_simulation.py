@@ -70,7 +70,9 @@ class WorkSimulation:
             task_id = self.graph.send(seat, age=age, task={"state": "Submitted"})
             self.tasks.open[task_id] = OpenTask(seat)
         else:
-            task_id = self.graph.send("AGENT:*", age=age, receipts=SEATS, task={"state": "Submitted"})
+            task_id = self.graph.send(
+                "AGENT:*", age=age, receipts=SEATS, task={"state": "Submitted"}
+            )
             self.tasks.open[task_id] = OpenTask(None)
 
     async def take_turn(self, seat, *, check_chance=0.6, ending=None):
