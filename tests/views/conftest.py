@@ -1,6 +1,9 @@
 import pytest
+from typer.testing import CliRunner
 
+from wake_daemon.cli.app import build_app
 from wake_daemon.config.settings import load_settings
+from wake_daemon.config.teams import Team
 from wake_daemon.views.snapshot import take_snapshot
 
 
@@ -15,3 +18,18 @@ def ask(rig, monkeypatch):
             return diagnosis(snapshot, *arguments)
 
     return call
+
+
+@pytest.fixture
+def run(rig, ask, monkeypatch):
+    """Runs a command in a team of @builder and @owner, at the rig's time."""
+    rig.graph.seat("@owner", accountType="human")
+    Team(rig.folder, rig.folder, rig.graph.path, ("@builder",)).save()
+    for module in ("cli.activity", "cli.diagnosis", "team.live_roster"):
+        monkeypatch.setattr(f"wake_daemon.{module}.wall_clock", lambda: rig.now)
+
+    def command(*arguments, **env):
+        result = CliRunner().invoke(build_app(), arguments, env=env, catch_exceptions=False)
+        return result.stdout
+
+    return command

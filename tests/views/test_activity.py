@@ -5,14 +5,11 @@ import re
 from contextlib import closing
 
 import pytest
-from typer.testing import CliRunner
 
 from tests.support.graph import SHAPES
 from tests.support.processes import eventually
 from tests.support.rig import FAILED
-from wake_daemon.cli.app import build_app
 from wake_daemon.config.settings import load_settings
-from wake_daemon.config.teams import Team
 from wake_daemon.mailbox import checking, tasks, turns
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.scheduling.inputs.turn_state import Ending
@@ -24,21 +21,6 @@ from wake_daemon.views.snapshot import ChangeDetector
 from wake_daemon.views.why import why_message, why_seat
 
 HOSTILE = "[red]Ship?[/red] \x1b[2J\nnext"
-
-
-@pytest.fixture
-def run(rig, ask, monkeypatch):
-    """Runs a command in a team of @builder and @owner, at the rig's time."""
-    rig.graph.seat("@owner", accountType="human")
-    Team(rig.folder, rig.folder, rig.graph.path, ("@builder",)).save()
-    for module in ("cli.activity", "cli.diagnosis", "team.live_roster"):
-        monkeypatch.setattr(f"wake_daemon.{module}.wall_clock", lambda: rig.now)
-
-    def command(*arguments, **env):
-        result = CliRunner().invoke(build_app(), arguments, env=env, catch_exceptions=False)
-        return result.stdout
-
-    return command
 
 
 @pytest.fixture
@@ -82,6 +64,7 @@ async def test_the_log_tells_the_night(night, run, shape):
         ("message", "@planner", None),
     ]
     assert told["summary"] == {
+        "since": told["since"],
         "tasksDone": 1,
         "tasksFailed": 0,
         "tasksOpen": 1,

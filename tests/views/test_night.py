@@ -2,6 +2,7 @@
 
 import pytest
 
+from wake_daemon.fields import short_id
 from wake_daemon.views.doctor import doctor
 from wake_daemon.views.status import status
 from wake_daemon.views.why import why_message, why_seat
@@ -56,9 +57,7 @@ async def test_a_stalled_task_is_a_fault_until_it_moves(rig, ask):
     await rig.configure(follow_up=100)
     task = rig.graph.send(task={"state": "Working"}, readAt="x")
     await rig.run(1200)
-    assert faults(ask) == [
-        f"The task {task} is stalled: @builder has not moved it for twelve periods."
-    ]
+    assert faults(ask) == [f"1 task has stalled with @builder: {short_id(task)} (Hello)."]
     rig.graph.update(task, task={"state": "Completed"})
     await rig.run(0)
     assert faults(ask) == []

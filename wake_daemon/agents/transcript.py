@@ -1,6 +1,8 @@
 """What an agent said and did, as plain text in a private file of bounded size."""
 
 import os
+import shutil
+import textwrap
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,7 +11,7 @@ from typing import TextIO
 
 from wake_daemon.fields import Json, printable
 from wake_daemon.process.clock import Clock
-from wake_daemon.times import format_time
+from wake_daemon.times import SECOND, format_time, parse_time
 
 # A full file becomes the older part, in place of the one before.
 PART_BYTES = 2**20
@@ -73,7 +75,38 @@ def wait_for_one(paths: Sequence[Path]) -> Path:
 
 
 def read(path: Path, *, follow: bool) -> Iterator[str]:
-    """The text so far, in pieces. With `follow` it goes on with what is added, for ever."""
+    """The lines so far, in local time and at the terminal's width, which is 80 if there is none.
+
+    With `follow` it goes on with what is added, for ever.
+    """
+    width, unfinished = max(40, shutil.get_terminal_size().columns), ""
+    for text in _stored(path, follow=follow):
+        *lines, unfinished = (unfinished + text).split("\n")
+        yield "".join(_shown(line, width) for line in lines)
+    if unfinished:
+        yield _shown(unfinished, width)
+
+
+def _shown(line: str, width: int) -> str:
+    """A long event goes on at half the indent of the agent's words, to tell the two apart."""
+    from rich.cells import cell_len, chop_cells
+
+    stamp, _, event = line.partition(" ")
+    at = parse_time(f"{stamp[:-1]}.000Z")
+    if at is not None:
+        line = f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(at // SECOND))} {event}"
+    if cell_len(line) <= width:
+        return f"{line}\n"
+    first, rest = (_INDENT, _INDENT) if at is None else ("", _INDENT[:2])
+    room = width - len(rest)
+    parts = textwrap.wrap(line.removeprefix(first), room, break_on_hyphens=False)
+    # `textwrap` counts characters, and some take two columns.
+    return (
+        first + f"\n{rest}".join(each for part in parts for each in chop_cells(part, room)) + "\n"
+    )
+
+
+def _stored(path: Path, *, follow: bool) -> Iterator[str]:
     with suppress(FileNotFoundError), _open_part(_older(path)) as older:
         yield _plain(older.read())
     while True:

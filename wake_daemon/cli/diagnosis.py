@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from wake_daemon.cli.common import AsJson, columns, graph, show
+from wake_daemon.cli.common import AsJson, graph, show
 from wake_daemon.config.settings import load_settings
 from wake_daemon.errors import Refused
 from wake_daemon.fields import Json, counted
@@ -57,10 +57,10 @@ def why(
     """Explain why a message or a seat was or was not woken."""
     from wake_daemon.cli.terminal import display, story
     from wake_daemon.views.snapshot import take_snapshot
-    from wake_daemon.views.why import why_message, why_seat
+    from wake_daemon.views.why import why as explain
 
     with take_snapshot(load_settings(), wall_clock()) as snapshot:
-        result = (why_message if what.startswith("MESSAGE:") else why_seat)(snapshot, what)
+        result = explain(snapshot, what)
     if as_json:
         show(result, as_json)
     elif "recipients" in result:
@@ -74,8 +74,9 @@ def why(
 @app.command()
 def doctor(as_json: AsJson = False) -> None:
     """Find what keeps wakes from seats. Exits 1 on a fault."""
-    from wake_daemon.cli.terminal import display, wrapped
+    from wake_daemon.cli.terminal import display
     from wake_daemon.views.doctor import doctor as examine
+    from wake_daemon.views.layout import wrapped
     from wake_daemon.views.snapshot import take_snapshot
 
     with take_snapshot(load_settings(), wall_clock()) as snapshot:
@@ -90,7 +91,9 @@ def doctor(as_json: AsJson = False) -> None:
     if as_json:
         show(result, as_json)
     else:
-        display([*lines, f"{counted(faults, 'fault')}." if faults else "No faults."])
+        notes = len(result["findings"]) - faults
+        verdict = f"{counted(faults, 'fault')}." if faults else "No faults."
+        display([*lines, verdict + (f" See the {counted(notes, 'note')} above." if notes else "")])
     if faults:
         raise typer.Exit(1)
 
@@ -142,7 +145,8 @@ def _timers_cell(row: Json) -> str:
 
 
 def _tune_lines(result: Json) -> list[str]:
-    from wake_daemon.cli.terminal import bar, wrapped
+    from wake_daemon.cli.terminal import bar
+    from wake_daemon.views.layout import table, wrapped
 
     if not result["messages"]:
         return ["There is no mail to replay yet."]
@@ -150,7 +154,7 @@ def _tune_lines(result: Json) -> list[str]:
         [row[name] for row in result["rows"]] for name in ("wakesPerHour", "meanDelaySeconds")
     )
     longest = max(*delays, 1)  # a delay that shows as 0 s gets no full bar
-    table = [
+    cells = [
         (
             f"{number} *" if row["current"] else number,
             _timers_cell(row),
@@ -168,7 +172,7 @@ def _tune_lines(result: Json) -> list[str]:
     return [
         f"{messages} over {result['hours']:g} h, each seat's copy counted.",
         "",
-        *columns(("ROW", "TIMERS", "WAKES AN HOUR", "MEAN DELAY", "WORST"), table, ""),
+        *table(("ROW", "TIMERS", "WAKES AN HOUR", "MEAN DELAY", "WORST"), cells, ""),
         "",
         *wrapped("", f"{legend} `wake-daemon tune --row N` prints a row's variables."),
         *wrapped("", result["leftOut"]),

@@ -5,16 +5,17 @@ from datetime import date, datetime
 
 from rich.text import Text
 
-from wake_daemon.cli.common import columns
-from wake_daemon.cli.terminal import print_lines, styled, wrapped
-from wake_daemon.fields import Json, counted
+from wake_daemon.cli.terminal import print_lines, styled
+from wake_daemon.fields import Json, counted, short_id
 from wake_daemon.scheduling.inputs.events import BROADCAST
 from wake_daemon.times import SECOND
 from wake_daemon.views import board, status
-from wake_daemon.views.advice import duration, start_remedy
-from wake_daemon.views.board import aligned, owner_lines, piece
+from wake_daemon.views.advice import Trouble, duration, start_remedy
+from wake_daemon.views.board import owner_lines
+from wake_daemon.views.layout import aligned, piece, table, wrapped
 from wake_daemon.views.seats import OwnerMail, owner_mail, seat_views
 from wake_daemon.views.snapshot import Snapshot
+from wake_daemon.views.waiting import dead_turn, waiting_tasks
 
 STATE_STYLES = {
     "Working": "cyan",
@@ -52,7 +53,7 @@ def print_tasks(result: Json, *, only_open: bool) -> None:
         rows += [
             (state, piece(task["subject"], "bold")),
             (piece(age, "dim"), _parties(task)),
-            (Text(), piece(task["taskId"], "dim")),
+            (Text(), piece(short_id(task["taskId"]), "dim")),
         ]
     total = counted(result["totalCount"], noun)
     if result["totalCount"] > len(tasks):
@@ -93,11 +94,14 @@ class LogPrinter:
             actor = event.get("from") or event.get("by") or event["seat"]
             seat = self._seat(actor)
             seat.pad_right(self._width - seat.cell_len)
-            lines.append(Text("  ").join([piece(f"{at:%H:%M:%S}", "dim"), seat, self._told(event)]))
+            lines += aligned([[piece(f"{at:%H:%M:%S}", "dim"), seat, self._told(event)]])
         print_lines(lines)
 
     def end(self, result: Json) -> None:
-        title = piece(f"Since {_local(result['since']):%a %d %b %H:%M}", "bold")
+        since = result["summary"]["since"]
+        title = piece(f"Since {_local(since):%a %d %b %H:%M}", "bold")
+        if since != result["since"]:
+            title += piece(" only; a higher --limit sums up more", "yellow")
         rows = [
             (piece(f"  {name}", "dim"), piece(text)) for name, text in _totals(result["summary"])
         ]
@@ -130,7 +134,16 @@ def status_page(snapshot: Snapshot, width: int | None) -> Text:
     """`width` is the terminal's. Without one there are no lanes."""
     mail = board.owner_lines(owner_mail(snapshot), snapshot.now)
     body = _team(snapshot, width) if snapshot.settings.team else _routes(snapshot, width)
+    for wait in waiting_tasks(snapshot):
+        body += _advice("", wait.trouble)
+    if snapshot.settings.team and not snapshot.running:
+        body += [Text(), styled(wrapped("", start_remedy(snapshot.settings.team)))]
     return Text("\n").join([*mail, styled([status.headline(snapshot)]), *body])
+
+
+def _advice(about: str, trouble: Trouble) -> list[Text]:
+    lines = [*wrapped("", f"{about}{trouble.cause}."), *wrapped("  To do: ", trouble.remedy)]
+    return [Text(), styled(lines)]
 
 
 def _parties(task: Json) -> Text:
@@ -189,23 +202,24 @@ def _totals(summary: Json) -> list[tuple[str, str]]:
 
 def _routes(snapshot: Snapshot, width: int | None) -> list[Text]:
     empty = "No routes yet; `wake-daemon connect` makes one."
-    lines = [Text(), styled(columns(status.HEADS, status.table(snapshot), empty))]
+    lines = [Text(), styled(table(status.HEADS, status.table(snapshot), empty))]
     agents = board.agents_among(snapshot, seat_views(snapshot)) if width else []
-    return [*lines, Text(), *board.seat_lines(snapshot, agents, width)] if agents else lines
+    if agents:
+        lines += [Text(), *board.seat_lines(snapshot, agents, width)]
+    for seat in sorted({view.route.seat for view in snapshot.views}):
+        if death := dead_turn(snapshot, seat):
+            lines += _advice(f"{seat}: ", death.trouble)
+    return lines
 
 
 def _team(snapshot: Snapshot, width: int | None) -> list[Text]:
     views = seat_views(snapshot)
+    folder = wrapped("", f"The team's folder is {snapshot.settings.state_dir}")
     lines = [
-        board.piece(f"The team's folder is {snapshot.settings.state_dir}", "dim"),
+        *(piece(line, "dim") for line in folder),
         Text(),
         *board.seat_lines(snapshot, board.agents_among(snapshot, views), width),
     ]
-    for seat, (cause, remedy) in board.troubles(snapshot, views):
-        lines += [
-            Text(),
-            styled([*wrapped("", f"{seat}: {cause}."), *wrapped("  To do: ", remedy)]),
-        ]
-    if not snapshot.running:
-        lines += [Text(), styled(wrapped("", start_remedy(snapshot.settings.team)))]
+    for seat, trouble in board.troubles(snapshot, views):
+        lines += _advice(f"{seat}: ", trouble)
     return lines

@@ -1,11 +1,12 @@
 """Commands for seats, their turns, their permissions and their tokens."""
 
 import sys
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
-from wake_daemon.cli.common import Actor, AsJson, Manifest, acting, columns, graph, show
+from wake_daemon.cli.common import Actor, AsJson, Manifest, acting, graph, show
 from wake_daemon.config.settings import load_settings
 from wake_daemon.fields import Json
 from wake_daemon.mailbox import control, presence, seats, tokens, trust, turns
@@ -13,6 +14,7 @@ from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.replies import list_to_json, to_json, turn_to_json
 from wake_daemon.process.clock import wall_clock
 from wake_daemon.scheduling.inputs.turn_state import Ending
+from wake_daemon.times import local_time
 
 app = typer.Typer()
 seat_app = typer.Typer(help="Register, remove, list, pause and resume seats.", no_args_is_help=True)
@@ -69,7 +71,7 @@ def list_seats(as_json: AsJson = False) -> None:
     show(
         list_to_json("seats", found),
         as_json,
-        *columns(("SEAT", "FAMILY", "STATUS"), rows, "No seats yet."),
+        *_table(("SEAT", "FAMILY", "STATUS"), rows, "No seats yet."),
     )
 
 
@@ -114,9 +116,7 @@ def permissions(actor: Actor = None, as_json: AsJson = False) -> None:
         result = trust.list_permissions(caller)
     rows = [(result.seat, each.scope, each.granter) for each in result.held]
     rows += [(each.holder, each.scope, result.seat) for each in result.given]
-    show(
-        to_json(result), as_json, *columns(("HOLDER", "SCOPE", "GRANTER"), rows, "No permissions.")
-    )
+    show(to_json(result), as_json, *_table(("HOLDER", "SCOPE", "GRANTER"), rows, "No permissions."))
 
 
 @app.command()
@@ -154,11 +154,12 @@ def list_tokens(as_json: AsJson = False) -> None:
     """List the tokens by id."""
     with graph() as db:
         found = tokens.list_tokens(db)
-    rows = [(token.seat, token.token_id, token.created_at) for token in found]
+    now = wall_clock()
+    rows = [(token.seat, token.token_id, local_time(token.created_at, now)) for token in found]
     show(
         list_to_json("tokens", found),
         as_json,
-        *columns(("SEAT", "ID", "CREATED"), rows, "No tokens."),
+        *_table(("SEAT", "ID", "CREATED"), rows, "No tokens."),
     )
 
 
@@ -237,6 +238,12 @@ def _set_participation(
             control.order_stop(db, [each.seat for each in changes])
     result = list_to_json("seats", changes) if everyone else to_json(changes[0])
     show(result, as_json, *[f"{each.seat} {status}" for each in changes] or ["No seats."])
+
+
+def _table(heads: Sequence[str], rows: Sequence[Sequence[object]], empty: str) -> list[str]:
+    from wake_daemon.views.layout import table  # it loads rich, which most commands here do without
+
+    return table(heads, rows, empty)
 
 
 def _show_turn(turn: Json | None, as_json: bool) -> None:

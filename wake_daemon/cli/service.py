@@ -8,7 +8,7 @@ import typer
 
 from wake_daemon.cli.common import Actor, Manifest
 from wake_daemon.config.settings import RECEIVER_ADDRESS, Settings, load_settings
-from wake_daemon.config.teams import TEAM_FILE
+from wake_daemon.config.teams import TEAM_FILE, team_at
 from wake_daemon.errors import Refused
 from wake_daemon.process.clock import wall_clock
 from wake_daemon.process.network import listen_option
@@ -147,8 +147,11 @@ def demo() -> None:
 def _write_team_file(path: Path) -> None:
     from wake_daemon.team.template import agents_on_path, first_team_file
 
+    team = team_at(Path.cwd())
     if path.exists():
         print(f"Left {path} as it is")
+    elif team and team.project != Path.cwd():
+        print(f"Wrote nothing: a seat of the team in {team.project} works in this folder")
     else:
         hosts = agents_on_path()
         path.write_text(first_team_file(hosts))

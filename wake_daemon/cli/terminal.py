@@ -1,8 +1,5 @@
 """Laying out the diagnosis commands for a terminal."""
 
-import re
-import shutil
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
@@ -10,13 +7,13 @@ from rich.console import Console
 from rich.text import Text
 
 from wake_daemon.fields import Json, printable
+from wake_daemon.views.layout import aligned, piece, wrapped
 
 _STYLES = {
     "green": "ok|running|delivered",
     "yellow": "busy|throttled|paused|queued|retrying|note|stale|filtered|quiet|unknown",
     "bold red": "degraded|stuck|gone|invalid|stopped|FAULT|no-route",
 }
-_GLUE = "\N{NO-BREAK SPACE}"
 
 
 def styled(lines: Iterable[str]) -> Text:
@@ -42,22 +39,8 @@ def print_lines(lines: Sequence[Text]) -> None:
         print("".join(f"{line.plain}\n" for line in lines), end="", flush=True)
 
 
-def wrapped(label: str, text: str) -> list[str]:
-    """A hanging paragraph. A command stays on one line, so that it can be copied."""
-    glued = re.sub(r"`[^`]+`", lambda found: found[0].replace(" ", _GLUE), printable(text))
-    lines = textwrap.wrap(
-        glued,
-        width=min(shutil.get_terminal_size().columns, 100) - 1,
-        initial_indent=label,
-        subsequent_indent=" " * len(label),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    return [line.replace(_GLUE, " ") for line in lines]
-
-
 def story(title: str, told: Json) -> Iterator[str]:
-    yield title
+    yield from (line.plain for line in aligned([[piece(title)]]))
     previous = ""
     for step in told["timeline"]:
         when = (

@@ -15,8 +15,10 @@ from wake_daemon.errors import WakeDaemonError
 from wake_daemon.process.clock import wall_clock
 from wake_daemon.process.output import stderr_lock, takes_output
 from wake_daemon.views import board
+from wake_daemon.views.layout import piece
 from wake_daemon.views.seats import owner_mail, seat_views
 from wake_daemon.views.snapshot import ChangeDetector, take_snapshot
+from wake_daemon.views.waiting import waiting_tasks
 
 _LOOK_EVERY_SECONDS = 1.0
 # However busy the team and large its mailbox, drawing takes a twentieth of the time at most.
@@ -54,15 +56,16 @@ def roster(settings: Settings, width: int) -> Text:
         with take_snapshot(settings, wall_clock()) as snapshot:
             views = seat_views(snapshot)
             lines = [
-                *board.owner_lines(owner_mail(snapshot), snapshot.now),
+                *board.owner_lines(owner_mail(snapshot), snapshot.now, width),
                 *board.seat_lines(snapshot, board.agents_among(snapshot, views), width),
             ]
             for seat, trouble in board.troubles(snapshot, views):
-                lines.append(board.piece(f"{seat}: {trouble.cause}.", "yellow"))
+                lines.append(piece(f"{seat}: {trouble.cause}.", "yellow"))
+            lines += [piece(f"{each.trouble.cause}.", "yellow") for each in waiting_tasks(snapshot)]
     except (WakeDaemonError, sqlite3.Error, OSError) as error:
-        lines = [board.piece(f"The roster cannot be read: {error}", "red")]
+        lines = [piece(f"The roster cannot be read: {error}", "red")]
     hint = "Ctrl-C stops the team. `wake-daemon log` tells what it did."
-    lines = [Text(), *lines, board.piece(hint, "dim")]
+    lines = [Text(), *lines, piece(hint, "dim")]
     for line in lines:
         line.truncate(width, overflow="ellipsis")
     return Text("\n").join(lines)

@@ -1,7 +1,7 @@
 """Making a team's graph and manifest match its file. Doing it again changes nothing."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
@@ -33,6 +33,9 @@ class SeatReport:
     problems: Collection[str] = ()  # each keeps it from working, and has its remedy
     changed_files: Collection[str] = ()
     todo: Collection[str] = ()
+    # Finds the problems anew. None if the seat has no route, which only a new start can give it.
+    recheck: Callable[[], list[str]] | None = None
+    recheck_is_cheap: bool = False  # it looks only at files, and so it may run all the time
 
 
 def read_checked(path: Path) -> TeamFile:
@@ -143,7 +146,7 @@ def _connect(
         # A route of an earlier start would wake it in a way that the file no longer asks for.
         for _ in _disconnect(db, settings, routes, [seat]):
             pass
-        return SeatReport(seat, [f"{refusal}."])
+        return SeatReport(seat, [f"{refusal}. Then restart `wake-daemon up`."])
     _reset_tuning(Caller(db, seat), route_id, table.tuning)
     return report
 
@@ -161,8 +164,9 @@ def _route_to_supervisor(
     )
     routes[route_id][FIELD] = place.as_json()
     routes[route_id]["adapterConfig"]["includeSubject"] = table.subjects
-    problems = _agent(seat, table, settings.graph_path).problems()
-    return route_id, SeatReport(seat, problems, files.changed, files.todo)
+    find = _agent(seat, table, settings.graph_path).problems
+    report = SeatReport(seat, find(), files.changed, files.todo, find, recheck_is_cheap=True)
+    return route_id, report
 
 
 def _route_to_host(
@@ -184,11 +188,15 @@ def _route_to_host(
         del routes[made.subscription_id]["adapterConfig"]["graph"]  # a notification is no turn
     # An agent's set-up needs telling only when it has changed.
     todo = made.todo if made.changed or made.changed_files else ()
-    problems = made.warnings()
-    if table.host == "exec":  # any other host knows its own remedy
-        key = "notify" if seat == OWNER else "its command"
-        problems = [f"{each} Install it, or change {key} in {TEAM_FILE}." for each in problems]
-    return made.subscription_id, SeatReport(seat, problems, made.changed_files, todo)
+    is_exec = table.host == "exec"
+    key = "notify" if seat == OWNER else "its command"
+    # Any other host names its own remedy.
+    remedy = f" Install it, or change {key} in {TEAM_FILE}." if is_exec else ""
+
+    def find() -> list[str]:
+        return [each + remedy for each in made.warnings()]
+
+    return made.subscription_id, SeatReport(seat, find(), made.changed_files, todo, find, is_exec)
 
 
 def _reset_tuning(caller: Caller, leader_id: str, tuning: Json) -> None:

@@ -14,13 +14,13 @@ from wake_daemon.agents.mail_server import TeamMail
 from wake_daemon.config import teams
 from wake_daemon.config.paths import own_command
 from wake_daemon.config.settings import load_settings, paths_in_environment
-from wake_daemon.config.teams import PORT_NAME, TEAM_FILE, Team
+from wake_daemon.config.teams import PORT_NAME, TEAM_FILE, FolderIdentity, Team
 from wake_daemon.delivery.daemon.service import running_daemon
 from wake_daemon.delivery.receiver.service import running_receiver
 from wake_daemon.errors import ConfigError, WakeDaemonError
 from wake_daemon.process.clock import wall_clock
 from wake_daemon.process.files import make_private_folder
-from wake_daemon.process.lifecycle import Service, in_background, run_until_signalled
+from wake_daemon.process.lifecycle import Service, background_tasks, run_until_signalled
 from wake_daemon.process.locks import holding_lock, is_locked
 from wake_daemon.process.logs import configure_logs, log
 from wake_daemon.process.network import Address, address_of, listen
@@ -31,6 +31,7 @@ from wake_daemon.storage.graph.connection import create_graph, open_graph
 from wake_daemon.storage.state.schema import LOCK_FILE
 from wake_daemon.team.live_roster import show_roster
 from wake_daemon.team.reconcile import SeatReport, agents_of, read_checked, reconcile
+from wake_daemon.team.watch import TeamWatch
 
 # The daemon, the receiver, the agents and the mail tools are stopped one after another.
 _STOP_WITHIN_SECONDS = 5
@@ -40,48 +41,78 @@ def up(here: Path) -> None:
     project = find_project(here)
     wanted = read_checked(project / TEAM_FILE)
     state_dir, graph = paths_in_environment()
-    folder = state_dir or teams.folder_for(project)
+    folder = state_dir or _folder_of(project)
     before = teams.read_team(folder)
+    outside = {each.cwd for each in wanted.seats.values() if not each.cwd.is_relative_to(project)}
     team = Team(
-        folder, project, graph or folder / "graph.sqlite", tuple(wanted.seats), wanted.defaults
+        folder,
+        project,
+        graph or folder / "graph.sqlite",
+        tuple(wanted.seats),
+        wanted.defaults,
+        workplaces=tuple(sorted(outside)),
+        identity=FolderIdentity.of(project),
     )
     settings = load_settings(team)
     configure_logs(settings.log_level, settings.log_format)
     make_private_folder(folder)
     if is_locked(folder / "up.lock") or is_locked(folder / LOCK_FILE):
-        raise WakeDaemonError(f"the team of {project} is already up; `wake-daemon status` shows it")
+        advice = "`wake-daemon status` shows it"
+        if before and before.project != project:
+            advice = f"it was started in {before.project}, so stop that `up` and run this again"
+        raise WakeDaemonError(f"the team of {project} is already up; {advice}")
     with holding_lock(folder / "up.lock", "up"), _listen(before.port if before else 0) as listener:
         team = replace(team, ports={PORT_NAME: address_of(listener).port})
         create_graph(team.graph, wall_clock())
         with closing(open_graph(team.graph, write=True)) as db:
             reports = reconcile(db, settings, team, wanted, before.seats if before else ())
-        team.save()
+        watch = TeamWatch(team, reports)
+        watch.team.save()
         _report(reports)
         _hand_down(team)
-        running = _running_team(team, agents_of(wanted, team.graph), listener)
+        running = _running_team(watch, agents_of(wanted, team.graph), listener)
         run_until_signalled(running, stop_within=_STOP_WITHIN_SECONDS)
+    if watch.graph_is_lost:
+        raise ConfigError(
+            f"the team has stopped, because {team.graph} was deleted with its mail;"
+            " `wake-daemon up` starts it again with an empty mailbox"
+        )
 
 
 def find_project(here: Path) -> Path:
-    """This folder, or else the team that it is part of.
+    """This folder, or else the project of the team that it is part of.
 
     A `wake.toml` further up is not enough, since it may be someone else's, and it names commands.
+    One in a seat's `cwd` is only a copy, as in a git worktree, and must not start a second team.
     """
-    if (here / TEAM_FILE).exists():
+    has_file = (here / TEAM_FILE).exists()
+    team = teams.team_at(here) if has_file else teams.team_around(here)
+    if team is None and has_file:
         return here
-    team = teams.team_around(here)
     if team is None:
         raise ConfigError(
             f"there is no {TEAM_FILE} in {here}; `wake-daemon init --team` writes one"
         )
+    if not team.project.exists():
+        raise ConfigError(
+            f"this folder's team had its project in {team.project}; run `wake-daemon up` where"
+            f" that is now or, to end the team for good, delete {team.folder}"
+        )
     return team.project
+
+
+def _folder_of(project: Path) -> Path:
+    """A team keeps its folder when its project moves, since its routes and agents name it."""
+    team = teams.team_at(project)
+    return team.folder if team else teams.free_folder_for(project)
 
 
 @asynccontextmanager
 async def _running_team(
-    team: Team, agents: Collection[AgentConfig], listener: socket.socket
+    watch: TeamWatch, agents: Collection[AgentConfig], listener: socket.socket
 ) -> AsyncIterator[Service]:
     """Each part is opened before those that send to it, and closed after them."""
+    team = watch.team
     settings, address = load_settings(team), address_of(listener)
     mail, monitoring = TeamMail(f"http://{address}/mcp"), settings.http_listen
     async with (
@@ -97,7 +128,9 @@ async def _running_team(
             log.info("team.ready", seats=list(team.seats), folder=str(team.folder), mail=mail.url)
             await show_roster(settings)
 
-        async with in_background(announce):
+        async with background_tasks() as group:
+            for work in (announce, watch.keep_record, watch.stop_if_graph_is_deleted):
+                group.start_soon(work)
             yield daemon
 
 

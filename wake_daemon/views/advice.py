@@ -130,9 +130,24 @@ def advise(cause: Cause, seat: str, subscription: str, *, in_team: bool = False)
 
 
 def start_remedy(team: Team | None) -> str:
+    if team and not team.project.exists():
+        return f"Start the team: `wake-daemon up`, in the folder that {team.project} has moved to."
     if team:
         return f"Start the team: `wake-daemon up`, in {team.project}."
     return "Start the daemon: `wake-daemon run`, or its systemd unit."
+
+
+def cannot_work(snapshot: Snapshot, seat: str) -> Trouble | None:
+    """What `up` has found to keep a seat from working, such as a missing command."""
+    problem, team = snapshot.problems.get(seat), snapshot.settings.team
+    if not (problem and team):
+        return None
+    cause = f"it cannot work. {problem.removesuffix('.')}"
+    if team.moved_from or not team.project.exists():
+        return Trouble(cause, f"The project has moved, so stop `up`. {start_remedy(team)}")
+    if not snapshot.takes_mail(seat):
+        return Trouble(cause, no_route_remedy(seat, team))
+    return Trouble(cause, "Mend that. If you change wake.toml or PATH, restart `wake-daemon up`.")
 
 
 def no_route_remedy(seat: str, team: Team | None) -> str:
@@ -233,6 +248,8 @@ def missing_route(snapshot: Snapshot, seat: str) -> Trouble:
         if each.webhook:
             resume = f"Run `wake-daemon subscription resume {each.id} --as {seat}`."
             return Trouble("its subscription is not active", resume)
+    if trouble := cannot_work(snapshot, seat):
+        return trouble
     remedy = no_route_remedy(seat, snapshot.settings.team)
     if snapshot.needs_no_route(seat):
         return Trouble("the owner's mail waits in the inbox", remedy)

@@ -1,7 +1,6 @@
 """The team on a terminal, as `status` and `up` draw it: the owner's mail, and a row for each seat.
 
-A row ends in a lane, which shows the seat's last hours as marks. Lines are built from pieces with
-styles, and never from markup, so agents' text stays text.
+A row ends in a lane, which shows the seat's last hours as marks.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,14 +10,23 @@ from typing import NamedTuple
 from rich.cells import cell_len
 from rich.text import Text
 
-from wake_daemon.fields import counted, printable
+from wake_daemon.fields import counted
 from wake_daemon.scheduling.timing.holds import BackOff, Gone
 from wake_daemon.storage.graph.activity import TimeRange, turns_within
 from wake_daemon.times import HOUR, MINUTE, parse_time
-from wake_daemon.views.advice import Trouble, ago, duration, missing_route, route_trouble
+from wake_daemon.views.advice import (
+    Trouble,
+    ago,
+    cannot_work,
+    duration,
+    missing_route,
+    route_trouble,
+)
+from wake_daemon.views.layout import aligned, page_width, piece
 from wake_daemon.views.log import wakes_within
 from wake_daemon.views.seats import OwnerMail, SeatState, SeatView
 from wake_daemon.views.snapshot import Snapshot
+from wake_daemon.views.waiting import dead_turn
 
 # The lanes cover the shortest of these times that holds all that happened. Otherwise all that a
 # new team has done would fall into one cell.
@@ -61,27 +69,11 @@ class _Stroke(NamedTuple):
     end: int
 
 
-def piece(text: object, style: str = "") -> Text:
-    return Text.assemble((printable(str(text)), style))
-
-
-def aligned(rows: Sequence[Sequence[Text]]) -> list[Text]:
-    """Lay the rows out in columns, two spaces apart. The last column is not padded."""
-    widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
-    lines = []
-    for row in rows:
-        line = Text()
-        for cell, width in zip(row[:-1], widths, strict=False):
-            line.append_text(cell).append(" " * (width - cell.cell_len + 2))
-        lines.append(line.append_text(row[-1]))
-    return lines
-
-
 def heads(*names: str) -> list[Text]:
     return [piece(name, "bold") for name in names]
 
 
-def owner_lines(mail: OwnerMail | None, now: int) -> list[Text]:
+def owner_lines(mail: OwnerMail | None, now: int, width: int | None = None) -> list[Text]:
     """The owner's unread mail and then a blank line, or nothing if no mail waits."""
     if mail is None or not mail.unread:
         return []
@@ -94,11 +86,11 @@ def owner_lines(mail: OwnerMail | None, now: int) -> list[Text]:
         )
         for each in mail.first
     ]
-    return [
-        title + piece(". Read with ") + piece(f"`{mail.command}`", "cyan"),
-        *aligned(rows),
-        Text(),
-    ]
+    advice = piece("Read with ") + piece(f"`{mail.command}`", "cyan")
+    head = [title + piece(". ") + advice]
+    if head[0].cell_len > (width or page_width()):
+        head = [*aligned([[title]], width), piece(f"`{mail.command}`", "cyan")]
+    return [*head, *aligned(rows, width), Text()]
 
 
 def agents_among(snapshot: Snapshot, views: Iterable[SeatView]) -> list[SeatView]:
@@ -123,21 +115,21 @@ def seat_lines(snapshot: Snapshot, views: Sequence[SeatView], width: int | None)
                 piece(seen, "dim"),
             ]
         )
-    used = max(line.cell_len for line in aligned(rows)) + 2
+    used = max(line.cell_len for line in aligned(rows, width)) + 2
     room = min(_WIDEST_LANE, (width or 0) - used - 1)
     if room < _NARROWEST_LANE:
-        return aligned(rows)
+        return aligned(rows, width)
     drawn = draw_lanes(snapshot, room)
     rows[0].append(_axis(drawn, room))
     for row, view in zip(rows[1:], views, strict=True):
         lane = drawn.by_seat.get(view.seat, [Mark.QUIET] * room)
         row.append(Text.assemble(*((mark.value, _MARK_STYLES[mark]) for mark in lane)))
     legend = _legend()
-    return [*aligned(rows), Text(" " * (used + min(0, room - legend.cell_len))) + legend]
+    return [*aligned(rows, width), Text(" " * (used + min(0, room - legend.cell_len))) + legend]
 
 
 def troubles(snapshot: Snapshot, views: Iterable[SeatView]) -> list[tuple[str, Trouble]]:
-    """The seats that mail does not wake, each with the reason. That covers the owner's `notify`."""
+    """The seats that are in trouble, each with the reason. That covers the owner's `notify`."""
     found = []
     for view in views:
         trouble = None
@@ -145,7 +137,12 @@ def troubles(snapshot: Snapshot, views: Iterable[SeatView]) -> list[tuple[str, T
             is_expected = snapshot.in_team(view.seat) and not view.is_person
             if is_expected or snapshot.routes[view.seat]:
                 trouble = missing_route(snapshot, view.seat)
-        elif view.state not in (SeatState.IDLE, SeatState.WORKING):
+        elif view.state is SeatState.BROKEN:
+            trouble = cannot_work(snapshot, view.seat)
+        elif view.state in (SeatState.IDLE, SeatState.DIED):
+            death = dead_turn(snapshot, view.seat)
+            trouble = death.trouble if death else None
+        elif view.state is not SeatState.WORKING:
             causes = (route_trouble(each, snapshot.now) for each in snapshot.routes[view.seat])
             trouble = next(filter(None, causes), None)
         if trouble:

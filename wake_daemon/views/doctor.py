@@ -32,10 +32,11 @@ from wake_daemon.storage.sqlite import is_damaged
 from wake_daemon.storage.state import history
 from wake_daemon.storage.state.saved import read_position
 from wake_daemon.storage.state.schema import STATE_FILE
-from wake_daemon.times import DAY, format_time
+from wake_daemon.times import DAY, format_time, local_time
 from wake_daemon.views.advice import (
     RECONNECT,
     RESTART_UP,
+    cannot_work,
     held_because,
     missing_route,
     route_trouble,
@@ -43,6 +44,7 @@ from wake_daemon.views.advice import (
 )
 from wake_daemon.views.snapshot import Snapshot
 from wake_daemon.views.verdicts import full_disk
+from wake_daemon.views.waiting import dead_turn, waiting_tasks
 from wake_daemon.wire.ed25519 import format_public_key
 
 FAULT, NOTE = "fault", "note"
@@ -63,6 +65,7 @@ def doctor(snapshot: Snapshot) -> Json:
         _files,
         _daemon,
         _routes,
+        _seats,
         _tasks,
         _alerts,
         _expired,
@@ -152,12 +155,20 @@ def _routes(snapshot: Snapshot) -> Iterator[_Finding]:
             yield _Finding(level, f"{seat} is {view.label}: {trouble.cause}.", trouble.remedy, seat)
 
 
+def _seats(snapshot: Snapshot) -> Iterator[_Finding]:
+    """A seat without a route, and one that is stuck, have findings of their own."""
+    for seat in (each.id for each in snapshot.seats if snapshot.takes_mail(each.id)):
+        if trouble := cannot_work(snapshot, seat):
+            yield _Finding(FAULT, f"{seat}: {trouble.cause}.", trouble.remedy, seat)
+        is_stuck = any(view.state is RouteState.STUCK for view in snapshot.routes[seat])
+        if not is_stuck and (death := dead_turn(snapshot, seat)):
+            level, (cause, remedy) = FAULT if death.is_fault else NOTE, death.trouble
+            yield _Finding(level, f"{seat}: {cause}.", remedy, seat)
+
+
 def _tasks(snapshot: Snapshot) -> Iterator[_Finding]:
-    for task in snapshot.stalled_tasks():
-        seat = task.next_mover
-        problem = f"The task {task.id} is stalled: {seat} has not moved it for twelve periods."
-        remedy = f"Write to {seat}, or have the owner run `wake-daemon task {task.id} Canceled`."
-        yield _Finding(FAULT, problem, remedy, seat)
+    for (cause, remedy), seat, is_fault in waiting_tasks(snapshot):
+        yield _Finding(FAULT if is_fault else NOTE, f"{cause}.", remedy, seat)
 
 
 def _alerts(snapshot: Snapshot) -> Iterator[_Finding]:
@@ -267,7 +278,8 @@ def _hooks(snapshot: Snapshot) -> Iterator[_Finding]:
         if snapshot.now - failure.at > DAY:
             continue
         whose = f"A hook of {failure.seat}" if failure.seat else "A hook"
-        problem = f"{whose} failed at {format_time(failure.at)}: {failure.cause}."
+        at = local_time(format_time(failure.at), snapshot.now)
+        problem = f"{whose} failed at {at}: {failure.cause}."
         if failure.is_past:
             yield _Finding(NOTE, problem, "None is needed: it has worked since.", failure.seat)
         else:

@@ -21,15 +21,19 @@ _KINDS = ("message", "task", "alert", "wake", "turn")
 
 _ANSWER_WITHIN = 4 * SECOND  # a receiver answers this soon after it has started a turn
 
+# A summary reads all that it counts, so it covers no more messages, moves or turns than this.
+MOST_SUMMED = 3000
+
 
 def log(snapshot: Snapshot, stretch: TimeRange, limit: int) -> Json:
-    """The newest `limit` events, and a summary of the whole stretch."""
-    found = events(snapshot, stretch, limit + 1)
+    """The newest `limit` events, and a summary."""
+    shown = activity.newest_part(snapshot.db, stretch, limit)
+    found = events(snapshot, shown, limit + 1)
     return {
         "since": format_time(stretch.since),
         "events": found[-limit:],
-        "truncated": len(found) > limit,
-        "summary": summary(snapshot, stretch),
+        "truncated": len(found) > limit or shown != stretch,
+        "summary": summary(snapshot, stretch, limit),
     }
 
 
@@ -46,12 +50,15 @@ def events(snapshot: Snapshot, stretch: TimeRange, limit: int) -> list[Json]:
     return found[-limit:]
 
 
-def summary(snapshot: Snapshot, stretch: TimeRange) -> Json:
+def summary(snapshot: Snapshot, asked: TimeRange, limit: int = 0) -> Json:
+    """Its `since` says how far back it goes. A `limit` above `MOST_SUMMED` takes it further."""
     db = snapshot.db
+    stretch = activity.newest_part(db, asked, max(limit, MOST_SUMMED))
     moved, waits = activity.count_moved_tasks(db, stretch), activity.hand_off_waits(db, stretch)
     wakes, turns = wakes_within(snapshot, stretch), activity.turns_within(db, stretch)
     tokens = [each.tokens for each in turns if each.tokens is not None]
     return {
+        "since": format_time(stretch.since),
         "tasksDone": moved["Completed"],
         "tasksFailed": moved["Failed"],
         "tasksOpen": activity.count_tasks(db, only_open=True, seat=stretch.seat),
@@ -85,10 +92,10 @@ def _mail(snapshot: Snapshot, stretch: TimeRange, limit: int) -> Iterator[Json]:
         subject = "(retracted)" if fields["retracted"] else clip(fields["subject"]) or ""
         details: Json = {"messageId": message_id, "subject": subject}
         if sender == ALERT_SENDER:
-            # The daemon wrote the subject, and the last seat in it is the one in trouble.
-            about = [sender, *SEAT_NAME.findall(subject)][-1]
-            if stretch.seat in (None, about):
-                yield _event(at, "alert", about, details)
+            # The daemon wrote the subject, which names the seats that are in trouble.
+            named = SEAT_NAME.findall(subject) or [sender]
+            if stretch.seat in (None, *named):
+                yield _event(at, "alert", stretch.seat or named[-1], details)
             continue
         details |= {
             "from": sender,
@@ -103,9 +110,8 @@ def _moves(snapshot: Snapshot, stretch: TimeRange, limit: int) -> Iterator[Json]
     tasks = activity.moved_tasks(snapshot.db, stretch, limit)
     moves = {(task.id, task.fields["lastModifiedAt"]): _last_move(task) for task in tasks}
     for change in activity.logged_moves(snapshot.db, stretch, limit):
-        if stretch.seat in (None, change.get("originator"), change.get("assignee")):
-            move = (clip(change.get("newState")), clip(change.get("actor")))
-            moves.setdefault((clip(change.get("taskId")) or "", change["lastModifiedAt"]), move)
+        move = (clip(change.get("newState")), clip(change.get("actor")))
+        moves.setdefault((clip(change.get("taskId")) or "", change["lastModifiedAt"]), move)
     for (task_id, moved_at), (state, mover) in moves.items():
         at, task = parse_time(moved_at), rows.get_node(snapshot.db, task_id, "MESSAGE")
         if at is not None and task and not task.properties.get("retracted"):

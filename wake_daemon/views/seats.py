@@ -9,7 +9,7 @@ from enum import StrEnum
 from wake_daemon.config.settings import Settings
 from wake_daemon.fields import Json, clip
 from wake_daemon.mailbox import presence
-from wake_daemon.scheduling.inputs.identities import REMOVED, find_seat
+from wake_daemon.scheduling.inputs.identities import REMOVED
 from wake_daemon.scheduling.timing.holds import Busy, RouteState
 from wake_daemon.storage.graph import activity, inbox, rows
 from wake_daemon.storage.graph.connection import Graph
@@ -26,9 +26,11 @@ class SeatState(StrEnum):
 
     WORKING = "working"
     IDLE = "idle"
+    DIED = "died"  # its last turn did
     THROTTLED = "throttled"
     STUCK = "stuck"
     UNREACHABLE = "unreachable"
+    BROKEN = "broken"  # `up` has found that it cannot work
     PAUSED = "paused"
     NO_ROUTE = "no-route"
 
@@ -118,13 +120,16 @@ def state_in(snapshot: Snapshot, seat: str) -> SeatState:
     turn = snapshot.turns.get(seat)
     is_in_turn = turn is not None and turn.is_running(snapshot.now)
     states = [_state_of(view, is_in_turn) for view in snapshot.routes[seat] if view.takes_mail]
-    return min(states, key=list(SeatState).index, default=SeatState.NO_ROUTE)
+    best = min(states, key=list(SeatState).index, default=SeatState.NO_ROUTE)
+    if best not in (SeatState.WORKING, SeatState.NO_ROUTE) and seat in snapshot.problems:
+        return SeatState.BROKEN
+    has_died = turn is not None and turn.died(snapshot.now)
+    return SeatState.DIED if best is SeatState.IDLE and has_died else best
 
 
 def owner_mail(snapshot: Snapshot) -> OwnerMail | None:
     """None if no seat is the owner."""
-    settings, db = snapshot.settings, snapshot.db
-    seat = find_seat(snapshot.rules.owner or settings.owner or "", snapshot.seats)
+    settings, db, seat = snapshot.settings, snapshot.db, snapshot.owner
     if seat is None:
         return None
     waiting = inbox.waiting_mail(db, seat, (), _SHOWN)

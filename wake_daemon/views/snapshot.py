@@ -2,19 +2,20 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from wake_daemon.config.settings import Settings
-from wake_daemon.config.teams import OWNER
-from wake_daemon.errors import WakeDaemonError
+from wake_daemon.config.teams import OWNER, TEAM_FILE, TEAM_RECORD, read_team
+from wake_daemon.errors import ConfigError, WakeDaemonError
 from wake_daemon.scheduling.changes import SavedQueues
 from wake_daemon.scheduling.follow_ups.task_watch import WatchedTask
 from wake_daemon.scheduling.inputs.events import Event
 from wake_daemon.scheduling.inputs.facts import Facts, Questions
+from wake_daemon.scheduling.inputs.identities import find_seat
 from wake_daemon.scheduling.inputs.routes import Route, Subscription
 from wake_daemon.scheduling.queues.admission import questions_about
 from wake_daemon.scheduling.queues.delivery_state import DeliveryState
@@ -117,6 +118,17 @@ class Snapshot:
         return history.daemon_is_running(self.settings.state_dir)
 
     @cached_property
+    def owner(self) -> str | None:
+        """The seat of the person in charge, if there is one."""
+        return find_seat(self.rules.owner or self.settings.owner or "", self.seats)
+
+    @cached_property
+    def problems(self) -> Mapping[str, str]:
+        """Why a team's seats cannot work. Only a running `up` keeps that note true."""
+        team = self.settings.team and read_team(self.settings.team.folder)
+        return team.problems if team and team.problems and self.running else {}
+
+    @cached_property
     def disk_is_full(self) -> bool:
         return is_on_full_disk(self.settings.state_dir)
 
@@ -175,12 +187,27 @@ class Snapshot:
 
 @contextmanager
 def take_snapshot(settings: Settings, now: int) -> Iterator[Snapshot]:
+    _refuse_team_without_graph(settings)
     with naming_faults(settings.graph_path, settings.state_dir / STATE_FILE), ExitStack() as stack:
         past = history.open_history(settings.state_dir)
         if past:
             stack.callback(past.close)
         db = stack.enter_context(closing(open_graph(settings.graph_path, patience=5)))
         yield Snapshot(settings, db, past, now)
+
+
+def _refuse_team_without_graph(settings: Settings) -> None:
+    """The usual advice for a missing graph is `init`, which would not help a team."""
+    is_project = Path(TEAM_FILE).exists() and not settings.graph_setting
+    if not (settings.team or is_project):
+        return
+    try:
+        settings.graph_path.stat()
+    except FileNotFoundError:
+        raise ConfigError(
+            "this team has no mailbox, as it was never started or its folder was deleted;"
+            " it gets one from its first `wake-daemon up`, so run that"
+        ) from None
 
 
 @contextmanager
@@ -207,6 +234,7 @@ class ChangeDetector:
     def __init__(self, settings: Settings) -> None:
         files = (settings.graph_path.resolve(), settings.state_dir / STATE_FILE)
         self._paths = [Path(f"{each}{suffix}") for each in files for suffix in ("", "-wal")]
+        self._paths.append(settings.state_dir / TEAM_RECORD)
         self._stamps: list[tuple[int, int]] = []
         self._checked_at, self._had_changed = 0, False
 

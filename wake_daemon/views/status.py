@@ -8,6 +8,7 @@ from wake_daemon.times import SECOND, format_time, parse_time
 from wake_daemon.views.advice import ago, soon, why_followed_up
 from wake_daemon.views.seats import owner_mail, seat_views
 from wake_daemon.views.snapshot import RouteView, Snapshot
+from wake_daemon.views.waiting import waiting_tasks
 
 HEADS = ("SEAT", "STATE", "QUEUE", "NEXT", "LAST WAKE", "PROBLEM")
 
@@ -22,6 +23,10 @@ def status(snapshot: Snapshot) -> Json:
         "lag": snapshot.lag,
         "routes": [describe(view) for view in snapshot.views],
         "seats": [view.as_json() for view in seat_views(snapshot)],
+        "waiting": [
+            {"seat": wait.seat, "problem": f"{wait.trouble.cause}.", "remedy": wait.trouble.remedy}
+            for wait in waiting_tasks(snapshot)
+        ],
         "owner": mail and mail.as_json(),
         "team": team and {"project": str(team.project), "folder": str(team.folder)},
     }

@@ -1,11 +1,12 @@
 """`why`: a short timeline for a message or a seat, ending in what to do."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
 from wake_daemon.errors import Refused
 from wake_daemon.fields import Json, clip, counted
-from wake_daemon.mailbox.access import require_message
+from wake_daemon.mailbox.access import require_message, whole_id
 from wake_daemon.mailbox.seats import require_seat
 from wake_daemon.scheduling.inputs.answers import Outcome
 from wake_daemon.scheduling.inputs.events import BROADCAST
@@ -15,7 +16,8 @@ from wake_daemon.storage.state import history
 from wake_daemon.times import format_time, parse_time
 from wake_daemon.views import verdicts
 from wake_daemon.views.advice import (
-    ago,
+    Trouble,
+    cannot_work,
     missing_route,
     next_follow_up,
     route_trouble,
@@ -26,9 +28,23 @@ from wake_daemon.views.advice import (
 from wake_daemon.views.snapshot import Snapshot
 from wake_daemon.views.status import describe
 from wake_daemon.views.verdicts import NOTHING, Verdict
+from wake_daemon.views.waiting import dead_turn, open_task, waiting_tasks, whose_move
 
 _FLUSHES = 6
+_WAKE_IS_COMING = ("queued", "busy", "retrying", "paused", "throttled")
 _ORPHAN = Verdict("no-route", "It has no SENT_TO edge, so it is in no inbox.", "Send it again.")
+
+
+def why(snapshot: Snapshot, typed: str) -> Json:
+    """Explain a seat or a message. A name that could be either, such as `abe`, means the seat."""
+    if typed.startswith("MESSAGE:"):
+        return why_message(snapshot, whole_id(snapshot.db, typed))
+    try:
+        return why_seat(snapshot, typed)
+    except Refused:
+        if not re.fullmatch("[0-9a-fA-F-]+", typed):
+            raise
+    return why_message(snapshot, whole_id(snapshot.db, typed))
 
 
 def why_message(snapshot: Snapshot, message_id: str) -> Json:
@@ -67,7 +83,31 @@ def why_message(snapshot: Snapshot, message_id: str) -> Json:
             "advice": _follow_up_advice(snapshot, seat) if follow_up else verdict.advice,
         }
 
-    return {"messageId": message_id, "recipients": [*map(fate, seats or [str(message.get("to"))])]}
+    recipients = [*map(fate, seats or [str(message.get("to"))])]
+    return {"messageId": message_id, "recipients": recipients} | _with_task(
+        snapshot, message_id, message, recipients
+    )
+
+
+def _with_task(snapshot: Snapshot, message_id: str, message: Json, fates: list[Json]) -> Json:
+    """The fields that an open task adds or changes: each story then ends in whose move it is."""
+    task = open_task(message_id, message)
+    if task is None:
+        return {"task": None}
+    is_stalled = any(each.id == message_id for each in snapshot.stalled_tasks())
+    move = whose_move(snapshot, task, is_stalled=is_stalled)
+
+    def continued(fate: Json) -> Json:
+        is_on_its_way = task.state == "Submitted" and fate["outcome"] in _WAKE_IS_COMING
+        timeline = [*fate["timeline"], _moment(None, _sentence(move))]
+        return fate | {"timeline": timeline} | ({} if is_on_its_way else {"advice": move.remedy})
+
+    described = {"state": task.state, "waitsFor": task.waits_for, "stalled": is_stalled}
+    return {"task": described, "recipients": [*map(continued, fates)]}
+
+
+def _sentence(trouble: Trouble) -> str:
+    return f"{trouble.cause[0].upper()}{trouble.cause[1:]}."
 
 
 def why_seat(snapshot: Snapshot, name: str) -> Json:
@@ -116,7 +156,7 @@ def _present(snapshot: Snapshot, seat: str) -> Iterator[tuple[str, str | None]]:
     blocked = verdicts.full_disk(snapshot)
     if blocked:
         yield blocked.text, blocked.advice
-    yield from _dead_turn(snapshot, seat)
+    yield from ((_sentence(each), each.remedy) for each in _held_work(snapshot, seat))
     for view in snapshot.routes[seat]:
         trouble = route_trouble(view, snapshot.now)
         if trouble:
@@ -138,11 +178,11 @@ def _present(snapshot: Snapshot, seat: str) -> Iterator[tuple[str, str | None]]:
         yield f"Mail cannot wake it: {trouble.cause}.", trouble.remedy
 
 
-def _dead_turn(snapshot: Snapshot, seat: str) -> Iterator[tuple[str, None]]:
-    turn = snapshot.turns.get(seat)
-    if turn and turn.died(snapshot.now):
-        because = f", as {turn.cause.explanation}" if turn.cause else ""
-        yield f"Its last turn died {ago(turn.ends_at, snapshot.now)}{because}.", None
+def _held_work(snapshot: Snapshot, seat: str) -> Iterator[Trouble]:
+    if snapshot.takes_mail(seat) and (problem := cannot_work(snapshot, seat)):
+        yield problem
+    waits = (dead_turn(snapshot, seat), *waiting_tasks(snapshot, only=seat))
+    yield from (wait.trouble for wait in waits if wait)
 
 
 def _newest_unread(

@@ -5,8 +5,8 @@ quicker than the `Mail` view with its joins.
 """
 
 from collections import Counter
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from wake_daemon.fields import Json, Unreadable, clip, load, mapping
@@ -56,6 +56,32 @@ class PastTurn(NamedTuple):
     tokens: int | None
 
 
+def newest_part(db: Graph, stretch: TimeRange, most: int) -> TimeRange:
+    """The end of the stretch that holds about `most` messages, moves or turns, or all of it.
+
+    Each search stops after that many entries of an index, so older work costs nothing.
+    """
+    if not db.has_mail_index:
+        return stretch
+    query = f"""
+    SELECT (
+        SELECT sent_at FROM ({_sent(db)})
+        WHERE :seat IS NULL OR :seat IN (sender, seat) OR seat = :everyone
+        ORDER BY sent_at DESC LIMIT 1 OFFSET :most
+    ), (
+        SELECT moved_at FROM Mail WHERE moved_at BETWEEN :since AND :until
+            AND (:seat IS NULL OR :seat IN (sender, assignee))
+        ORDER BY moved_at DESC LIMIT 1 OFFSET :most
+    ), (
+        SELECT ended_at FROM Turns
+        WHERE ended_at BETWEEN :since AND :until AND seat = coalesce(:seat, seat)
+        ORDER BY ended_at DESC LIMIT 1 OFFSET :most
+    )
+    """
+    starts = db.execute(query, stretch.parameters(most=most, everyone=BROADCAST)).fetchone()
+    return replace(stretch, since=max(filter(None, map(parse_time, starts)), default=stretch.since))
+
+
 def newest_messages(db: Graph, stretch: TimeRange, limit: int) -> list[MessageFields]:
     """Newest first. A seat's messages include broadcasts, and alerts, which may be about it."""
     query = f"""
@@ -95,6 +121,13 @@ def newest_tasks(db: Graph, *, only_open: bool, limit: int) -> list[MessageField
     return _messages(db, f"{query} {_NEWEST_FIRST}", {"limit": limit})
 
 
+def tasks_waiting_for(db: Graph, seat: str) -> list[MessageFields]:
+    """The open tasks whose next move may be this seat's, oldest first. The caller must confirm."""
+    tasks = f"{_tasks(db, 'next_mover = :seat')} AND {_STATE} IN {OPEN_STATES} AND {_OF_SEAT}"
+    query = f"SELECT {_MESSAGE} FROM {tasks} ORDER BY {prop('m', 'sentAt')}, m.rowid"
+    return _messages(db, query, {"seat": seat})
+
+
 def count_tasks(db: Graph, *, only_open: bool, seat: str | None = None) -> int:
     tasks = _open_tasks(db) if only_open else _all_tasks(db)
     query = f"SELECT count(*) FROM {tasks} AND {_OF_SEAT}"
@@ -119,14 +152,20 @@ def logged_moves(db: Graph, stretch: TimeRange, limit: int) -> list[Json]:
     if not db.typed_log:
         return []
     query = """
-    SELECT change FROM (
-        SELECT log_id, iif(json_valid(event_payload), event_payload, NULL) AS change FROM GraphLog
-        WHERE entity_type = 'task_state_changed'
-    ) WHERE json_extract(change, '$.lastModifiedAt') BETWEEN :since AND :until
-    ORDER BY log_id DESC LIMIT :limit
+    SELECT event_payload FROM GraphLog WHERE entity_type = 'task_state_changed' ORDER BY log_id DESC
     """
-    found = db.execute(query, stretch.parameters(limit=limit))
-    return [mapping(load(change)) for (change,) in found]
+    moves: list[Json] = []
+    with closing(db.execute(query)) as newest_first:
+        for (payload,) in newest_first:
+            with suppress(Unreadable):
+                move = mapping(load(payload))
+                at = parse_time(move.get("lastModifiedAt"))
+                if len(moves) == limit or (at is not None and at < stretch.since):
+                    break
+                is_wanted = stretch.seat in (None, move.get("originator"), move.get("assignee"))
+                if is_wanted and at is not None and at <= stretch.until:
+                    moves.append(move)
+    return moves
 
 
 def turns_within(db: Graph, stretch: TimeRange) -> list[PastTurn]:

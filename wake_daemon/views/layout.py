@@ -1,0 +1,77 @@
+"""Fitting tables and paragraphs to the terminal's width, which is 80 if there is no terminal.
+
+Lines are built from pieces with styles, and never from markup, so agents' text stays text.
+"""
+
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from rich.cells import cell_len, chop_cells
+from rich.console import Console
+from rich.text import Text
+
+from wake_daemon.fields import printable
+
+_GAP = 2
+_WIDEST_PARAGRAPH = 100
+# A command between backticks counts as one word.
+_WORD = re.compile(r"(?:`[^`]+`|\S)+")
+_TO_COPY = re.compile(r"\(?(?:`|/)")
+
+
+def page_width() -> int:
+    return shutil.get_terminal_size().columns
+
+
+def piece(text: object, style: str = "") -> Text:
+    return Text.assemble((printable(str(text)), style))
+
+
+def aligned(rows: Sequence[Sequence[Text]], width: int | None = None) -> list[Text]:
+    """Lay the rows out in columns. If they do not fit, the widest cells run over several lines."""
+    room = max(len(rows[0]), (width or page_width()) - _GAP * (len(rows[0]) - 1)) if rows else 0
+    widths = [min(room, max(c.cell_len for c in column)) for column in zip(*rows, strict=True)]
+    while sum(widths) > room:
+        widths[widths.index(max(widths))] -= 1
+    lines = []
+    for row in rows:
+        for cells in zip_longest(*map(_folded, row, widths), fillvalue=Text()):
+            line = Text()
+            for cell, cell_width in zip(cells, widths, strict=True):
+                line.append_text(cell).append(" " * (cell_width - cell.cell_len + _GAP))
+            line.rstrip()
+            lines.append(line)
+    return lines
+
+
+def table(heads: Sequence[str], rows: Sequence[Sequence[object]], empty: str) -> list[str]:
+    """Plain columns under their heads, or the sentence `empty` if there are no rows."""
+    if not rows:
+        return [empty]
+    cells = [[piece("-" if cell is None else cell) for cell in row] for row in (heads, *rows)]
+    return [line.plain for line in aligned(cells)]
+
+
+def wrapped(label: str, text: str) -> list[str]:
+    """A paragraph that hangs from its label. A command or a path stays whole, to be copied."""
+    room = max(20, min(page_width(), _WIDEST_PARAGRAPH) - 1 - len(label))
+    lines: list[str] = []
+    for word in _words(printable(text), room):
+        if lines and cell_len(f"{lines[-1]} {word}") <= room:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return [(" " * len(label) if n else label) + line for n, line in enumerate(lines)]
+
+
+def _words(text: str, room: int) -> Iterator[str]:
+    for word in _WORD.findall(text):
+        yield from [word] if _TO_COPY.match(word) else chop_cells(word, room)
+
+
+def _folded(cell: Text, width: int) -> list[Text]:
+    if cell.cell_len <= width:
+        return [cell]
+    return list(cell.wrap(Console(), width, overflow="fold"))
