@@ -19,6 +19,7 @@ def run_opencode(office, server):
 def run_codex(office, server):
     mail = server | {"required": True, "default_tools_approval_mode": "approve"}
     options = [f"--config=mcp_servers.mail.{name}={json.dumps(mail[name])}" for name in mail]
+    options.append('--config=features.code_mode.direct_only_tool_namespaces=["mcp__mail"]')
     office.run("codex", "exec", "--skip-git-repo-check", *options, PROMPT)
 
 
