@@ -128,6 +128,15 @@ def test_a_reused_inode_is_not_the_project(tmp_path):
     assert team_around(new) is None
 
 
+def test_a_team_follows_a_copy_once_its_folder_is_named_for_that(tmp_path):
+    team = noted(tmp_path / "old")
+    copy = shutil.copytree(team.project, tmp_path / "copy")
+    shutil.rmtree(team.project)
+    assert team_around(copy) is None
+    folder = team.folder.rename(folder_for(copy))
+    assert (team_around(copy).folder, team_around(copy).project) == (folder, copy)
+
+
 def test_a_record_without_the_optional_fields_opens(tmp_path):
     stored = {"project": "/p", "graph": "/g", "seats": ["@a"], "defaults": {}, "ports": {}}
     (tmp_path / "team.json").write_text(json.dumps({"version": 1} | stored))

@@ -148,6 +148,8 @@ def _advice(about: str, trouble: Trouble) -> list[Text]:
 
 def _parties(task: Json) -> Text:
     line = piece(f"{task['originator']} → {task['assignee'] or 'nobody yet'}")
+    if task["stalled"] and not task["assignee"]:
+        return line + piece(", stalled", "bold red")
     if task["stalled"]:
         return line + piece(f", stalled with {task['waitsFor']}", "bold red")
     if task["state"] == "InputRequired":

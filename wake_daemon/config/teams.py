@@ -170,10 +170,15 @@ def _all_teams() -> list[Team]:
 
 def _team_of_project(folder: Path, known: list[Team]) -> Team | None:
     """A project is known by its path or, once that path is empty, by its folder's identity."""
-    for team in (read_team(folder_for(folder)), *known):
+    named = read_team(folder_for(folder))
+    for team in (named, *known):
         if team and team.project == folder:
             return team
-    return next(filter(None, (_moved_to(folder, team) for team in known)), None)
+    if moved := next(filter(None, (_moved_to(folder, team) for team in known)), None):
+        return moved
+    if named and not _followed(named).has_its_project:  # its user has renamed the team's folder
+        return replace(named, project=folder, moved_from=named.project)
+    return None
 
 
 def _moved_to(folder: Path, team: Team) -> Team | None:
