@@ -79,6 +79,7 @@ def test_status_works_before_any_daemon_and_can_be_watched(machine, tmux):
         "head": 4,
         "lag": None,
         "routes": [],
+        "waiting": [],
         "seats": [],
         "owner": None,
         "team": None,
