@@ -178,6 +178,7 @@ def test_mail_read_after_a_late_end_belongs_to_the_next_turn(team):
     assert dead_turns_read_mail(team, "@bob") == [True]
 
 
+@pytest.mark.parametrize("shape", ["ours", "neo-5"])
 def test_a_late_start_covers_a_move_that_was_shown(team):
     task = team.send(team.bob, "@ann", task={})
     tasks.transition(team.ann, task, "Working")

@@ -22,6 +22,7 @@ class MailModel:
         self.read_in_turn = set()
         self.read_by_dead_turns = set()
         self.finished = set()
+        self.taken_over = set()  # what dead turns had read when a person interrupted a later one
         self.owed = set()  # what of the unfinished mail the daemon must wake the seat for
         self.unwoken_for = 0
 
@@ -29,7 +30,13 @@ class MailModel:
         self.unfinished.add(message)
         self.owed.add(message)
 
-    def checked(self, given):
+    def checked(self, given, *, interruption_is_late):
+        # A check cannot know of an interruption that is not yet written, so it may repeat mail.
+        if interruption_is_late:
+            self.finished -= given & self.taken_over
+            self.unfinished |= given & self.taken_over
+        else:
+            self.taken_over.clear()
         if self.unfinished - self.read_in_turn - given:
             raise Violation("a check left out mail that is not finished")
         if given & self.finished:
@@ -43,6 +50,7 @@ class MailModel:
         else:
             # A person who interrupts a turn takes charge of what the dead turns had read, too.
             done = self.read_in_turn | (self.read_by_dead_turns if ending == "blocked" else set())
+            self.taken_over = (self.taken_over | done) - self.read_in_turn
             self.finished |= done
             for each in (self.unfinished, self.read_by_dead_turns, self.owed):
                 each.difference_update(done)

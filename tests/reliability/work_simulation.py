@@ -100,7 +100,9 @@ class WorkSimulation:
 
     def check_and_work(self, caller):
         seat, found = caller.seat, to_json(checking.check(caller))
-        self.mail[seat].checked({each["messageId"] for each in found.get("messages", ())})
+        given = {each["messageId"] for each in found.get("messages", ())}
+        is_late = any(report.ending is Ending.BLOCKED for report in self.late[seat])
+        self.mail[seat].checked(given, interruption_is_late=is_late)
         self.tasks.checked(seat, {each["taskId"] for each in found.get("open", ())})
         for task_id in self.tasks.movable_by(seat):
             if self.dice.random() < 0.2:
