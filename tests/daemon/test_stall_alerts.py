@@ -45,7 +45,7 @@ async def test_an_alert_names_its_task_and_who_waits_for_whom(rig, to, sender, s
     [(subject, body)] = alerts(rig)
     assert subject.startswith(f"Task {short_id(task)} ")
     assert body.startswith(f'Task {short_id(task)}, "Paint the  shed"\n{words}')
-    assert ("@owner" in body, "Paint" in str(rig.logs)) == (False, False)
+    assert ("to @owner" in body, "Paint" in str(rig.logs)) == (False, False)
 
 
 @pytest.mark.parametrize("crash", [None, "while gathering", "after sending"])

@@ -63,13 +63,13 @@ def _subject(stalls: Sequence[_Stall], owner: str) -> str:
 
 def _advice(stall: _Stall, owner: str) -> str:
     originator, assignee, mover = stall.task.originator, stall.task.assignee, stall.task.next_mover
-    move = f"wake-daemon task {stall.short_id}"
+    move = f"wake-daemon task --as {owner} {stall.short_id}"
     cancel = f"cancel it with `{move} Canceled`."
     if assignee is None:
         waits = "You wait" if originator == owner else f"{originator} waits"
         return f"{waits} for a seat to claim it. Ask one to, or {cancel}"
     if stall.is_question and mover == owner:
-        reply = f'wake-daemon send --reply-to {stall.short_id} "YOUR ANSWER"'
+        reply = f'wake-daemon send --as {owner} --reply-to {stall.short_id} "YOUR ANSWER"'
         return f"{assignee} waits for your answer. Give it with `{reply}`, or {cancel}"
     if mover == owner:
         return (

@@ -48,19 +48,25 @@ WHERE t.ending IS NOT 'completed' AND t.ended_at >= :ended_since AND t.started_a
 
 # Where `Mail` and `Moves` are views, each use of them parses every message that it might return.
 # So there a seat's mail is read once, and not once for each turn, and moves are read only if a
-# turn that our mailbox had served has died.
+# turn that our mailbox had served has died. `LIMIT -1` keeps SQLite from merging a subquery into
+# the join, which would parse its rows again for each turn.
 _MAIL_BY_TURN = "not_completed t CROSS JOIN Mail m"
 _MOVES_BY_TURN = "not_completed t CROSS JOIN Moves m"
 _MAIL_ONCE = """
-(SELECT DISTINCT seat FROM not_completed) s CROSS JOIN Mail m ON m.seat = s.seat
-CROSS JOIN not_completed t
+(
+    SELECT message_id, m.seat, listed, read_at, retracted, archived_at
+    FROM (SELECT seat, min(started_at) AS since FROM not_completed GROUP BY seat) s
+    CROSS JOIN Mail m ON m.seat = s.seat AND m.read_at >= s.since LIMIT -1
+) m CROSS JOIN not_completed t
 """
 _MOVES_ONCE = """
 (
-    SELECT 1 FROM not_completed
-    WHERE read_mail_at IS NOT NULL AND (ending IS NOT NULL OR ended_at <= :now) LIMIT 1
-) CROSS JOIN Moves m ON m.message_id IN (SELECT id FROM Nodes WHERE instr(data, '"taskSeenAt"'))
-CROSS JOIN not_completed t
+    SELECT message_id, seat, moved_at, shown_at FROM (
+        SELECT 1 FROM not_completed
+        WHERE read_mail_at IS NOT NULL AND (ending IS NOT NULL OR ended_at <= :now) LIMIT 1
+    ) CROSS JOIN Moves ON message_id IN (SELECT id FROM Nodes WHERE instr(data, '"taskSeenAt"'))
+    LIMIT -1
+) m CROSS JOIN not_completed t
 """
 
 
