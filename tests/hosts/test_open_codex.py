@@ -11,8 +11,8 @@ from tests.support.processes import eventually
 
 @pytest.fixture(autouse=True)
 def _model_with_direct_tools(monkeypatch):
-    """The mock model cannot look up the mail tools, which an open Codex hides from newer models."""
-    monkeypatch.setattr(offline, "CODEX_MODEL", "gpt-5.5")
+    """An open Codex has a real model look up the mail tools, and the mock model cannot do that."""
+    monkeypatch.setattr(offline, "CODEX_MODEL", "mock")
 
 
 class TestOpenCodex(OpenAgent):
