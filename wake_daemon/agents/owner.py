@@ -9,7 +9,7 @@ import anyio
 
 from wake_daemon.agents.config import AgentConfig, AgentContext
 from wake_daemon.errors import WakeDaemonError
-from wake_daemon.mailbox.alerts import _send_once
+from wake_daemon.mailbox.alerts import send_once
 from wake_daemon.process.logs import log
 from wake_daemon.storage.graph.connection import Graph, open_graph
 from wake_daemon.times import DAY
@@ -43,5 +43,5 @@ async def ask_to_sign_in(config: AgentConfig, context: AgentContext, how: str) -
     )
     about = f"{seat}/{clock() // DAY}"
     await tell_owner(
-        config, context, lambda db, owner: _send_once(db, owner, "sign-in", about, words, clock)
+        config, context, lambda db, owner: send_once(db, owner, "sign-in", about, words, clock)
     )

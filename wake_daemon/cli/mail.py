@@ -18,7 +18,7 @@ from wake_daemon.mailbox.access import access, resolve_task_id
 from wake_daemon.mailbox.caller import acting_as
 from wake_daemon.mailbox.replies import NOTHING_WAITS, to_json
 from wake_daemon.mailbox.results import Message, Sent, Summary, TaskLine
-from wake_daemon.mailbox.sending import Draft, SentAnswer
+from wake_daemon.mailbox.sending import Draft
 from wake_daemon.process.clock import wall_clock
 from wake_daemon.scheduling.inputs.identities import SEAT_NAME
 from wake_daemon.storage.graph.mail import Selection
@@ -244,7 +244,7 @@ def _report(sent: Sent) -> list[str]:
     lines = [
         f"Scheduled {mail} for {_when(sent.deliver_at)}" if sent.deliver_at else f"Sent {mail}"
     ]
-    if isinstance(sent, SentAnswer):
+    if sent.resumed_task:
         lines.append(f"The task {short_id(sent.resumed_task)} is Working again")
     if sent.warning:
         lines.append(f"Warning: {sent.warning}")

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from wake_daemon.cli.common import Actor, Manifest
+from wake_daemon.config.paths import user_path
 from wake_daemon.config.settings import RECEIVER_ADDRESS, Settings, load_settings
 from wake_daemon.config.teams import TEAM_FILE, team_at
 from wake_daemon.errors import Refused
@@ -126,7 +127,7 @@ def units(
     else:
         files = list(systemd.system_files() if system else systemd.user_files())
     for file in files:
-        print(file.install(root) if install else f"# {file.path}\n{file.text}")
+        print(file.install(user_path(str(root))) if install else f"# {file.path}\n{file.text}")
     if install:
         print("Now run:", *systemd.next_steps(files, system=system), sep="\n  ")
     if system and systemd.hidden_from_the_service():

@@ -20,6 +20,7 @@ from wake_daemon.hosts.handover import Handover
 from wake_daemon.hosts.waiters.server import Waiters
 from wake_daemon.process import network
 from wake_daemon.process.clock import Clock
+from wake_daemon.process.http_client import exact_url
 from wake_daemon.storage.record import Record
 from wake_daemon.times import SECOND
 
@@ -95,7 +96,7 @@ class Resources:
         """Call an agent's server and return the body. Any status but `expect` or `busy` fails."""
         try:
             async with self.http.request(
-                method, url, headers=headers, json=json, allow_redirects=False
+                method, exact_url(url), headers=headers, json=json, allow_redirects=False
             ) as reply:
                 if reply.status in busy:
                     raise SeatBusy(f"the agent's server answered with HTTP {reply.status}")

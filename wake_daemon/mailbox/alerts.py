@@ -21,7 +21,7 @@ def send_alerts(db: Graph, owner: str, alerts: Sequence[Alert], clock: Clock) ->
     """
     first = alerts[0]
     if words := _words(db, owner, alerts, clock()):
-        _send_once(db, owner, first.kind, f"{first.about}/{first.at}", words, clock)
+        send_once(db, owner, first.kind, f"{first.about}/{first.at}", words, clock)
 
 
 def send_refusal_alert(
@@ -40,12 +40,13 @@ def send_refusal_alert(
         f"{seat} asked to use {what} and was refused. `wake-daemon transcript {seat}` shows what it"
         f" wanted. To permit that, {remedy}. You are not told of this again.",
     )
-    _send_once(db, owner, "refused", f"{seat}/{kind}/{allowance}", words, clock)
+    send_once(db, owner, "refused", f"{seat}/{kind}/{allowance}", words, clock)
 
 
-def _send_once(
+def send_once(
     db: Graph, owner: str, kind: str, about: str, words: tuple[str, str], clock: Clock
 ) -> None:
+    """Send an alert, as a subject and a body, unless one of this kind and matter has been sent."""
     name = f"{kind}/{about}"
     message_id = f"MESSAGE:{uuid.uuid5(uuid.NAMESPACE_URL, name)}"
     if rows.get_node(db, message_id, "MESSAGE"):

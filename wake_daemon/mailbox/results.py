@@ -41,6 +41,8 @@ class Sent(_Result):
     warning: Annotated[str | None, _IF_SET]
     status: Literal["sent", "scheduled"]
     to: str
+    # The task that waited for this answer of the owner's, and is now Working again.
+    resumed_task: Annotated[str | None, _IF_SET] = None
 
 
 @dataclass(frozen=True, kw_only=True)

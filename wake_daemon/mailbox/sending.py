@@ -46,13 +46,6 @@ class Draft:
     related_tickets: Sequence[str] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
-class SentAnswer(Sent):
-    """A reply of the owner's that also moved the task which waited for it back to Working."""
-
-    resumed_task: str
-
-
 def send(
     caller: Caller, draft: Draft, message_id: str | None = None, *, delay_seconds: float = 0
 ) -> Sent:
@@ -78,7 +71,7 @@ def send(
             to=draft.to,
         )
         resumed = resume_answered_task(caller, draft) if due is None else None
-    return SentAnswer(**asdict(sent), resumed_task=resumed) if resumed else sent
+    return replace(sent, resumed_task=resumed)
 
 
 def checked(caller: Caller, draft: Draft, due: int | None) -> Draft:
@@ -154,7 +147,7 @@ def resume_answered_task(caller: Caller, reply: Draft) -> str | None:
         waits = mapping(stored.get("task")).get("state") == "InputRequired"
         is_theirs = (stored.get("from"), tasks.assignee_of(stored)) == (caller.seat, reply.to)
         if waits and is_theirs and not stored.get("retracted"):
-            tasks._move(caller.db, node, "Working", reply.to, caller.clock(), caller.seat)
+            tasks.move(caller.db, node, "Working", reply.to, caller.clock(), caller.seat)
             return node.id
         message_id = clip(stored.get("inReplyTo"))
     return None

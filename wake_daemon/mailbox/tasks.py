@@ -98,7 +98,7 @@ def transition(
             assignee = caller.seat
         if not by_owner:
             _check_move(found, assignee == caller.seat, state, new_state)
-        task = _move(caller.db, found.node, new_state, assignee, caller.clock(), caller.seat)
+        task = move(caller.db, found.node, new_state, assignee, caller.clock(), caller.seat)
         if found.is_recipient:
             # Only agents get a broadcast's receipts, so another seat may have nothing to mark.
             with suppress(Refused):
@@ -124,7 +124,7 @@ def expire_overdue(db: Graph, now: int) -> int:
         nodes = (rows.get_node(db, task_id, "MESSAGE") for task_id in late)
         overdue = [node for node in nodes if node and not node.properties.get("retracted")]
         for node in overdue:
-            _move(db, node, "Expired", assignee_of(node.properties), now, None)
+            move(db, node, "Expired", assignee_of(node.properties), now, None)
     return len(overdue)
 
 
@@ -142,7 +142,7 @@ def _check_move(found: Access, is_assignee: bool, state: str, new_state: str) ->
         )
 
 
-def _move(
+def move(
     db: Graph, node: rows.Row, state: str, assignee: str | None, now: int, actor: str | None
 ) -> Json:
     old: Json = node.properties["task"]

@@ -10,6 +10,7 @@ import aiohttp
 from wake_daemon.errors import HandoverFailed
 from wake_daemon.fields import Json, Unreadable, load, mapping
 from wake_daemon.hosts.resources import Resources
+from wake_daemon.process.http_client import exact_url
 
 # The server sends a heartbeat every 10 s.
 _STREAM_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=60)
@@ -67,7 +68,7 @@ class Session:
         """The events of the session's folder, from the time that the block is entered."""
         try:
             async with self.resources.http.get(
-                self._url("/event"),
+                exact_url(self._url("/event")),
                 headers=self.headers,
                 timeout=_STREAM_TIMEOUT,
                 allow_redirects=False,
