@@ -1,5 +1,7 @@
 """Permissions and transcripts, which need no running agent."""
 
+import re
+
 import pytest
 
 from wake_daemon.agents import transcript
@@ -101,9 +103,9 @@ def test_a_transcript_is_followed_across_its_parts(tmp_path, monkeypatch):
     writer = transcript.Transcript(tmp_path / "a.log", lambda: 0)
     writer.speech("one \x1b]0;x\x07\r")
     pieces = transcript.read(tmp_path / "a.log", follow=True)
-    assert next(pieces) == "    one  ]0;x  "
+    assert next(pieces) == ""  # a line is shown once it is whole, since it may have to be wrapped
     writer.speech("two\nthree")
     writer.event("turn\ncompleted")
-    writer.speech("four")
-    shown = next(pieces) + next(pieces)
-    assert shown == "two\n    three\n1970-01-01T00:00:00Z turn completed\n    four"
+    writer.speech("four\n")
+    shown = re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d:00", "TIME", next(pieces) + next(pieces))
+    assert shown == "    one  ]0;x  two\n    three\nTIME turn completed\n    four\n"
