@@ -1,4 +1,4 @@
-"""The daemon's connection to the state file. It commits what it is handed, and keeps nothing."""
+"""The daemon's connection to the state file. It commits what it is handed, and finds repeats."""
 
 import sqlite3
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
@@ -72,6 +72,7 @@ FROM json_each(:ids) j CROSS JOIN events e ON e.source_id = j.value
 WHERE (:any_seat OR +e.seat IN (SELECT value FROM json_each(:seats)))
     AND (e.outcome IS NULL OR e.remember_until > :now)
 """
+_LIVE_SOURCES = "SELECT source_id FROM events WHERE outcome IS NULL OR remember_until > ?"
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,10 +112,19 @@ class StateStore:
 
     def __init__(self, file: ServiceDatabase) -> None:
         self.file = file
+        # The hash of each source that may have a record. Most events are new, and this spares them
+        # a trip to the file's thread. It is listed anew after each pruning, so it stays bounded.
+        self._known: set[int] = set()
+        self._listed_at: int | None = None
 
     async def commit(self, changes: Sequence[Change]) -> None:
         """Write all of these, in order and in one transaction, or else none of them."""
         statements = [each for change in changes for each in _statements(change) if each[1]]
+        for change in changes:
+            if isinstance(change, QueueChanges):
+                self._known.update(hash(each.event.source_id) for each in change.added.values())
+            elif isinstance(change, Prune):
+                self._listed_at = None
         try:
             async with self.file.using() as db:
                 if self.file.was_emptied:
@@ -125,6 +135,10 @@ class StateStore:
 
     async def find_dedup_records(self, events: Collection[Event], now: int) -> DedupRecords:
         """Which routes have these events queued or had them lately, as of the last commit."""
+        # If the clock has stepped back, records that had run out count again.
+        if events and (self._listed_at is None or now < self._listed_at):
+            await self._list_known(now)
+        events = [event for event in events if hash(event.source_id) in self._known]
         if not events:
             return {}
         seats = {event.seat for event in events}
@@ -145,6 +159,14 @@ class StateStore:
         except sqlite3.Error as error:
             raise StateUnavailable(error) from error
         return dedup_records
+
+    async def _list_known(self, now: int) -> None:
+        try:
+            async with self.file.using() as db:
+                rows = await db.execute_fetchall(_LIVE_SOURCES, [now])
+        except sqlite3.Error as error:
+            raise StateUnavailable(error) from error
+        self._known, self._listed_at = {hash(source_id) for (source_id,) in rows}, now
 
 
 @asynccontextmanager
