@@ -60,7 +60,10 @@ class Desk:
         listener = socket.create_server(("127.0.0.1", 0))
         self.port = listener.getsockname()[1]
         paths = {"manifest_path": self.manifest, "receiver_dir": self.folder}
-        settings = SimpleNamespace(**paths, owner=self.owner, team=None, certificates={})
+        paths["state_dir"] = self.folder
+        settings = SimpleNamespace(
+            **paths, owner=self.owner, team=None, certificates={}, sandbox=False
+        )
         enter = self._stack.enter_async_context
         receiver = await enter(running_receiver(settings, None, clock=lambda: self.now))
         await enter(serving_wakes(receiver, listener))

@@ -103,6 +103,9 @@ class Machine:
             "TMUX_TMPDIR": str(self.folder),
             "WAKE_ENV_FILE": str(self.home / "empty.env"),
             "WAKE_COALESCE_WINDOW_SECONDS": "0",
+            # Tests follow a stand-in by its process id, which a sandbox changes. Those of the
+            # sandbox, and those with real agents, take this variable away.
+            "WAKE_SANDBOX": "false",
         }
         self.program = [PROGRAM]
         self._services = []

@@ -6,7 +6,8 @@ from contextlib import suppress
 import anyio
 from anyio.abc import TaskGroup
 
-from wake_daemon.agents.config import AgentConfig, AgentContext
+from wake_daemon.agents.config import AgentConfig
+from wake_daemon.agents.context import AgentContext
 from wake_daemon.agents.conversation import Conversation
 from wake_daemon.agents.endings import EXITED, Abort, shut_down
 from wake_daemon.agents.files import files_of
@@ -75,8 +76,9 @@ class Agent:
         """Returns when the agent has stopped and none of its processes is left."""
         try:
             self._files.save()
-            with self._life, mail_access(self.config, self._context) as mail:
-                await self._live(mail)
+            with self._life:
+                async with mail_access(self.config, self._context) as mail:
+                    await self._live(mail)
         except SignInNeeded as error:
             self.failure = str(error)
             await ask_to_sign_in(self.config, self._context, self.failure)
@@ -129,8 +131,11 @@ class Agent:
         self._folder = launch.folder.stat()
         if graph:
             self._briefing = await anyio.to_thread.run_sync(briefing, graph, seat)
+        command, inherited, _ = await anyio.to_thread.run_sync(
+            self._context.sandboxes.confine, self.config, launch.command, abandon_on_cancel=True
+        )
         started = running_process(
-            launch.command, launch.folder, mail.environment(), self._context.reaper
+            command, launch.folder, mail.environment(inherited), self._context.reaper
         )
         try:
             async with started as process, background_tasks() as self._tasks:

@@ -2,16 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-from wake_daemon.agents.mail_server import TeamMail
 from wake_daemon.agents.vendors.base import Vendor
 from wake_daemon.agents.vendors.registry import vendor_of
-from wake_daemon.config.teams import Team
-from wake_daemon.process.clock import Clock
-from wake_daemon.process.tree import Reaper
+from wake_daemon.config.access import USUAL_ACCESS, Access
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +17,7 @@ class Launch:
     host: str | None  # the known program that it is, or None for any other
     own_command: tuple[str, ...]  # empty for that program's usual command
     folder: Path
+    access: Access = USUAL_ACCESS
 
     @property
     def vendor(self) -> Vendor:
@@ -55,21 +52,3 @@ class AgentConfig:
     def key(self) -> tuple[str, Path | None]:
         """Two graphs may each have a seat of one name."""
         return self.seat, self.graph
-
-    def problems(self) -> list[str]:
-        """Sentences on what would keep the agent from starting now."""
-        obstacle = self.launch.obstacle()
-        return [obstacle[0].upper() + obstacle[1:]] if obstacle else []
-
-
-@dataclass(frozen=True, slots=True)
-class AgentContext:
-    """What all the agents of one supervisor share."""
-
-    receiver_dir: Path
-    clock: Clock
-    owner: str | None = None
-    own_files: Collection[Path] = ()  # ours, which permission to edit does not cover
-    team: Team | None = None
-    team_mail: TeamMail | None = None
-    reaper: Reaper = field(default_factory=Reaper)

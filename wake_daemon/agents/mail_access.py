@@ -1,22 +1,31 @@
 """How an agent that we run reaches its mail tools."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import anyio
+from anyio.abc import TaskGroup
 
 from wake_daemon import __version__
-from wake_daemon.agents.config import AgentConfig, AgentContext
-from wake_daemon.agents.mail_server import MAIL_SERVER, mail_server_command, mail_server_variables
-from wake_daemon.agents.process import running_process
+from wake_daemon.agents.config import AgentConfig
+from wake_daemon.agents.context import AgentContext
+from wake_daemon.agents.mail_relay import MailRelay
+from wake_daemon.agents.mail_server import (
+    MAIL_SERVER,
+    mail_server_command,
+    mail_server_variables,
+    new_token,
+)
+from wake_daemon.agents.process import AgentProcess, running_process
 from wake_daemon.agents.rpc import JsonRpc, RpcError, no_such_method
+from wake_daemon.agents.sandboxing import BRIDGE
 from wake_daemon.errors import HandoverFailed
 from wake_daemon.fields import Json, dig, printable
-from wake_daemon.process.lifecycle import in_background
+from wake_daemon.process.lifecycle import background_tasks, in_background
 from wake_daemon.process.tree import Reaper
 
 _ANSWER_WITHIN_SECONDS = 60
@@ -29,32 +38,38 @@ class MailAccess:
 
     config: AgentConfig
     reaper: Reaper
+    tasks: TaskGroup  # which last as long as the run
+    is_sandboxed: bool
+    token: str
     team_folder: Path | None = None
     url: str | None = None  # of the team's own server, which spares the agent a process
-    token: str | None = None
 
     async def servers(self, *, takes_http: bool) -> list[Json]:
         """The agent's `mcpServers`."""
-        seat, graph, launch = self.config.seat, self.config.graph, self.config.launch
+        expands = self.config.launch.vendor.expands_variables
+        token = f"${{{_TOKEN_VARIABLE}}}" if expands else self.token
         if self.url and takes_http:
-            token = f"${{{_TOKEN_VARIABLE}}}" if launch.vendor.expands_headers else self.token
             headers = [{"name": "Authorization", "value": f"Bearer {token}"}]
             return [{"type": "http", "name": MAIL_SERVER, "url": self.url, "headers": headers}]
-        if graph is None:
+        if self.config.graph is None:
             return []
-        command = mail_server_command(seat, self.team_folder)
-        settings = {name: value for name, value in os.environ.items() if name.startswith("WAKE_")}
-        variables = settings | mail_server_variables(seat, graph, self.team_folder)
-        await self._try_server(command, variables)  # agents hide a server that fails to start
+        await self._try_server()  # agents hide a server that fails to start
+        if self.is_sandboxed:
+            port = await MailRelay(self.token, self._running_server).open(self.tasks)
+            command, variables = [*BRIDGE, str(port)], {_TOKEN_VARIABLE: token}
+        else:
+            command = mail_server_command(self.config.seat, self.team_folder)
+            ours = (name for name in os.environ if name.startswith("WAKE_"))
+            variables = {name: os.environ[name] for name in ours} | self._graph_variables()
         env = [{"name": name, "value": value} for name, value in variables.items()]
         return [{"name": MAIL_SERVER, "command": command[0], "args": command[1:], "env": env}]
 
-    def environment(self) -> dict[str, str]:
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         """The agent's variables. A proxy could not reach our server, and must not see the token."""
-        seat, graph, vendor = self.config.seat, self.config.graph, self.config.launch.vendor
-        own = mail_server_variables(seat, graph, self.team_folder) if graph else {}
-        variables = {**os.environ, **vendor.variables, **own, "WAKE_AGENT_IDENTITY": seat}
-        if self.token and vendor.expands_headers:
+        vendor, variables = self.config.launch.vendor, dict(inherited)
+        if not self.is_sandboxed:
+            variables |= self._graph_variables()
+        if vendor.expands_variables:
             variables[_TOKEN_VARIABLE] = self.token
         if self.url:
             spared = variables.get("no_proxy") or variables.get("NO_PROXY")
@@ -63,10 +78,19 @@ class MailAccess:
                 variables |= {"no_proxy": hosts, "NO_PROXY": hosts}
         return variables
 
-    async def _try_server(self, command: list[str], variables: dict[str, str]) -> None:
-        folder, environment = self.config.launch.folder, os.environ | variables
+    def _graph_variables(self) -> dict[str, str]:
+        seat, graph = self.config.seat, self.config.graph
+        return mail_server_variables(seat, graph, self.team_folder) if graph else {}
+
+    def _running_server(self) -> AbstractAsyncContextManager[AgentProcess]:
+        """It does not start in the agent's folder, from which `python -m` would import code."""
+        command = mail_server_command(self.config.seat, self.team_folder)
+        environment = os.environ | self._graph_variables()
+        return running_process(command, Path("/"), environment, self.reaper)
+
+    async def _try_server(self) -> None:
         try:
-            async with running_process(command, folder, environment, self.reaper) as server:
+            async with self._running_server() as server:
                 with anyio.fail_after(_ANSWER_WITHIN_SECONDS):
                     tools = await _list_tools(JsonRpc(server, no_such_method))
         except TimeoutError:
@@ -84,16 +108,18 @@ class MailAccess:
             raise HandoverFailed("its mail server has no check_inbox tool")
 
 
-@contextmanager
-def mail_access(config: AgentConfig, context: AgentContext) -> Iterator[MailAccess]:
+@asynccontextmanager
+async def mail_access(config: AgentConfig, context: AgentContext) -> AsyncIterator[MailAccess]:
     team, served = context.team, context.team_mail
-    if team is None or config.graph != team.graph:
-        yield MailAccess(config, context.reaper)
-    elif served is None:
-        yield MailAccess(config, context.reaper, team.folder)
-    else:
-        with served.token_for(config.seat) as token:
-            yield MailAccess(config, context.reaper, team.folder, served.url, token)
+    async with background_tasks() as tasks:
+        run = (config, context.reaper, tasks, context.sandboxes.covers(config))
+        if team is None or config.graph != team.graph:
+            yield MailAccess(*run, new_token())
+        elif served is None:
+            yield MailAccess(*run, new_token(), team.folder)
+        else:
+            with served.token_for(config.seat) as token:
+                yield MailAccess(*run, token, team.folder, served.url)
 
 
 async def _list_tools(server: JsonRpc) -> object:

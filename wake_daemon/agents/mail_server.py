@@ -38,7 +38,7 @@ class TeamMail:
 
     @contextmanager
     def token_for(self, seat: str) -> Iterator[str]:
-        token = f"wake_{secrets.token_urlsafe(32)}"
+        token = new_token()
         self._seats[token] = seat
         try:
             yield token
@@ -47,6 +47,10 @@ class TeamMail:
 
     def seat_of(self, token: str) -> str | None:
         return self._seats.get(token)
+
+
+def new_token() -> str:
+    return f"wake_{secrets.token_urlsafe(32)}"
 
 
 def mail_server_command(seat: str, team_folder: Path | None) -> list[str]:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import anyio
 
-from wake_daemon.agents.config import AgentConfig, AgentContext
+from wake_daemon.agents.config import AgentConfig
+from wake_daemon.agents.context import AgentContext
 from wake_daemon.errors import WakeDaemonError
 from wake_daemon.mailbox.alerts import send_once
 from wake_daemon.process.logs import log

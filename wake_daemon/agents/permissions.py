@@ -6,7 +6,8 @@ from pathlib import Path
 
 from anyio.abc import TaskGroup
 
-from wake_daemon.agents.config import AgentConfig, AgentContext
+from wake_daemon.agents.config import AgentConfig
+from wake_daemon.agents.context import AgentContext
 from wake_daemon.agents.mail_server import MAIL_SERVER, MAIL_TOOLS
 from wake_daemon.agents.owner import tell_owner
 from wake_daemon.agents.transcript import Transcript

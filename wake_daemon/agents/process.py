@@ -48,6 +48,9 @@ class AgentProcess:
             raise ConnectionError
         self._stdin.write(line + b"\n")
 
+    def close_input(self) -> None:
+        self._stdin.close()
+
     async def read_line(self) -> bytes | LongLine:
         """The next line, or nothing at the end. Of a line over the limit only the ends are kept."""
         piece, is_last = await self._read_piece()
@@ -60,7 +63,7 @@ class AgentProcess:
         return LongLine(head, tail)
 
     async def end(self, reaper: Reaper) -> None:
-        self._stdin.close()
+        self.close_input()
         await reaper.end(self.tree)
         with anyio.move_on_after(0.1):
             while await self._stdout.read(2**20):  # asyncio closes a pipe only once it is empty

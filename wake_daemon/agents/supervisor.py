@@ -10,7 +10,8 @@ import anyio
 from anyio.abc import TaskGroup
 
 from wake_daemon.agents.agent import RECEIVER_STOPPED, Agent
-from wake_daemon.agents.config import AgentConfig, AgentContext
+from wake_daemon.agents.config import AgentConfig
+from wake_daemon.agents.context import AgentContext
 from wake_daemon.agents.endings import shut_down
 from wake_daemon.agents.files import FOLDER, AgentFiles, read_saved
 from wake_daemon.agents.turn_runner import TURN_SOURCE

@@ -13,7 +13,7 @@ from wake_daemon.fields import printable
 
 # Each module of this package that has commands, in the order of `--help`.
 COMMANDS = {
-    "service": ("up", "run", "receive", "mcp", "init", "units", "demo"),
+    "service": ("up", "run", "receive", "mcp", "init", "shell", "units", "demo"),
     "hosts": ("connect", "disconnect", "import-route", "test-wake", "wait"),
     "activity": ("log", "tasks", "transcript"),
     "diagnosis": ("status", "why", "doctor", "tune"),

@@ -21,6 +21,7 @@ from wake_daemon.cli.common import (
     tuning,
 )
 from wake_daemon.cli.wrapping import fit
+from wake_daemon.config.access import Access, read_names, read_paths
 from wake_daemon.config.arguments import expand_home
 from wake_daemon.config.settings import RECEIVER_ADDRESS, load_settings
 from wake_daemon.config.teams import HOST_NAMES
@@ -62,6 +63,19 @@ def connect(
         list[str] | None,
         typer.Option(metavar="KIND", help="With --run: a kind of tool that it may use, or all."),
     ] = None,
+    readable: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="With --run: more that it may read.")
+    ] = None,
+    writable: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="With --run: more that it may write.")
+    ] = None,
+    env: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="With --run: a variable that it gets.")
+    ] = None,
+    sandbox: Annotated[
+        bool | None,
+        typer.Option("--sandbox/--no-sandbox", help="With --run. Default: WAKE_SANDBOX, or on."),
+    ] = None,
     write: Annotated[
         bool, typer.Option("--write", help="Merge hooks and mail tools into the host's files.")
     ] = False,
@@ -81,13 +95,17 @@ def connect(
 ) -> None:
     """Subscribe a seat, and tell the receiver how to wake it.
 
-    Connecting again keeps the options that are left out, except --allow and --subjects.
+    Connecting again keeps the options that are left out, except those that widen what the agent
+    may do or see.
     """
     from wake_daemon.hosts.connect import connect as connecting
     from wake_daemon.hosts.manifest import editing, new_manifest
     from wake_daemon.hosts.site import ConnectOptions
 
-    options = ConnectOptions(target, server, command or (), subjects, allow=allow or ())
+    access = _access(sandbox, readable or [], writable or [], env or [])
+    options = ConnectOptions(
+        target, server, command or (), subjects, allow=allow or (), access=access
+    )
     tuned = tuning(window, pace, follow_up, max_wakes)
     request = connecting.ConnectRequest(
         seat, host, options, Path.cwd(), family, url, tuned, run, write
@@ -211,6 +229,16 @@ def wait(
         print(f"No receiver is running on {folder}; waiting for one.", file=sys.stderr)
 
     client.wait_for_wake(folder, normalise(name), show_wake, on_absence)
+
+
+def _access(
+    sandbox: bool | None, readable: list[str], writable: list[str], env: list[str]
+) -> Access:
+    try:
+        to_read, to_write = read_paths(readable, Path.cwd()), read_paths(writable, Path.cwd())
+        return Access(sandbox, to_read, to_write, read_names(env))
+    except ValueError as error:
+        raise Refused(f"--readable, --writable or --env {error}") from None
 
 
 def _tell(result: Json, as_json: bool, *lines: str) -> None:

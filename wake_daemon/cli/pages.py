@@ -7,6 +7,7 @@ from rich.text import Text
 
 from wake_daemon.cli.terminal import print_lines, styled
 from wake_daemon.fields import Json, counted, short_id
+from wake_daemon.hosts.sandboxes import sandboxed_seats
 from wake_daemon.scheduling.inputs.events import BROADCAST
 from wake_daemon.times import SECOND
 from wake_daemon.views import board, status
@@ -134,6 +135,9 @@ def status_page(snapshot: Snapshot, width: int | None) -> Text:
     """`width` is the terminal's. Without one there are no lanes."""
     mail = board.owner_lines(owner_mail(snapshot), snapshot.now)
     body = _team(snapshot, width) if snapshot.settings.team else _routes(snapshot, width)
+    sandboxed = sandboxed_seats(snapshot.settings)
+    if bare := [seat for seat in sandboxed if not sandboxed[seat]]:
+        body += [Text(), styled(wrapped("", f"With no sandbox: {', '.join(bare)}."))]
     for wait in waiting_tasks(snapshot):
         body += _advice("", wait.trouble)
     if snapshot.settings.team and not snapshot.running:

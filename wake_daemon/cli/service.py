@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from wake_daemon.cli.common import Actor, Manifest
+from wake_daemon.cli.common import Actor, AsJson, Manifest, show
 from wake_daemon.config.paths import user_path
 from wake_daemon.config.settings import RECEIVER_ADDRESS, Settings, load_settings
 from wake_daemon.config.teams import TEAM_FILE, team_at
@@ -100,6 +100,25 @@ def init(
     else:
         open_graph(path).close()
         print(f"Left the graph at {path} as it is")
+
+
+@app.command()
+def shell(
+    seat: str,
+    command: Annotated[list[str] | None, typer.Argument(help="After --. Default: a shell.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a command in a seat's sandbox, to see what its agent sees."""
+    from wake_daemon.team.shell import SeatShell
+
+    seat_shell = SeatShell(load_settings(), seat)
+    if as_json:
+        result = seat_shell.describe(command or ())
+        show(result, as_json)
+        raise typer.Exit(result.get("status", 0))
+    if not seat_shell.is_sandboxed:
+        print(f"{seat_shell.agent.seat} runs with no sandbox.", file=sys.stderr)
+    raise typer.Exit(seat_shell.run(command or ()))
 
 
 @app.command()

@@ -89,3 +89,19 @@ def _is_ours(folder: Path) -> bool:
     if folder.name == APP or (is_main_process and sys.argv[1:2] in (["run"], ["receive"])):
         return True
     return any(os.path.exists(folder / name) for name in _OUR_FILES)  # noqa: PTH110
+
+
+def cache_folder() -> Path:
+    """Where the sandboxes keep their caches and their temporary files."""
+    return _bases("XDG_CACHE_HOME", "~/.cache")[0] / APP
+
+
+def private_folders() -> list[Path]:
+    """Where any team or service of ours keeps its graph, keys and settings by default."""
+    usual = [_expanded(f"~/{each}/{APP}") for each in (".local/state", ".config")]
+    return [user_state(), *config_folders(), *usual, Path("/etc") / APP, cache_folder()]
+
+
+def installation() -> list[Path]:
+    """This program's code, and the Python that runs it."""
+    return [Path(__file__).parents[1], Path(sys.prefix), Path(sys.base_prefix)]

@@ -111,6 +111,7 @@ _PositiveSeconds = Annotated[
     # Timers count milliseconds, so a shorter time would round to 0.
     AfterValidator(lambda seconds: max(seconds, 0.001)),
 ]
+_Switch = Annotated[bool, Field(description="true or false")]
 _Path = Annotated[Path | None, PlainValidator(user_path), Field(description="a path")]
 _Seat = Annotated[str | None, AfterValidator(_seat), Field(description="a seat, such as @owner")]
 _Seats = Annotated[tuple[str, ...], _COMMA_LIST, Field(description="a comma list of seats")]
@@ -200,6 +201,7 @@ class Settings(BaseSettings):
     follow_up_seconds: FollowUpSeconds = _variable(0, "WAKE_FOLLOW_UP_SECONDS")
     max_wakes_per_hour: WakeBudget = _variable(0, "WAKE_MAX_WAKES_PER_HOUR")
     owner: _Seat = _variable(None, "WAKE_OWNER")
+    sandbox: _Switch = _variable(True, "WAKE_SANDBOX")
     attempt_timeout_seconds: _PositiveSeconds = _variable(30, "WAKE_ATTEMPT_TIMEOUT_SECONDS")
     retry_max_seconds: _PositiveSeconds = _variable(60, "WAKE_RETRY_MAX_SECONDS")
     allowed_networks: _Networks = _variable((), "WAKE_ALLOWED_NETWORKS")

@@ -22,6 +22,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
+from wake_daemon.config.access import Access, read_names, read_paths
 from wake_daemon.config.arguments import Argument, expand_command
 from wake_daemon.config.paths import user_path
 from wake_daemon.config.settings import FollowUpSeconds, WakeBudget
@@ -71,12 +72,20 @@ def _command(words: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
     return command
 
 
+def _paths(words: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+    """Like `cwd`, they start from the file's folder."""
+    if lookalike := lookalike_in("".join(each[:1] + each[-1:] for each in words)):
+        raise ValueError(f"has {lookalike}")
+    return tuple(map(str, read_paths(words, Path(str(info.context)))))
+
+
 # The kinds of value. When a value is refused, the message says "must be" and then the description.
 _Words = Annotated[
     tuple[Argument, ...],
     Field(description='a list of text, as in ["one", "two"]'),
 ]
 _Command = Annotated[_Words, AfterValidator(_command)]
+_Paths = Annotated[_Words, AfterValidator(_paths)]
 _Switch = Annotated[StrictBool, Field(description="true or false, with no quotes")]
 _Pace = Annotated[Pace, _one_of([each.value for each in Pace])]
 _Seconds = Annotated[FollowUpSeconds, Field(strict=True)]
@@ -89,7 +98,16 @@ class _Table(BaseModel):
     )
 
 
-class SeatTable(_Table):
+class _SandboxKeys(_Table):
+    """The keys that may stand in a seat and at the top. A seat's lists add to those of the top."""
+
+    sandbox: _Switch | None = None
+    readable: _Paths = ()
+    writable: _Paths = ()
+    env: Annotated[_Words, AfterValidator(read_names)] = ()
+
+
+class SeatTable(_SandboxKeys):
     """One `[seats.…]` table. A tuning key that is None is left to the top of the file."""
 
     host: Annotated[str, _one_of(HOST_NAMES)]
@@ -149,6 +167,8 @@ class SeatTable(_Table):
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:
         if not self.is_run_by_us:
+            if self.sandbox:
+                raise ValueError("has sandbox = true, but only an agent that we run gets a sandbox")
             return self
         if self.host not in (*RUNNABLE, "acp"):
             raise ValueError(f"has run = true, which goes with {', '.join(RUNNABLE)}")
@@ -159,7 +179,7 @@ class SeatTable(_Table):
         return self
 
 
-class TeamFile(_Table):
+class TeamFile(_SandboxKeys):
     """The whole file. Its seats are keyed by their names, such as `@builder`."""
 
     notify: _Command = ()
@@ -181,7 +201,13 @@ class TeamFile(_Table):
             "WAKE_PACE": self.pace.value,
             "WAKE_FOLLOW_UP_SECONDS": f"{self.follow_up:.10g}",
             "WAKE_MAX_WAKES_PER_HOUR": str(self.max_wakes),
+            **({"WAKE_SANDBOX": "false"} if self.sandbox is False else {}),
         }
+
+    def access_of(self, seat: SeatTable) -> Access:
+        readable = tuple(map(Path, self.readable + seat.readable))
+        writable = tuple(map(Path, self.writable + seat.writable))
+        return Access(seat.sandbox, readable, writable, self.env + seat.env)
 
     @field_validator("seats")
     @classmethod

@@ -2,12 +2,16 @@
 
 from abc import abstractmethod
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, StrictBool, field_validator, model_validator
 
 from wake_daemon.agents.config import AgentConfig, Launch
+from wake_daemon.agents.sandboxing import Sandboxes, default_in_force
 from wake_daemon.agents.supervisor import Supervisor
+from wake_daemon.config.access import Access, read_names, read_paths
 from wake_daemon.config.arguments import CommandArguments, PathArgument
+from wake_daemon.config.settings import load_settings
 from wake_daemon.config.teams import RUNNABLE, TEAM_FILE, read_allow
 from wake_daemon.errors import HandoverFailed
 from wake_daemon.fields import Json
@@ -20,6 +24,8 @@ from wake_daemon.times import SECOND
 
 class SupervisedAdapter(Adapter):
     """Each wake is a prompt, and the seat is busy until the agent has ended its turn."""
+
+    sandbox: StrictBool | None = None  # None leaves it to WAKE_SANDBOX
 
     @abstractmethod
     def config_for(self, seat: str, supervisor: Supervisor) -> AgentConfig | None: ...
@@ -36,7 +42,7 @@ class SupervisedAdapter(Adapter):
 
 
 class TeamAdapter(SupervisedAdapter):
-    """The route of a seat in a team's file. It has no settings, as `up` gives them directly."""
+    """The route of a seat in a team's file. `up` gives the agent's settings directly."""
 
     name = "team"
 
@@ -53,6 +59,9 @@ class AcpAdapter(SupervisedAdapter):
     command: CommandArguments = Field(default_factory=list)  # if empty, that program's own
     cwd: PathArgument | None = None
     allow: list[str] = Field(default_factory=list)
+    readable: list[PathArgument] = Field(default_factory=list)
+    writable: list[PathArgument] = Field(default_factory=list)
+    env: Annotated[tuple[str, ...], AfterValidator(read_names)] = ()
 
     @field_validator("agent")
     @classmethod
@@ -66,6 +75,12 @@ class AcpAdapter(SupervisedAdapter):
     def _kinds_are_known(cls, allow: list[str]) -> list[str]:
         return sorted(read_allow(allow))
 
+    @field_validator("readable", "writable")
+    @classmethod
+    def _paths_can_be_read(cls, paths: list[str]) -> list[str]:
+        read_paths(paths, Path())
+        return paths
+
     @model_validator(mode="after")
     def _has_a_command(self) -> "AcpAdapter":
         if not self.command and not self.agent:
@@ -73,11 +88,14 @@ class AcpAdapter(SupervisedAdapter):
         return self
 
     def config_for(self, seat: str, supervisor: Supervisor | None = None) -> AgentConfig:
-        launch = Launch(self.agent, tuple(self.command), Path(self.cwd or ".").absolute())
+        folder = Path(self.cwd or ".").absolute()
+        readable, writable = read_paths(self.readable, folder), read_paths(self.writable, folder)
+        access = Access(self.sandbox, readable, writable, self.env)
+        launch = Launch(self.agent, tuple(self.command), folder, access)
         return AgentConfig(seat, self.graph, launch, frozenset(self.allow))
 
     def problems(self) -> list[str]:
-        return self.config_for(seat="").problems()
+        return Sandboxes(default_in_force(load_settings())).problems(self.config_for(seat=""))
 
 
 def run_host(agent: str | None) -> Host:
@@ -90,6 +108,10 @@ def run_host(agent: str | None) -> Host:
             "command": list(options.command) or None,
             "cwd": str(site.folder),
             "allow": sorted(kinds) or None,
+            "sandbox": options.access.sandbox,
+            "readable": list(map(str, options.access.readable)) or None,
+            "writable": list(map(str, options.access.writable)) or None,
+            "env": list(options.access.env) or None,
         }
 
     return Host(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from wake_daemon.config.access import USUAL_ACCESS, Access
 from wake_daemon.fields import Json
 
 
@@ -17,6 +18,7 @@ class ConnectOptions:
     subjects: bool = False
     run: bool = False  # we start the agent, and speak the Agent Client Protocol to it
     allow: Sequence[str] = ()  # the kinds of tool that such an agent may use unasked
+    access: Access = USUAL_ACCESS  # its sandbox
 
 
 @dataclass(frozen=True, slots=True)

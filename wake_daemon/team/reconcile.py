@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import permutations
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from wake_daemon.hosts.acp import TeamAdapter
 from wake_daemon.hosts.connect import connect as connecting
 from wake_daemon.hosts.connect.options import FIELD, Choices, MissingSetting, route_settings
 from wake_daemon.hosts.manifest import editing
+from wake_daemon.hosts.sandboxes import sandboxes_for
 from wake_daemon.hosts.site import ConnectOptions, Site
 from wake_daemon.mailbox import seats, subscriptions
 from wake_daemon.mailbox.caller import Caller
@@ -58,7 +60,9 @@ def read_checked(path: Path) -> TeamFile:
 def agents_of(wanted: TeamFile, graph: Path) -> list[AgentConfig]:
     """What the supervisor is to run."""
     return [
-        _agent(seat, table, graph) for seat, table in wanted.seats.items() if table.is_run_by_us
+        AgentConfig(seat, graph, _launch(wanted, table), frozenset(table.allow))
+        for seat, table in wanted.seats.items()
+        if table.is_run_by_us
     ]
 
 
@@ -76,11 +80,15 @@ def reconcile(
     _let_write_to_each_other(db, [OWNER, *wanted.seats])
     dropped = [seat for seat in seats_before if seat not in wanted.seats]
     url = f"http://127.0.0.1:{team.port}/wake"
+    agents = {each.seat: each for each in agents_of(wanted, team.graph)}
     with editing(settings.manifest_path) as routes:
         # First, since a seat that takes another's place may need its files.
         reports = [*_disconnect(db, settings, routes, dropped + [OWNER] * (not wanted.notify))]
         for seat, table in _tables(wanted, team.project).items():
-            reports.append(_connect(db, settings, routes, seat, table, table.url or url))
+            report = _connect(db, settings, routes, seat, table, table.url or url)
+            if seat in agents and not report.problems:
+                report = _with_checks(report, agents[seat], settings)
+            reports.append(report)
     for seat in dropped:
         if any(each.id == seat for each in rows.identities(db)):  # a removed seat stays removed
             _set_seat(db, seat, {"role": None, "inTeam": None})
@@ -94,9 +102,9 @@ def _tables(wanted: TeamFile, project: Path) -> dict[str, SeatTable]:
     return wanted.seats | notified
 
 
-def _agent(seat: str, table: SeatTable, graph: Path) -> AgentConfig:
-    launch = Launch(None if table.host == "acp" else table.host, table.command, table.cwd)
-    return AgentConfig(seat, graph, launch, frozenset(table.allow))
+def _launch(wanted: TeamFile, table: SeatTable) -> Launch:
+    host = None if table.host == "acp" else table.host
+    return Launch(host, table.command, table.cwd, wanted.access_of(table))
 
 
 def _choices(table: SeatTable) -> Choices:
@@ -154,8 +162,9 @@ def _connect(
 def _route_to_supervisor(
     db: Graph, settings: Settings, routes: Json, seat: str, table: SeatTable, url: str
 ) -> tuple[str, SeatReport]:
-    # The route notes its host and folder only so that `connect` can keep open agents out of there.
-    place = Choices(table.host, ConnectOptions(run=True), table.cwd)
+    # The route notes these so that `connect` can keep open agents out of the folder, and so that
+    # the sandboxes can guard the command.
+    place = Choices(table.host, ConnectOptions(command=table.command, run=True), table.cwd)
     own_ids = [each for each in routes if routes[each]["agentIdentity"] == seat]
     site = Site(seat, table.cwd, settings.graph_path, settings.receiver_dir)
     connecting.check_folder_is_free(routes, own_ids, place, site)
@@ -164,9 +173,14 @@ def _route_to_supervisor(
     )
     routes[route_id][FIELD] = place.as_json()
     routes[route_id]["adapterConfig"]["includeSubject"] = table.subjects
-    find = _agent(seat, table, settings.graph_path).problems
-    report = SeatReport(seat, find(), files.changed, files.todo, find, recheck_is_cheap=True)
-    return route_id, report
+    routes[route_id]["adapterConfig"]["sandbox"] = table.sandbox  # for `status` to show
+    return route_id, SeatReport(seat, (), files.changed, files.todo)
+
+
+def _with_checks(report: SeatReport, agent: AgentConfig, settings: Settings) -> SeatReport:
+    sandboxes = sandboxes_for(settings, settings.manifest_path, by_default=settings.sandbox)
+    find = partial(sandboxes.problems, agent)
+    return replace(report, problems=find(), recheck=find, recheck_is_cheap=True)
 
 
 def _route_to_host(

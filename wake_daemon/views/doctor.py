@@ -11,12 +11,15 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
+from wake_daemon.agents.sandboxing import default_in_force
 from wake_daemon.config.env_file import find_env_file, read_env_file
 from wake_daemon.config.settings import VARIABLES
 from wake_daemon.errors import ConfigError
 from wake_daemon.fields import Json, Unreadable, counted
+from wake_daemon.hosts.acp import AcpAdapter
 from wake_daemon.hosts.hooks.failures import read_failures
 from wake_daemon.hosts.manifest import ManifestRoute, load_manifest
+from wake_daemon.hosts.sandboxes import sandboxes_for, supervised_routes
 from wake_daemon.scheduling.follow_ups.alerts import ALERT_SENDER
 from wake_daemon.scheduling.inputs.events import BROADCAST, Event
 from wake_daemon.scheduling.inputs.identities import find_seat
@@ -72,6 +75,7 @@ def doctor(snapshot: Snapshot) -> Json:
         _graph_keys,
         _daemon_key,
         _manifest,
+        _sandboxes,
         _hooks,
         _unrouted,
         _strays,
@@ -265,6 +269,18 @@ def _manifest(snapshot: Snapshot) -> Iterator[_Finding]:
             yield _Finding(FAULT, problem, "Run `wake-daemon key sync`.", seat)
         else:
             yield _Finding(FAULT, f"{seat} has the wrong signing key in {path}.", remedy, seat)
+
+
+def _sandboxes(snapshot: Snapshot) -> Iterator[_Finding]:
+    """For the agents of `connect --run`. In a team, `up` has looked, and `_seats` reports it."""
+    settings = snapshot.settings
+    sandboxes = sandboxes_for(
+        settings, settings.manifest_path, by_default=default_in_force(settings)
+    )
+    for seat, adapter in supervised_routes(settings).items():
+        if isinstance(adapter, AcpAdapter) and (why := sandboxes.fault(adapter.config_for(seat))):
+            problem, _, remedy = why.partition(". ")
+            yield _Finding(FAULT, f"{seat} cannot start, as {problem}.", f"{remedy}.", seat)
 
 
 def _was_for(entry: ManifestRoute, leader: Subscription, key: str | None, graph: Path) -> bool:

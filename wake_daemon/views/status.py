@@ -1,6 +1,7 @@
 """`status` and `tasks`: the daemon, the seats, the routes and the work, as they are now."""
 
 from wake_daemon.fields import Json, clip, counted, mapping
+from wake_daemon.hosts.sandboxes import sandboxed_seats
 from wake_daemon.scheduling.inputs.task_state import read_task
 from wake_daemon.scheduling.timing.holds import RouteState
 from wake_daemon.storage.graph import activity
@@ -15,6 +16,7 @@ HEADS = ("SEAT", "STATE", "QUEUE", "NEXT", "LAST WAKE", "PROBLEM")
 
 def status(snapshot: Snapshot) -> Json:
     team, mail = snapshot.settings.team, owner_mail(snapshot)
+    sandboxed = sandboxed_seats(snapshot.settings)
     return {
         "running": snapshot.running,
         "graph": str(snapshot.settings.graph_path),
@@ -22,7 +24,9 @@ def status(snapshot: Snapshot) -> Json:
         "head": snapshot.head,
         "lag": snapshot.lag,
         "routes": [describe(view) for view in snapshot.views],
-        "seats": [view.as_json() for view in seat_views(snapshot)],
+        "seats": [
+            view.as_json() | {"sandbox": sandboxed.get(view.seat)} for view in seat_views(snapshot)
+        ],
         "waiting": [
             {"seat": wait.seat, "problem": f"{wait.trouble.cause}.", "remedy": wait.trouble.remedy}
             for wait in waiting_tasks(snapshot)

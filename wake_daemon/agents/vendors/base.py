@@ -3,8 +3,10 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from pathlib import Path
 
 from wake_daemon.fields import Json
+from wake_daemon.sandbox.access import HostNeeds
 
 
 class Joining(Enum):
@@ -36,12 +38,14 @@ class Vendor:
     command: tuple[str, ...] = ()
     install: str | None = None  # the command that installs it
     variables: Mapping[str, str] = field(default_factory=dict)
+    # What its sandbox must let through, given the user's variables and its working folder.
+    needs: Callable[[Mapping[str, str], Path], HostNeeds] = lambda variables, folder: HostNeeds()
     session_meta: Json = field(default_factory=dict)  # `_meta`, when a conversation is opened
     mode: str | None = None  # the session mode in which it asks before it acts
     joining: Joining = Joining.NEVER
 
-    # Whether it fills in `${NAME}` in a mail server's headers from its own variables.
-    expands_headers: bool = False
+    # Whether it fills in `${NAME}` in a mail server's headers and variables from its own.
+    expands_variables: bool = False
 
     # Whether a tool call is for a mail tool. It must rest on nothing that the model can write.
     is_mail_tool: Callable[[Json], bool] = _never

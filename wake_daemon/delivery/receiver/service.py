@@ -8,9 +8,11 @@ from pathlib import Path
 import aiohttp
 import anyio
 
-from wake_daemon.agents.config import AgentConfig, AgentContext
+from wake_daemon.agents.config import AgentConfig
+from wake_daemon.agents.context import AgentContext
 from wake_daemon.agents.files import FOLDER
 from wake_daemon.agents.mail_server import TeamMail
+from wake_daemon.agents.sandboxing import note_default
 from wake_daemon.agents.supervisor import Supervisor, supervising
 from wake_daemon.agents.turn_runner import TURN_SOURCE as AGENT_SOURCE
 from wake_daemon.config.settings import Settings
@@ -23,6 +25,7 @@ from wake_daemon.hosts.manifest import ManifestRoute
 from wake_daemon.hosts.opencode.adapter import OpencodeAdapter
 from wake_daemon.hosts.opencode.turn_follower import TURN_SOURCE as OPENCODE_SOURCE
 from wake_daemon.hosts.resources import InFlightDeliveries, Resources
+from wake_daemon.hosts.sandboxes import sandboxes_for
 from wake_daemon.hosts.wait import WaitAdapter
 from wake_daemon.hosts.waiters.server import WaiterSocket
 from wake_daemon.mailbox.turn_recorder import TurnRecorder
@@ -58,12 +61,14 @@ async def running_receiver(
     routes, team = Routes(path, required=manifest is not None), settings.team
     # A team's folder holds its graph, its signing key and the record of where its commands go.
     own_files = (path, folder / FOLDER, *([team.folder] if team else []))
-    context = AgentContext(folder, clock, settings.owner, own_files, team, team_mail)
+    sandboxes = sandboxes_for(settings, path, by_default=settings.sandbox)
+    context = AgentContext(folder, clock, sandboxes, settings.owner, own_files, team, team_mail)
     trusted = client_context(settings.certificates)
     make_private_folder(folder)
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         lock = stack.enter_context(holding_lock(folder / "receiver.lock", "receiver"))
+        note_default(settings)
         record = await enter(open_record(folder, clock))
         await enter(writing_turns(folder, clock))
         supervisor = await enter(supervising(context, team_agents))

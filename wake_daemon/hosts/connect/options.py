@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from wake_daemon.config.access import USUAL_ACCESS
 from wake_daemon.config.teams import HOST_NAMES
 from wake_daemon.errors import Refused
 from wake_daemon.fields import Json, mapping, strings
@@ -65,7 +66,8 @@ def choose(
 ) -> Choices:
     """What was given, and for what was left out, what the same host was last connected with.
 
-    `--allow` and `--subjects` widen what an agent may do or see, so they are never kept.
+    `--allow`, `--subjects` and the options of the sandbox widen what an agent may do or see, so
+    they are never kept.
     """
     name = host and check_choice("host", host, HOST_NAMES)
     old = read_choices(old_entry) if old_entry else None
@@ -138,6 +140,8 @@ def _check_options(name: str, host: Host, options: ConnectOptions) -> None:
         raise Refused(f"--host {name} takes no --target")
     if options.allow and not host.takes_allow:
         raise Refused("--allow is for an agent that we run: use --run, or --host acp")
+    if options.access != USUAL_ACCESS and not host.takes_allow:
+        raise Refused("Only an agent that we run has a sandbox: use --run, or --host acp")
     if host.needs_command and not options.command:
         raise Refused(f"--host {name} needs a command after --")
     if options.command and not (host.needs_command or host.takes_command):

@@ -29,6 +29,7 @@ def run_demo() -> None:
         project = _Project(Path(folder), console)
         console.print(
             "Three scripted agents, and no model. The builder will die in its first turn.\n"
+            "They run with no sandbox, where each real agent of a team would get one.\n"
             f"Follow-ups come after {_FOLLOW_UP_SECONDS} s here, in place of the usual 300 s."
         )
         with project.up():

@@ -1,0 +1,188 @@
+"""Working out the policy and the variables of one agent's sandbox."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from wake_daemon.config.access import USUAL_ACCESS, Access
+from wake_daemon.config.paths import cache_folder, installation, private_folders
+from wake_daemon.errors import Refused
+from wake_daemon.process.files import make_private_folder, replace_private_file
+from wake_daemon.sandbox import repository, toolchains
+from wake_daemon.sandbox.policy import Policy, is_beyond_reach, is_within, links_along, real
+
+# In a folder where a person may start a host or `up`, each of these says what is then run.
+SETTINGS = (
+    *(".claude", ".mcp.json", ".codex", ".gemini", ".opencode", "opencode.json", "opencode.jsonc"),
+    "wake.toml",
+)
+_CERTIFICATES = (
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"),
+    *("CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NIX_SSL_CERT_FILE", "PIP_CERT"),
+)
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+_ALWAYS = (
+    "PATH",
+    "LANG",
+    "LANGUAGE",
+    "LC_*",
+    "TZ",
+    *_CERTIFICATES,
+    *_PROXIES,
+    *map(str.lower, _PROXIES),
+)
+# Most tools follow the first of these. Each of the others would use a folder of its own.
+_CACHES = {
+    "XDG_CACHE_HOME": "",
+    "npm_config_cache": "npm",
+    "CARGO_HOME": "cargo",
+    "GOMODCACHE": "go-modules",
+    "GRADLE_USER_HOME": "gradle",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class HostNeeds:
+    """What an agent program needs of its user's files and variables. A path may be missing."""
+
+    variables: tuple[str, ...] = ()  # names, in which * stands for any text
+    folders: tuple[Path, ...] = ()  # its own. It gets empty ones, which hold only what is below
+    settings: tuple[Path, ...] = ()  # to read, and never to change
+    conversations: tuple[Path, ...] = ()  # folders that it shares with the user's own copy
+    sign_in: tuple[Path, ...] = ()  # JSON files in `folders` that it shares too, and may replace
+    # JSON files that hold both state and settings. It changes a copy, which is kept for its seat.
+    copied: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class SandboxSpec:
+    """All that decides one agent's sandbox."""
+
+    name: str  # tells this seat's cache from any other's
+    folder: Path
+    command: Sequence[str]
+    access: Access = USUAL_ACCESS
+    host: HostNeeds = HostNeeds()
+    programs: Collection[Path] = ()  # others that must run in it, with their installations
+    secrets: Collection[Path] = ()  # the team's folder, the graph's, the manifest
+    guarded: Collection[Path] = ()  # what else runs outside the sandbox, such as a team's scripts
+
+
+def plan_sandbox(
+    spec: SandboxSpec, environment: Mapping[str, str]
+) -> tuple[Policy, dict[str, str]]:
+    """The policy and the variables. This makes the seat's own folders, and runs git."""
+    home, folder = real(Path.home()), real(spec.folder)
+    check_working_folder(spec)
+    own = cache_folder() / hashlib.sha256(spec.name.encode()).hexdigest()[:16]
+    for each in (own, own / "cache", *spec.host.conversations):
+        make_private_folder(each)
+
+    # A path that leads through a link in the project is left out, since the agent could bend it.
+    opened = spec.access.writable
+    places = [folder, *map(real, opened)]
+    writable = [folder, *(each for each in opened if not _can_be_bent(each, places))]
+    changeable = [real(each) for each in writable]
+    git = repository.look_at(folder, home, trusted_program("git", changeable), environment)
+    replace_private_file(own / "gitconfig", git.config_text)
+    writable += [*git.writable, *spec.host.conversations, own / "cache"]
+    changeable = [real(each) for each in writable]
+
+    variables = _variables(spec, environment, own)
+    asked_for = [*spec.access.readable, *git.readable, *spec.host.settings, own / "gitconfig"]
+    asked_for += [
+        Path(variables[name]) for name in _CERTIFICATES if variables.get(name, "")[:1] == "/"
+    ]
+    readable = [each for each in asked_for if is_beyond_reach(each, changeable)]
+    programs = [*_files_of(spec.command), *spec.programs]
+    readable += toolchains.needed_by(_search_path(environment), programs, home, changeable)
+    guarded = [*git.guarded, *spec.host.settings, *spec.guarded, *installation()]
+    guarded += [each / name for each in (folder, home) for name in SETTINGS]
+    policy = Policy(
+        folder,
+        own,
+        readable=[*toolchains.SYSTEM, *readable],
+        writable=writable,
+        guarded=[*guarded, home / ".claude.json"],
+        hidden=[*private_folders(), *spec.secrets],
+        scratch=[Path.home(), Path("/tmp"), Path("/var/tmp"), *spec.host.folders],
+        mirrored=[(each, each) for each in spec.host.sign_in]
+        + [(each, _kept_copy(each, own)) for each in spec.host.copied],
+        git_excludes=git.excludes,
+    )
+    return policy, variables
+
+
+def trusted_program(name: str, writable: Collection[Path]) -> str | None:
+    """A program to run outside the sandbox. The PATH may hold a folder that an agent writes to."""
+    folders = (each for each in _search_path(os.environ) if is_beyond_reach(each, writable))
+    return shutil.which(name, path=os.pathsep.join(map(str, folders)))
+
+
+def check_working_folder(spec: SandboxSpec) -> None:
+    """Refuse a folder that would give the agent what a sandbox is there to keep from it."""
+    folder, hidden = real(spec.folder), (*private_folders(), *spec.secrets)
+    if real(Path.home()).is_relative_to(folder):
+        raise Refused(
+            f"its working folder {folder} holds your whole home folder, which no sandbox could then"
+            " protect. Give it a folder of its own"
+        )
+    if folder in map(real, hidden):
+        raise Refused(
+            f"its working folder {folder} holds the graph or wake-daemon's state, which an agent"
+            " must not reach. Give it another folder"
+        )
+
+
+def _can_be_bent(path: Path, writable: Collection[Path]) -> bool:
+    return any(is_within(link, writable) for link in links_along(path))
+
+
+def _variables(spec: SandboxSpec, environment: Mapping[str, str], own: Path) -> dict[str, str]:
+    def passing(patterns: Collection[str]) -> dict[str, str]:
+        return {
+            name: value
+            for name, value in environment.items()
+            if any(fnmatchcase(name, each) for each in patterns)
+        }
+
+    ours = {name: str(own / "cache" / below) for name, below in _CACHES.items()}
+    ours |= {
+        "HOME": str(Path.home()),
+        "GIT_CONFIG_GLOBAL": str(own / "gitconfig"),
+        "GIT_CONFIG_PARAMETERS": " ".join(f"'{each}'" for each in repository.FORCED),
+    }
+    return passing((*_ALWAYS, *spec.host.variables)) | ours | passing(spec.access.env)
+
+
+def _search_path(environment: Mapping[str, str]) -> list[Path]:
+    return [Path(each) for each in os.get_exec_path(environment) if each.startswith("/")]
+
+
+def _files_of(command: Sequence[str]) -> list[Path]:
+    """The program, any script among its arguments, and the interpreters that they name."""
+    words = [shutil.which(command[0]) or "", *command[1:]]
+    files = [Path(each) for each in words if each.startswith("/") and os.path.isfile(each)]  # noqa: PTH113
+    return [*files, *filter(None, map(_interpreter_of, files[:1]))]
+
+
+def _interpreter_of(script: Path) -> Path | None:
+    with suppress(OSError), script.open("rb") as file:
+        line = file.readline(512)
+        if line.startswith(b"#!/"):
+            return Path(os.fsdecode(line[2:].split()[0]))
+    return None
+
+
+def _kept_copy(original: Path, own: Path) -> Path:
+    """The seat's copy of a file. It starts again from the user's whenever that is the newer."""
+    copy = own / original.name
+    with suppress(FileNotFoundError):
+        if not copy.exists() or original.stat().st_mtime > copy.stat().st_mtime:
+            replace_private_file(copy, original.read_text(errors="replace"))
+    return copy

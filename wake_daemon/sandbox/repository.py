@@ -1,0 +1,132 @@
+"""What git needs in a sandbox, and which of its files would let an agent run code outside one."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from wake_daemon.sandbox.policy import real
+
+# In each of git's folders. `commondir` would have git take its settings from another folder.
+_GUARDED = ("config", "config.worktree", "commondir", "hooks", "info")
+# The owner's settings that decide what a commit holds. The others may name a key or a token.
+_KEPT = ("user.name", "user.email", "core.autocrlf", "core.eol", "init.defaultbranch")
+_KEPT_SECTIONS = ("filter.lfs.",)
+# These beat the repository's own settings too. The key that signs is out of reach, tracking a
+# branch would write to the guarded `config`, and a clean-up would write to other worktrees.
+FORCED = (
+    *("commit.gpgsign=false", "tag.gpgsign=false", "branch.autosetupmerge=false"),
+    *("gc.auto=0", "maintenance.auto=false"),
+)
+_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
+_ASK_WITHIN_SECONDS = 10
+
+
+@dataclass(slots=True)
+class Repository:
+    """What the repository around a working folder adds to its policy, and git's settings there."""
+
+    readable: list[Path] = field(default_factory=list)
+    writable: list[Path] = field(default_factory=list)
+    guarded: list[Path] = field(default_factory=list)
+    excludes: tuple[Path, Path] | None = None
+    settings: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def config_text(self) -> str:
+        """The settings as a file of git's."""
+        lines = []
+        for name, value in self.settings.items():
+            section, *middle, key = name.split(".")
+            escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+            heading = " ".join([section, *(f'"{each}"' for each in middle)])
+            lines += [f"[{heading}]", f'\t{key} = "{escaped}"']
+        return "".join(f"{line}\n" for line in lines)
+
+
+def look_at(
+    folder: Path, home: Path, git: str | None, environment: Mapping[str, str]
+) -> Repository:
+    """Asking git runs no hook, and reads only files that no sandboxed agent can have changed."""
+
+    def ask(*arguments: str) -> str:
+        if git is None:
+            return ""
+        # Variables such as GIT_DIR describe where `up` was started, and not this folder.
+        variables = {name: value for name, value in environment.items() if name not in _PLACES}
+        done = subprocess.run(
+            [git, *arguments],
+            cwd=folder,
+            env=variables,
+            capture_output=True,
+            timeout=_ASK_WITHIN_SECONDS,
+            check=False,
+        )
+        return os.fsdecode(done.stdout) if done.returncode == 0 else ""
+
+    fields = ask("config", "--list", "--show-origin", "-z").split("\0")[:-1]
+    entries = [
+        (origin, *entry.partition("\n")[::2])
+        for origin, entry in zip(fields[::2], fields[1::2], strict=True)
+    ]
+    values = {name: value for _, name, value in entries}
+    config_home = Path(environment.get("XDG_CONFIG_HOME") or home / ".config")
+    ignored = _path(
+        values.get("core.excludesfile") or str(config_home / "git/ignore"), folder, home
+    )
+    found = Repository(
+        readable=[ignored], guarded=[folder / ".git", home / ".gitconfig", config_home / "git"]
+    )
+    found.settings = {
+        name: values[name] for name in values if name in _KEPT or name.startswith(_KEPT_SECTIONS)
+    }
+    found.settings["core.excludesfile"] = str(ignored)
+
+    places = ask("rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir").splitlines()
+    top, own, common = (real(folder / each) for each in places) if len(places) == 3 else (home,) * 3
+    if home.is_relative_to(top):  # there is none, or it is one that keeps the home folder's files
+        return found
+    # Without the rest of the tree, git would take all its files for deleted.
+    found.readable.append(top)
+    found.writable += [common, own]
+    found.excludes = (top, common / "info/exclude")
+    # With the list of worktrees read-only, git cannot prune those that it does not see.
+    found.guarded += (
+        [top / ".git", common / "worktrees", own / "gitdir"]
+        if own != common
+        else [common / "worktrees"]
+    )
+    found.guarded += [each / name for each in {own, common} for name in _GUARDED]
+    found.guarded += _of_submodules(common, folder)
+    for origin, name, value in entries:
+        file = top / origin.removeprefix("file:")
+        if name == "core.hookspath" and value:
+            hooks = _path(value, top, home)
+            # Husky's `_` holds only stubs, which run the scripts in the folder above.
+            found.guarded.append(hooks.parent if hooks.name == "_" else hooks)
+        elif re.fullmatch(r"include\.path|includeif\..*\.path", name) and value:
+            found.guarded.append(_path(value, file.parent, home))
+    return found
+
+
+def _of_submodules(git_folder: Path, working_folder: Path) -> Iterator[Path]:
+    """The agent can write here, so no link is followed, and no path outside its folder counts."""
+    for parent, folders, files in os.walk(git_folder / "modules"):
+        if "HEAD" not in files:
+            continue
+        folders[:] = [name for name in folders if name == "modules"]
+        yield from (Path(parent, name) for name in _GUARDED)
+        with suppress(OSError):
+            config = Path(parent, "config")
+            text = config.read_text(errors="replace") if config.is_file() else ""
+            for tree in re.findall(r"(?m)^\s*worktree\s*=\s*(.+)$", text):
+                link = real(Path(parent, tree)) / ".git"
+                if link.is_relative_to(working_folder) and link.exists():
+                    yield link
+
+
+def _path(text: str, start: Path, home: Path) -> Path:
+    return Path(os.path.normpath(home / text[2:] if text.startswith("~/") else start / text))
