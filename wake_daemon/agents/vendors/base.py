@@ -47,6 +47,9 @@ class Vendor:
     # Whether it fills in `${NAME}` in a mail server's headers and variables from its own.
     expands_variables: bool = False
 
+    # Whether the title of a request to run a command is that command, which it gives nowhere else.
+    titles_are_commands: bool = False
+
     # Whether a tool call is for a mail tool. It must rest on nothing that the model can write.
     is_mail_tool: Callable[[Json], bool] = _never
 

@@ -69,6 +69,7 @@ VENDOR = Vendor(
     variables={"GEMINI_CLI_TRUST_WORKSPACE": "true"},
     mode="default",
     joining=Joining.NEVER,  # a second prompt cancels the first
+    titles_are_commands=True,
     is_mail_tool=_is_mail_tool,
     new_answer_check=_TokenCheck,
 )
