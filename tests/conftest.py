@@ -26,8 +26,9 @@ def anyio_backend():
 @pytest.fixture(autouse=True)
 def scratch_home(monkeypatch, tmp_path):
     """No test may see the settings or files of whoever runs it."""
+    ours = ("WAKE_", "NEO_", "XDG_", "STATE_DIRECTORY", "NOTIFY_SOCKET")
     for name in list(os.environ):
-        if name.startswith(("WAKE_", "NEO_", "XDG_", "TMUX", "STATE_DIRECTORY", "NOTIFY_SOCKET")):
+        if name.startswith((*ours, "TMUX", "CLAUDE_", "CODEX_", "GEMINI_", "OPENCODE")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("TMUX_TMPDIR", str(tmp_path))

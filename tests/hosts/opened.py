@@ -1,7 +1,9 @@
 """What must hold for each agent that a person has open. A host's test file inherits the tests."""
 
 import os
+import re
 import signal
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +13,24 @@ import pytest
 from tests.support.processes import eventually
 from wake_daemon.hosts.hooks.failures import read_failures
 from wake_daemon.hosts.hooks.holder import HolderFile
+
+
+def write_whoami(office):
+    """Return a command that prints whom `wake-daemon` would act for. The default is @owner."""
+    office.machine.env["WAKE_AGENT_IDENTITY"] = "@owner"
+    script = office.folder / "whoami.py"
+    script.write_text(
+        "from wake_daemon.config.settings import load_settings\n"
+        "print(f'Acting as {load_settings().acting_seat}.')\n"
+    )
+    return f"{sys.executable} whoami.py"
+
+
+def acted_as(model):
+    """The seat that the command printed in the newest conversation."""
+    return eventually(
+        lambda: model.asked and re.findall(r"Acting as (.+?)\.", model.asked[-1].heard)
+    )[-1]
 
 
 class Window:
@@ -67,6 +87,7 @@ class OpenAgent:
     headless: tuple  # a command that runs one turn with no window
     command = "touch made"  # one that it must ask for
     question: str  # what it then shows
+    second_copy_acts_as = "@owner"
 
     def start(self, window):
         """Open a window with `window(*command)`, and do in it what `connect` says is left to do."""
@@ -80,6 +101,7 @@ class OpenAgent:
 
         windows, self.office = [], office
         office.set_up(self.host)
+        self.whoami = write_whoami(office)
         tmux("new", "-d", "-s", "keeper", "sleep", "3600")
         assert "Warning" not in office.connect("--host", self.host, "--write")
         yield lambda: self.start(window)
@@ -168,6 +190,23 @@ class OpenAgent:
         eventually(lambda: any(each["messageId"] == waiting for each in model.asked[-1].mail))
         assert office.endings()[self.before :][:3] == ["blocked", "completed", "blocked"]
         assert not (office.folder / "made").exists()
+
+    def allow(self, window):
+        window.shows(self.question)
+        time.sleep(0.5)  # a menu ignores keys for a moment after it appears
+        window.press("Enter")
+
+    def test_its_shell_acts_as_its_seat(self, window, reopen, office, model):
+        window.prompt(f"Run `{self.whoami}`")
+        self.allow(window)
+        assert acted_as(model) == "@builder"
+        self.ends("completed")
+        assert office.run(*self.whoami.split()) == "Acting as @owner.\n"
+        other = reopen()
+        model.requests.clear()
+        other.prompt(f"Run `{self.whoami}`")
+        self.allow(other)
+        assert acted_as(model) == self.second_copy_acts_as
 
     def test_other_copies_do_not_take_the_wake(self, window, reopen, office, model):
         own = self.holder().agent

@@ -5,6 +5,7 @@ import subprocess
 import httpx2
 import pytest
 
+from tests.hosts.opened import acted_as, write_whoami
 from tests.support.processes import eventually, free_port
 
 
@@ -62,6 +63,13 @@ def test_it_reads_its_mail_and_stays_in_plan(office, model, opencode):
     missing = office.connect("--target", "ses_missing")
     assert "has no session ses_missing" in missing
     assert "adapter-failed" in office.machine.run("test-wake", "@builder").stdout
+
+
+def test_its_shell_acts_as_its_seat(office, model, opencode):
+    whoami = write_whoami(office)
+    opencode.type(f"Run `{whoami}`")
+    assert acted_as(model) == "@builder"
+    assert office.run(*whoami.split()) == "Acting as @owner.\n"
 
 
 def test_it_takes_no_second_turn_while_busy_and_high_mail_joins(office, model, opencode):

@@ -10,8 +10,11 @@ import typer
 
 from wake_daemon.config.arguments import expand_home
 from wake_daemon.config.settings import load_settings
+from wake_daemon.config.teams import OWNER
+from wake_daemon.errors import Refused
 from wake_daemon.fields import Json, printable
 from wake_daemon.mailbox.caller import Caller, acting_as
+from wake_daemon.scheduling.inputs.identities import normalise
 from wake_daemon.storage.graph.connection import Graph, open_graph
 from wake_daemon.times import parse_seconds
 
@@ -28,10 +31,28 @@ def _path(text: str) -> Path:
     return Path(expand_home(text))
 
 
+def _allowed_actor(seat: str | None) -> str | None:
+    """In a team, an agent's shell may not act as the owner. This guards against a mistake only."""
+    if seat and normalise(seat).casefold() == OWNER:
+        settings = load_settings()
+        own = normalise(settings.acting_seat or OWNER).casefold()
+        if settings.team and own in map(str.casefold, settings.team.seats):
+            raise Refused(
+                f"This shell belongs to {settings.acting_seat}, which may not act as {OWNER}."
+                " Leave out --as, or have the owner run this in their own terminal"
+            )
+    return seat
+
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Actor = Annotated[
     str | None,
-    typer.Option("--as", metavar="SEAT", help="The acting seat. Default: WAKE_AGENT_IDENTITY."),
+    typer.Option(
+        "--as",
+        metavar="SEAT",
+        callback=_allowed_actor,
+        help="The acting seat. Default: WAKE_AGENT_IDENTITY.",
+    ),
 ]
 Window = Annotated[
     float | None,

@@ -5,6 +5,7 @@ Hooks import this module, so it must stay light.
 
 import os
 import sys
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -53,6 +54,16 @@ def receiver_dir_of(state_dir: Path) -> Path:
         if state_dir.stat().st_uid != os.geteuid():
             return user_state()
     return state_dir
+
+
+def graph_key(graph: Path) -> str:
+    """A short name for a graph. Projects may share a receiver, and have seats of one name."""
+    return f"{zlib.crc32(os.fsencode(graph.resolve())):08x}"
+
+
+def holder_path(receiver_dir: Path, graph: Path, seat: str) -> Path:
+    """The file in which hooks note the open agent that holds a seat."""
+    return receiver_dir / f"holder-{graph_key(graph)}-{zlib.crc32(seat.encode()):08x}.json"
 
 
 def own_command() -> list[str]:

@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -33,6 +34,7 @@ from pydantic_settings import (
 )
 
 from wake_daemon.config.env_file import default_manifest, find_env_file, read_env_file
+from wake_daemon.config.open_seat import find_open_seat
 from wake_daemon.config.paths import GRAPH_NAME, default_state_dir, receiver_dir_of, user_path
 from wake_daemon.config.teams import OWNER, Team, find_team
 from wake_daemon.errors import ConfigError
@@ -271,10 +273,23 @@ class Settings(BaseSettings):
                 f"{value.name}={value.text!r} in {value.place}: expected {expected}"
             ) from None
 
-    @property
+    @cached_property
     def acting_seat(self) -> str | None:
-        """Whom a command acts for without `--as`. The heartbeat does not take it for its own."""
-        return self.agent_identity or (OWNER if self.team else None)
+        """Whom a command acts for without `--as`. The heartbeat does not take it for its own.
+
+        An open agent inherits the person's env file and variables. So its own seat beats one that
+        the env file names, and a variable that names the owner.
+        """
+        named = self.agent_identity
+        is_in_environment = any(map(os.environ.get, VARIABLES["WAKE_AGENT_IDENTITY"]))
+        if named and is_in_environment and not self.is_owner(named):
+            return named
+        open_seat = find_open_seat(self.manifest_path, self.graph_path, self.receiver_dir)
+        return open_seat or named or (OWNER if self.team else None)
+
+    def is_owner(self, name: str) -> bool:
+        """Whether this is the owner's seat, however it is spelled."""
+        return normalise(name).casefold() == (self.owner or OWNER).casefold()
 
     @property
     def manifest_path(self) -> Path:

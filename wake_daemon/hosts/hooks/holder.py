@@ -4,12 +4,12 @@ import fcntl
 import json
 import os
 import time
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from wake_daemon.config.paths import graph_key, holder_path
 from wake_daemon.errors import Refused
 from wake_daemon.hosts.hooks.events import CODEX, HookEvent, HookKind
 from wake_daemon.hosts.hooks.open_agents import OpenAgent, codex_windows
@@ -72,9 +72,8 @@ class HolderFile:
 
     def __init__(self, folder: Path, graph: Path, seat: str) -> None:
         self.folder, self.graph, self.seat = folder, graph, seat
-        # Projects may share a receiver, and each have a seat of this name.
-        self.key = f"{zlib.crc32(os.fsencode(graph.resolve())):08x}"
-        self._path = folder / f"holder-{self.key}-{zlib.crc32(seat.encode()):08x}.json"
+        self.key = graph_key(graph)
+        self._path = holder_path(folder, graph, seat)
 
     def read(self) -> Holder | None:
         """A damaged file counts as none, and the agent's next hook writes it anew."""
