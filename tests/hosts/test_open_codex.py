@@ -2,23 +2,15 @@ import json
 import os
 import signal
 
-import pytest
-
-from tests.hosts import offline
 from tests.hosts.opened import OpenAgent
 from tests.support.processes import eventually
-
-
-@pytest.fixture(autouse=True)
-def _model_with_direct_tools(monkeypatch):
-    """An open Codex has a real model look up the mail tools, and the mock model cannot do that."""
-    monkeypatch.setattr(offline, "CODEX_MODEL", "mock")
 
 
 class TestOpenCodex(OpenAgent):
     host = "codex"
     headless = ("codex", "exec", "--skip-git-repo-check", "Hello")
     question = "Would you like to run"
+    second_copy_acts_as = "@builder"  # all its windows share one process
 
     def start(self, window):
         is_first = self.holder() is None
@@ -35,6 +27,9 @@ class TestOpenCodex(OpenAgent):
         if is_first:
             self.office.idle()
         return codex
+
+    def allow(self, window):
+        """It runs the command unasked, in a sandbox that has its own process ids."""
 
     def kill(self, window):
         os.kill(self.holder().agent.process.pid, signal.SIGKILL)  # the server that runs the turn
@@ -53,6 +48,17 @@ def test_a_closed_thread_reads_its_mail_though_nobody_has_trusted_the_hooks(offi
     office.idle()
     assert "First words" in model.asked[-1].heard
     assert office.endings() == ["completed"]
+
+
+def test_it_reads_its_mail_beside_a_server_of_the_users_that_is_named_mail(office, model):
+    office.set_up("codex")
+    with (office.machine.home / ".codex/config.toml").open("a") as config:
+        config.write('[mcp_servers.mail]\ncommand = "false"\n')
+    events = office.run("codex", "exec", "--json", "--skip-git-repo-check", "First words")
+    thread = json.loads(events.splitlines()[0])["thread_id"]
+    office.connect("--host", "codex", "--target", thread, "--write")
+    office.replied(office.send())
+    assert "mcp__wakemail" in json.dumps(model.asked[-1].body)
 
 
 def test_a_thread_that_cannot_be_resumed_is_a_failure(office):

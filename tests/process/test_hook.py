@@ -60,7 +60,7 @@ def graph(machine):
 
 def write_files(host, machine, folder):
     site = Site("@builder", machine.home, machine.graph_path, folder)
-    assert not update_files(HOSTS[host].files(site), []).todo
+    assert not update_files(HOSTS[host].files(site, "mail"), []).todo
 
 
 async def test_only_the_seats_own_claude_code_is_woken_and_only_between_turns(machine, graph, desk):

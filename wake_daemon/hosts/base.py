@@ -18,6 +18,7 @@ from wake_daemon.config.arguments import expand_home
 from wake_daemon.fields import Json
 from wake_daemon.hosts.handover import Handover
 from wake_daemon.hosts.resources import Resources
+from wake_daemon.hosts.settings_files import SettingsFiles
 from wake_daemon.hosts.site import ConnectOptions, Edit, Site
 from wake_daemon.scheduling.inputs.routes import is_webhook_url
 
@@ -86,8 +87,11 @@ class Host:
     # The settings that Neo's format keeps in `harnessTargetMetadata`, not in `adapterConfig`.
     metadata_settings: tuple[str, ...] = ()
 
-    # What the host's own files need, which `--write` merges into them.
-    files: Callable[[Site], Sequence[Edit]] = lambda site: ()
+    # What `--write` merges into the host's own files, given the name for the mail server.
+    files: Callable[[Site, str], Sequence[Edit]] = lambda site, server_name: ()
+
+    # Where the host, started in a folder, may find other hooks and servers.
+    reads: Callable[[Path], SettingsFiles] = lambda folder: SettingsFiles()
 
     # Whether the mail server in those files also beats the one given to an agent that we run there.
     files_bind_run_agents: bool = False

@@ -1,7 +1,6 @@
 """Codex: a wake is queued for an open thread, and resumes a closed one."""
 
 import fcntl
-import os
 import re
 from pathlib import Path
 from subprocess import DEVNULL
@@ -12,10 +11,9 @@ import tomlkit
 from pydantic import Field
 
 from wake_daemon import __version__
-from wake_daemon.agents.mail_server import MAIL_SERVER
 from wake_daemon.config.arguments import Argument, PathArgument
 from wake_daemon.errors import HandoverFailed, SeatBusy
-from wake_daemon.fields import Json
+from wake_daemon.fields import Json, dig, mapping, strings
 from wake_daemon.hosts.base import Host
 from wake_daemon.hosts.exec import PLACEHOLDER, ExecAdapter
 from wake_daemon.hosts.handover import Handover
@@ -28,6 +26,12 @@ from wake_daemon.hosts.hooks.adapter import (
 from wake_daemon.hosts.hooks.events import CODEX
 from wake_daemon.hosts.hooks.holder import Holder
 from wake_daemon.hosts.resources import Resources
+from wake_daemon.hosts.settings_files import (
+    SettingsFiles,
+    folder_named_by,
+    from_repository_root,
+    read_settings,
+)
 from wake_daemon.hosts.site import ConnectOptions, Edit, JsonEdit, Site, TomlEdit
 from wake_daemon.process.logs import log
 
@@ -51,6 +55,11 @@ exit 1
 """
 
 _START_SECONDS = 3
+
+_CONFIG_FILE = ".codex/config.toml"
+
+# Under most models, a tool that is not listed here must be looked up from a script.
+_DIRECT_TOOLS = "direct_only_tool_namespaces"
 
 _THREAD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -117,16 +126,28 @@ def _settings(options: ConnectOptions, site: Site) -> Json:
     return {"threadId": options.target, "cwd": str(site.folder)}
 
 
-def _files(site: Site) -> list[Edit]:
+def _files(site: Site, server_name: str) -> list[Edit]:
     hooks = {name: [hook_entry(site, CODEX)] for name in _EVENTS}
     return [
         JsonEdit(site.folder / ".codex/hooks.json", {"hooks": hooks}),
-        TomlEdit(site.folder / ".codex/config.toml", _server_table(site)),
+        TomlEdit(site.folder / _CONFIG_FILE, _tables(site, server_name)),
     ]
 
 
+def _reads(folder: Path) -> SettingsFiles:
+    names = ("hooks.json", "config.toml")
+    layers = [each / ".codex" for each in from_repository_root(folder)]
+    project = tuple(layer / name for layer in layers for name in names)
+    return SettingsFiles(tuple(_home() / name for name in names), project)
+
+
 def _setup(site: Site) -> list[str]:
+    make_room = (
+        f"In {site.folder / _CONFIG_FILE}, rename `code_mode` to `code_mode.enabled`, and connect"
+        " again. Until then, most models are not shown the mail tools."
+    )
     return [
+        *([make_room] if _has_code_mode_switch(site) else []),
         f"Start or restart `codex` in {site.folder}. Trust that folder, and then its hooks.",
         "Give it one prompt: its hooks report the thread only then.",
     ]
@@ -139,6 +160,7 @@ HOST = Host(
     files_bind_run_agents=True,
     settings=_settings,
     files=_files,
+    reads=_reads,
     setup=_setup,
 )
 
@@ -172,7 +194,7 @@ async def start_queued(home: Path, thread: str, text: str) -> None:
 
 
 def _home() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+    return folder_named_by("CODEX_HOME", Path.home() / ".codex")
 
 
 def _is_open(thread: str) -> bool:
@@ -185,7 +207,31 @@ def _is_open(thread: str) -> bool:
     return False
 
 
-def _server_table(site: Site) -> str:
+def _tables(site: Site, server_name: str) -> str:
     # Unless the server is required, a turn may start before the mail tools are there.
     server = mail_server_entry(site) | {"required": True, "default_tools_approval_mode": "approve"}
-    return tomlkit.dumps({"mcp_servers": {MAIL_SERVER: server}})
+    code_mode = _inherited_code_mode(site.folder)
+    code_mode[_DIRECT_TOOLS] = [*strings(code_mode.get(_DIRECT_TOOLS)), f"mcp__{server_name}"]
+    features = {} if _has_code_mode_switch(site) else {"features": {"code_mode": code_mode}}
+    return tomlkit.dumps({"mcp_servers": {server_name: server}} | features)
+
+
+def _has_code_mode_switch(site: Site) -> bool:
+    """Whether the project says `code_mode = true` or `false`, which leaves no room for a table."""
+    return isinstance(dig(read_settings(site.folder / _CONFIG_FILE), "features", "code_mode"), bool)
+
+
+def _inherited_code_mode(folder: Path) -> Json:
+    """What the project's table must repeat, since it replaces an outer file's switch or list."""
+    files, inherited = _reads(folder.resolve()), dict[str, object]()
+    *outer, own = (
+        dig(read_settings(path), "features", "code_mode")
+        for path in (*files.user, *files.project)
+        if path.suffix == ".toml"
+    )
+    for each in outer:
+        inherited = {"enabled": each} if isinstance(each, bool) else inherited | mapping(each)
+    repeated = {key: inherited[key] for key in ("enabled", _DIRECT_TOOLS) if key in inherited}
+    if mapping(own).get("enabled", inherited.get("enabled")) != inherited.get("enabled"):
+        repeated.pop("enabled", None)  # the project has made its own choice
+    return repeated

@@ -1,9 +1,10 @@
 """Gemini CLI: its hooks report its turns and its tmux pane, and a wake is typed into that pane."""
 
+from pathlib import Path
+
 import anyio
 from pydantic import Field
 
-from wake_daemon.agents.mail_server import MAIL_SERVER
 from wake_daemon.config.arguments import PathArgument
 from wake_daemon.config.paths import user_path
 from wake_daemon.errors import HandoverFailed, SeatBusy
@@ -19,8 +20,11 @@ from wake_daemon.hosts.hooks.adapter import (
 from wake_daemon.hosts.hooks.events import GEMINI
 from wake_daemon.hosts.hooks.holder import Holder
 from wake_daemon.hosts.resources import Resources
+from wake_daemon.hosts.settings_files import SettingsFiles, folder_named_by
 from wake_daemon.hosts.site import ConnectOptions, Edit, JsonEdit, Site
 from wake_daemon.hosts.tmux import TmuxAdapter
+
+_SETTINGS_FILE = ".gemini/settings.json"
 
 _EVENTS = ("SessionStart", "BeforeAgent", "AfterTool", "AfterAgent", "SessionEnd")
 
@@ -81,12 +85,17 @@ def _settings(options: ConnectOptions, site: Site) -> Json:
     return {"target": options.target, "tmuxSocket": socket}
 
 
-def _files(site: Site) -> list[Edit]:
+def _files(site: Site, server_name: str) -> list[Edit]:
     settings = {
         "hooks": {name: [hook_entry(site, GEMINI)] for name in _EVENTS},
-        "mcpServers": {MAIL_SERVER: mail_server_entry(site) | {"trust": True}},
+        "mcpServers": {server_name: mail_server_entry(site) | {"trust": True}},
     }
-    return [JsonEdit(site.folder / ".gemini/settings.json", settings)]
+    return [JsonEdit(site.folder / _SETTINGS_FILE, settings)]
+
+
+def _reads(folder: Path) -> SettingsFiles:
+    home = folder_named_by("GEMINI_CLI_HOME", Path.home())
+    return SettingsFiles((home / _SETTINGS_FILE,), (folder / _SETTINGS_FILE,))
 
 
 def _setup(site: Site) -> list[str]:
@@ -100,5 +109,6 @@ HOST = Host(
     takes_server=True,
     settings=_settings,
     files=_files,
+    reads=_reads,
     setup=_setup,
 )

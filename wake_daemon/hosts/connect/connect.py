@@ -4,12 +4,14 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from wake_daemon.agents.mail_server import MAIL_SERVER
 from wake_daemon.config.settings import RECEIVER_ADDRESS, Settings
 from wake_daemon.errors import Refused
 from wake_daemon.fields import Json
 from wake_daemon.hosts.connect.entries import entries_of, merge_route
 from wake_daemon.hosts.connect.host_files import FileReport, paste_lines, update_files
 from wake_daemon.hosts.connect.options import FIELD, Choices, choose, read_choices, route_settings
+from wake_daemon.hosts.connect.planning import hooks_reach, plan_edits
 from wake_daemon.hosts.manifest import read_route
 from wake_daemon.hosts.registry import host_for
 from wake_daemon.hosts.site import ConnectOptions, Site
@@ -81,12 +83,13 @@ def connect(db: Graph, settings: Settings, routes: Json, request: ConnectRequest
     )
     host_settings = route_settings(choices, site, old_entry)
     check_folder_is_free(routes, old_ids, choices, site)
+    host = host_for(choices.host, run=choices.options.run)
+    edits = plan_edits(host, site, choices.written)
     leader_id, key, has_other_routes = _subscribe(
         db, settings, seat, old_ids, request.url, request.tuning, request.family
     )
 
-    host = host_for(choices.host, run=choices.options.run)
-    edits, files = host.files(site), FileReport(list(choices.written))
+    files = FileReport(list(choices.written))
     if request.write:
         files = update_files(edits, choices.written)
     else:
@@ -171,10 +174,13 @@ def check_folder_is_free(
 ) -> None:
     """A host reads its hooks and its mail server from the folder, and each names one seat."""
     host = host_for(choices.host, run=False)
-    has_files = not choices.options.run and bool(host.files(site))
+    has_files = not choices.options.run and bool(host.files(site, MAIL_SERVER))
     for entry_id, entry in routes.items():
         other = None if entry_id in own_ids else read_choices(entry)
-        if not other or (other.host, other.folder) != (choices.host, choices.folder):
+        if not other or other.host != choices.host:
+            continue
+        is_same_folder = other.folder.resolve() == choices.folder.resolve()
+        if not (is_same_folder or (has_files and hooks_reach(host, site, other.folder))):
             continue
         if host.files_bind_run_agents:
             clashes = bool(other.written) or (has_files and other.options.run)
@@ -185,7 +191,7 @@ def check_folder_is_free(
             or_run = "" if host.files_bind_run_agents else ", or have it run for you with --run"
             raise Refused(
                 f"{entry['agentIdentity']} is already {state} in {choices.host} in"
-                f" {choices.folder}, whose settings can name only one seat. Connect {site.seat}"
+                f" {other.folder}, whose settings can name only one seat. Connect {site.seat}"
                 f" from a folder of its own, such as a git worktree{or_run}"
             )
 

@@ -15,6 +15,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import tomlkit
+
 from wake_daemon.errors import ConfigError
 from wake_daemon.fields import Json
 from wake_daemon.hosts.site import Edit, JsonEdit, TomlEdit
@@ -27,7 +29,7 @@ class Unsafe(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Written:
-    """What we added to one file: JSON settings, or the text of TOML tables."""
+    """What we added to one file: merged settings, or the text of appended TOML tables."""
 
     path: str
     added: Json | str
@@ -51,11 +53,8 @@ def apply(edit: Edit, before: Written | None) -> tuple[Written, bool]:
         added = _merge(document, edit.additions)
         new = old if _same(document, found) else _format_json(document, old)
     else:
-        kept = (
-            _without_tables(old, before.added) if before and isinstance(before.added, str) else old
-        )
-        new, added = _with_tables(kept, edit.tables)
-        if before and tomllib.loads(new) == _parse_toml(old):
+        new, added = _with_tables(_without_tables(old, before.added if before else ""), edit.tables)
+        if before and _same(tomllib.loads(new), _parse_toml(old)):
             new, added = old, before.added  # the file keeps its own spelling, so the note must too
     if new != old:
         _replace(edit.path, new)
@@ -68,7 +67,7 @@ def take_out(written: Written) -> bool:
     if not path.exists():
         return False
     old = _read(path)
-    if isinstance(written.added, str):
+    if isinstance(written.added, str) or path.suffix == ".toml":
         new = _without_tables(old, written.added)
         is_empty, changed = not new.strip(), new != old
     else:
@@ -86,6 +85,12 @@ def take_out(written: Written) -> bool:
     return changed
 
 
+def forget(settings: Json, written: Written) -> None:
+    """Take what we wrote out of settings that were read from its file."""
+    added = written.added
+    _subtract(settings, tomllib.loads(added) if isinstance(added, str) else added)
+
+
 @dataclass(slots=True)
 class FileReport:
     """What became of a host's files."""
@@ -97,9 +102,9 @@ class FileReport:
 
 def update_files(edits: Sequence[Edit], before: Sequence[Written]) -> FileReport:
     """Carry out `edits`, and take out of any other file what was written `before`."""
-    report, earlier = FileReport(), {Path(each.path): each for each in before}
+    report, earlier = FileReport(), {Path(each.path).resolve(): each for each in before}
     for edit in edits:
-        old = earlier.pop(edit.path, None)
+        old = earlier.pop(edit.path.resolve(), None)
         try:
             written, changed = apply(edit, old)
         except Unsafe as reason:
@@ -153,9 +158,12 @@ def _subtract(document: Json, added: Json) -> None:
     for key, value in added.items():
         own = document.get(key)
         if isinstance(value, dict) and isinstance(own, dict):
+            if any(own.get(name) != value[name] for name in value if _is_command(name)):
+                continue  # another server has taken the name, and all its settings are its own
             _subtract(own, value)
         elif isinstance(value, list) and isinstance(own, list) and not _is_command(key):
-            own[:] = [item for item in own if item not in value]
+            for item in [item for item in own if item in value]:
+                own.remove(item)
         if key in document and own in (value, {}, []):
             del document[key]
 
@@ -200,28 +208,45 @@ def _parse_toml(text: str) -> Json:
         raise Unsafe(f"it is not valid TOML: {error}") from None
 
 
-def _with_tables(text: str, tables: str) -> tuple[str, str]:
-    """The new text, and the part of it that is ours."""
-    if not _merge(_parse_toml(text), tomllib.loads(tables)):
+def _with_tables(text: str, tables: str) -> tuple[str, Json | str]:
+    """The new text, and what of it is ours. Tables are appended, unless the file has them."""
+    expected = _parse_toml(text)
+    added = _merge(expected, tomllib.loads(tables))
+    if not added:
         return text, ""
     block = ("\n" if text.strip() else "") + tables.strip() + "\n"
     new = text + ("\n" if text and not text.endswith("\n") else "") + block
     try:
         tomllib.loads(new)
     except tomllib.TOMLDecodeError:
-        raise Unsafe("it already has one of these tables") from None
+        document = tomlkit.parse(text)  # it keeps the user's comments and layout
+        _merge(document, added)
+        if _parse_toml(document.as_string()) != expected:
+            raise Unsafe("it already has one of these tables") from None
+        return document.as_string(), added
     return new, block
 
 
-def _without_tables(text: str, block: str) -> str:
-    if not block:
+def _without_tables(text: str, added: Json | str) -> str:
+    if not added:
         return text
-    rest = text.replace(block, "", 1)
     expected = _parse_toml(text)
-    _subtract(expected, tomllib.loads(block))
-    if _parse_toml(rest) != expected:
+    if isinstance(added, str):
+        rest = text.replace(added, "", 1)
+        _subtract(expected, tomllib.loads(added))
+    else:
+        document = tomlkit.parse(text)
+        _subtract(document, added)
+        rest = document.as_string()
+        _subtract(expected, added)
+    if _without_empty_tables(_parse_toml(rest)) != _without_empty_tables(expected):
         raise Unsafe("the tables that were added to it have been edited")
     return rest
+
+
+def _without_empty_tables(document: Json) -> Json:
+    """A header of the user's, such as `[features]`, may be left with nothing under it."""
+    return {key: value for key, value in document.items() if value != {}}
 
 
 def _read(path: Path) -> str:

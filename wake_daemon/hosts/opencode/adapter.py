@@ -7,14 +7,15 @@ from pathlib import Path
 import anyio
 from pydantic import Field
 
-from wake_daemon.agents.mail_server import MAIL_SERVER, mail_server_command, mail_server_variables
-from wake_daemon.errors import SeatBusy
-from wake_daemon.fields import Json, Unreadable, load, mapping
+from wake_daemon.agents.mail_server import mail_server_command, mail_server_variables
+from wake_daemon.errors import Refused, SeatBusy
+from wake_daemon.fields import Json, mapping
 from wake_daemon.hosts.base import Adapter, BaseUrl, Host
 from wake_daemon.hosts.handover import Handover
 from wake_daemon.hosts.opencode.session import Session
 from wake_daemon.hosts.opencode.turn_follower import TurnFollower
 from wake_daemon.hosts.resources import Resources, status_of
+from wake_daemon.hosts.settings_files import SettingsFiles, folder_named_by, read_settings
 from wake_daemon.hosts.site import ConnectOptions, JsonEdit, Site
 from wake_daemon.times import SECOND
 
@@ -53,8 +54,8 @@ class OpencodeAdapter(Adapter):
                 await resources.following[wake.seat].wait()
             # opencode reads its configuration only as it starts, which may be before `--write`.
             server = _mail_server(wake.seat, self.graph, resources.team_folder)
-            if session.folder and _configured_server(Path(session.folder)) == server:
-                await session.ensure_mcp_server(MAIL_SERVER, server)
+            if session.folder and (name := _configured_name(Path(session.folder), server)):
+                await session.ensure_mcp_server(name, server)
         activity = await session.activity()
         # A prompt joins a running turn at its next call of the model, and interrupts nothing.
         may_join = activity == "busy" and wake.is_urgent and self.graph
@@ -78,12 +79,13 @@ def _mail_server(seat: str, graph: Path, team_folder: Path | None) -> Json:
     return {"type": "local", "command": command, "environment": variables}
 
 
-def _configured_server(folder: Path) -> object:
+def _configured_name(folder: Path, server: Json) -> str | None:
+    """The name under which the project's file has exactly this server."""
     try:
-        config = mapping(load((folder / _CONFIG_FILE).read_bytes()))
-    except (OSError, Unreadable):
+        servers = mapping(read_settings(folder / _CONFIG_FILE).get("mcp"))
+    except Refused:
         return None
-    return mapping(config.get("mcp")).get(MAIL_SERVER)
+    return next((name for name in servers if servers[name] == server), None)
 
 
 def _settings(options: ConnectOptions, site: Site) -> Json:
@@ -91,14 +93,25 @@ def _settings(options: ConnectOptions, site: Site) -> Json:
     return {"baseUrl": options.server, "sessionId": options.target, "password": password}
 
 
-def _files(site: Site) -> list[JsonEdit]:
+def _files(site: Site, server_name: str) -> list[JsonEdit]:
     if site.graph is None:
         return []
     additions = {
-        "mcp": {MAIL_SERVER: _mail_server(site.seat, site.graph, site.team_folder)},
-        "permission": {f"{MAIL_SERVER}_*": "allow"},
+        "mcp": {server_name: _mail_server(site.seat, site.graph, site.team_folder)},
+        "permission": {f"{server_name}_*": "allow"},
     }
     return [JsonEdit(site.folder / _CONFIG_FILE, additions)]
+
+
+def _reads(folder: Path) -> SettingsFiles:
+    names = (_CONFIG_FILE, "opencode.jsonc")
+    usual = folder_named_by("XDG_CONFIG_HOME", Path.home() / ".config") / "opencode"
+    homes = (usual, Path.home() / ".opencode", folder_named_by("OPENCODE_CONFIG_DIR", usual))
+    user = [usual / "config.json", *(home / name for home in homes for name in names)]
+    user += map(Path, filter(None, [os.environ.get("OPENCODE_CONFIG")]))
+    upwards = (folder, *folder.parents)  # outside git, opencode looks all the way up
+    places = (each / inner for each in reversed(upwards) for inner in (".", ".opencode"))
+    return SettingsFiles(tuple(user), tuple(place / name for place in places for name in names))
 
 
 def _setup(site: Site) -> list[str]:
@@ -111,5 +124,6 @@ HOST = Host(
     takes_server=True,
     settings=_settings,
     files=_files,
+    reads=_reads,
     setup=_setup,
 )
