@@ -87,6 +87,29 @@ async def test_a_dead_turn_that_saw_only_a_move_is_followed_up_until_stuck(rig, 
     assert (len(pulses(rig, "turn")), alerts(rig)) == (3, ["stuck"])
 
 
+@pytest.mark.parametrize(
+    ("state", "has_used_our_check", "times"),
+    [("Completed", True, [102, 302]), ("Completed", False, []), ("InputRequired", True, [])],
+)
+async def test_an_outcome_is_followed_up_if_its_turn_dies_before_it_checks(
+    rig, seat, state, has_used_our_check, times
+):
+    rig.graph.subscribe("@builder", trigger="TASK_STATE_CHANGED")
+    if has_used_our_check:
+        rig.graph.send()
+        take_turn(seat())
+    task = rig.graph.send("@planner", "@builder", task={"state": "Working"})
+    transition(seat("@planner"), task, state)
+    await rig.run(10)
+    take_turn(seat(), lambda me: None, Ending.ABORTED)
+    await rig.run(100)
+    take_turn(seat(), lambda me: None)
+    await rig.run(200)
+    assert [line.task_id for line in take_turn(seat()).tasks] == [task]
+    await rig.run(HOUR)
+    assert pulses(rig, "turn") == [(at, "@builder") for at in times]
+
+
 async def test_a_dead_turn_is_followed_up_after_the_state_file_was_lost(rig, seat):
     rig.graph.send()
     take_turn(seat(), ending=Ending.ABORTED)

@@ -62,8 +62,8 @@ class Turn(NamedTuple):
     ending: Ending | None  # None while it is active
     cause: AbortCause | None
     read_mail: bool  # our mailbox gave it mail or a task's move; Neo's tools leave no such stamp
-    # Something that it read is still wanted, and has not been given to a later turn. This is known
-    # only of the turns in `Facts`.
+    # Something that it read, or a task's outcome that it left unread, is still wanted and has not
+    # been given to a later turn. This is known only of the turns in `Facts`.
     holds_mail: bool = False
 
     def is_running(self, now: int) -> bool:

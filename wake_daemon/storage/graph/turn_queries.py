@@ -69,6 +69,18 @@ _MOVES_ONCE = """
 ) m CROSS JOIN not_completed t
 """
 
+# A turn that dies before it checks has read nothing. Unread mail and open tasks are followed up in
+# their own right, but the outcome of a task that the seat gave out is not, so the turn holds that.
+# Only our check marks a move as shown, so this is asked only of a seat that has used our check.
+_HOLDING_AN_OUTCOME = f"""
+UNION
+SELECT t.id, t.seat, t.started_at FROM {_MOVES_BY_TURN} CROSS JOIN Nodes n ON n.id = m.message_id
+WHERE m.seat = t.seat AND NOT m.shown AND m.moved_at BETWEEN :ended_since AND t.started_at
+    AND {prop("n", "from")} = t.seat AND NOT {is_set(prop("n", "retracted"))}
+    AND {prop("n", "task.state")} IN ('Completed', 'Failed', 'Rejected', 'Expired')
+    AND EXISTS (SELECT 1 FROM Turns WHERE seat = t.seat AND read_mail_at IS NOT NULL)
+"""
+
 
 def histories_query(*, has_mail_index: bool) -> str:
     """A query for each seat's turns, from the first that holds mail and has not completed.
@@ -86,6 +98,7 @@ def histories_query(*, has_mail_index: bool) -> str:
         SELECT t.id, t.seat, t.started_at FROM {moves}
         WHERE m.seat = t.seat AND m.shown_at BETWEEN t.started_at AND t.ended_at
             AND {MOVE_IS_WANTED}
+        {_HOLDING_AN_OUTCOME if has_mail_index else ""}
     )
     SELECT seat, json_array(
         json((
