@@ -137,13 +137,13 @@ def count_tasks(db: Graph, *, only_open: bool, seat: str | None = None) -> int:
 def moved_tasks(db: Graph, stretch: TimeRange, limit: int) -> list[MessageFields]:
     """The tasks whose last move was in the stretch, the latest first."""
     order = f"ORDER BY {prop('m', 'lastModifiedAt')} DESC LIMIT :limit"
-    query = f"SELECT {_MESSAGE} FROM {_moved_tasks(db)} {order}"
+    query = f"SELECT {_MESSAGE} FROM {_moved_tasks(db, stretch)} {order}"
     return _messages(db, query, stretch.parameters(limit=limit))
 
 
 def count_moved_tasks(db: Graph, stretch: TimeRange) -> Counter[str]:
     """The tasks whose last move was in the stretch, counted by their present state."""
-    query = f"SELECT {_STATE}, count(*) FROM {_moved_tasks(db)} GROUP BY 1"
+    query = f"SELECT {_STATE}, count(*) FROM {_moved_tasks(db, stretch)} GROUP BY 1"
     return Counter(dict(db.execute(query, stretch.parameters())))
 
 
@@ -243,6 +243,9 @@ def _open_tasks(db: Graph) -> str:
     return f"{_tasks(db, 'next_mover IS NOT NULL')} AND {is_open}"
 
 
-def _moved_tasks(db: Graph) -> str:
+def _moved_tasks(db: Graph, stretch: TimeRange) -> str:
+    indexed = "moved_at >= :since"
+    if stretch.seat:  # each side of the OR has an index, so other seats' tasks are not read
+        indexed = f"(sender = :seat AND {indexed}) OR (assignee = :seat AND {indexed})"
     has_moved = f"{prop('m', 'lastModifiedAt')} BETWEEN :since AND :until"
-    return f"{_tasks(db, 'moved_at >= :since')} AND {has_moved} AND {_OF_SEAT}"
+    return f"{_tasks(db, indexed)} AND {has_moved} AND {_OF_SEAT}"
