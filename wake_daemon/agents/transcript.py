@@ -88,7 +88,10 @@ def read(path: Path, *, follow: bool) -> Iterator[str]:
 
 
 def _shown(line: str, width: int) -> str:
-    """A long event goes on at half the indent of the agent's words, to tell the two apart."""
+    """A long event goes on at half the indent of the agent's words, to tell the two apart.
+
+    Even a path is cut. If the terminal broke the line, the rest could pass for an event.
+    """
     from rich.cells import cell_len, chop_cells
 
     stamp, _, event = line.partition(" ")

@@ -3,22 +3,18 @@
 Lines are built from pieces with styles, and never from markup, so agents' text stays text.
 """
 
-import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import zip_longest
 
-from rich.cells import cell_len, chop_cells
 from rich.console import Console
 from rich.text import Text
 
 from wake_daemon.fields import printable
+from wake_daemon.process.wrapping import wrap
 
 _GAP = 2
 _WIDEST_PARAGRAPH = 100
-# A command between backticks counts as one word.
-_WORD = re.compile(r"(?:`[^`]+`|\S)+")
-_TO_COPY = re.compile(r"\(?(?:`|/)")
 
 
 def page_width() -> int:
@@ -57,18 +53,8 @@ def table(heads: Sequence[str], rows: Sequence[Sequence[object]], empty: str) ->
 def wrapped(label: str, text: str) -> list[str]:
     """A paragraph that hangs from its label. A command or a path stays whole, to be copied."""
     room = max(20, min(page_width(), _WIDEST_PARAGRAPH) - 1 - len(label))
-    lines: list[str] = []
-    for word in _words(printable(text), room):
-        if lines and cell_len(f"{lines[-1]} {word}") <= room:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(word)
+    lines = wrap(text.strip(), room) if text else []
     return [(" " * len(label) if n else label) + line for n, line in enumerate(lines)]
-
-
-def _words(text: str, room: int) -> Iterator[str]:
-    for word in _WORD.findall(text):
-        yield from [word] if _TO_COPY.match(word) else chop_cells(word, room)
 
 
 def _folded(cell: Text, width: int) -> list[Text]:
