@@ -286,7 +286,7 @@ async def test_the_owner_is_told_of_a_refusal_once(seat, desk, script, team):
     assert options == ["REJECT_ONCE", "REJECT_ONCE", "ALLOW_ONCE"] * 2
     assert reading.list_messages(team.ann, Selection("@ann")).total == 1
     told = json.dumps(team.check(team.ann))
-    assert "connect @builder --allow execute" in told
+    assert "wake-daemon approvals" in told
     assert "mcp__mail" not in told + str(seat.logs)
     assert seat.logged("agent.refused")[0]["option"] == "--allow execute"
 

@@ -5,8 +5,9 @@ import re
 import pytest
 
 from wake_daemon.agents import transcript
+from wake_daemon.agents.judging import missing_allowance
 from wake_daemon.agents.mail_server import MAIL_TOOLS
-from wake_daemon.agents.permissions import answer, missing_allowance
+from wake_daemon.agents.permissions import answer
 from wake_daemon.agents.tool_calls import ToolCalls
 from wake_daemon.hosts.acp import AcpAdapter
 from wake_daemon.server.mcp.tools import Tools

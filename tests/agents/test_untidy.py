@@ -70,7 +70,7 @@ async def test_a_long_update_is_skipped_and_a_long_answer_ends_the_turn(seat, sc
 
 async def test_a_fault_of_ours_costs_only_its_message(seat, script, monkeypatch):
     script.write([["ask", READ]], [TOOL])
-    monkeypatch.setattr(permissions, "missing_allowance", fail)
+    monkeypatch.setattr(permissions, "judge", fail)
     await seat.turn()
     monkeypatch.setattr(ToolCalls, "note", fail)
     await seat.turn()

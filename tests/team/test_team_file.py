@@ -175,4 +175,5 @@ def test_the_first_file_has_what_is_on_path(read, tmp_path, monkeypatch, program
     assert [seat.host for seat in team.seats.values()] == hosts
     assert next(iter(team.seats)) == "@planner"
     assert ("notify" in tomllib.loads(text)) == ("notify-send" in programs)
-    assert all(s.allow == ("read", "search", "edit") for s in team.seats.values() if programs)
+    rules = (("read", "search", "edit", "execute"), ("execute(git push *)",))
+    assert all((s.allow, s.deny) == rules for s in team.seats.values() if programs)

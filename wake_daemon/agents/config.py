@@ -47,6 +47,7 @@ class AgentConfig:
     graph: Path | None  # None for a route that was imported from another machine
     launch: Launch
     allow: frozenset[str] = frozenset()
+    deny: frozenset[str] = frozenset()
 
     @property
     def key(self) -> tuple[str, Path | None]:

@@ -17,6 +17,7 @@ COMMANDS = {
     "hosts": ("connect", "disconnect", "import-route", "test-wake", "wait"),
     "activity": ("log", "tasks", "transcript"),
     "diagnosis": ("status", "why", "doctor", "tune"),
+    "approvals": ("approvals", "approve", "refuse"),
     "seats": (
         "stop",
         "grant",

@@ -61,7 +61,11 @@ def connect(
     ] = None,
     allow: Annotated[
         list[str] | None,
-        typer.Option(metavar="KIND", help="With --run: a kind of tool that it may use, or all."),
+        typer.Option(metavar="RULE", help="With --run: a kind of tool, execute(PATTERN) or all."),
+    ] = None,
+    deny: Annotated[
+        list[str] | None,
+        typer.Option(metavar="RULE", help="With --run: what it may never do. It beats --allow."),
     ] = None,
     readable: Annotated[
         list[str] | None, typer.Option(metavar="PATH", help="With --run: more that it may read.")
@@ -104,7 +108,7 @@ def connect(
 
     access = _access(sandbox, readable or [], writable or [], env or [])
     options = ConnectOptions(
-        target, server, command or (), subjects, allow=allow or (), access=access
+        target, server, command or (), subjects, allow=allow or (), deny=deny or (), access=access
     )
     tuned = tuning(window, pace, follow_up, max_wakes)
     request = connecting.ConnectRequest(

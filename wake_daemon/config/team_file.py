@@ -25,8 +25,9 @@ from pydantic_core import ErrorDetails
 from wake_daemon.config.access import Access, read_names, read_paths
 from wake_daemon.config.arguments import Argument, expand_command
 from wake_daemon.config.paths import user_path
+from wake_daemon.config.rules import read_rules
 from wake_daemon.config.settings import FollowUpSeconds, WakeBudget
-from wake_daemon.config.teams import HOST_NAMES, OWNER, RUNNABLE, read_allow
+from wake_daemon.config.teams import HOST_NAMES, OWNER, RUNNABLE
 from wake_daemon.config.toml_errors import explain_syntax_error, line_of, lookalike_in, typo_in_path
 from wake_daemon.errors import ConfigError
 from wake_daemon.fields import Json
@@ -79,6 +80,12 @@ def _paths(words: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
     return tuple(map(str, read_paths(words, Path(str(info.context)))))
 
 
+def _rules(words: tuple[str, ...]) -> tuple[str, ...]:
+    if lookalike := lookalike_in("".join(words)):
+        raise ValueError(f"has {lookalike}")
+    return read_rules(words)
+
+
 # The kinds of value. When a value is refused, the message says "must be" and then the description.
 _Words = Annotated[
     tuple[Argument, ...],
@@ -86,6 +93,7 @@ _Words = Annotated[
 ]
 _Command = Annotated[_Words, AfterValidator(_command)]
 _Paths = Annotated[_Words, AfterValidator(_paths)]
+_Rules = Annotated[_Words, AfterValidator(_rules)]
 _Switch = Annotated[StrictBool, Field(description="true or false, with no quotes")]
 _Pace = Annotated[Pace, _one_of([each.value for each in Pace])]
 _Seconds = Annotated[FollowUpSeconds, Field(strict=True)]
@@ -98,16 +106,18 @@ class _Table(BaseModel):
     )
 
 
-class _SandboxKeys(_Table):
+class _SharedKeys(_Table):
     """The keys that may stand in a seat and at the top. A seat's lists add to those of the top."""
 
+    allow: _Rules = ()
+    deny: _Rules = ()
     sandbox: _Switch | None = None
     readable: _Paths = ()
     writable: _Paths = ()
     env: Annotated[_Words, AfterValidator(read_names)] = ()
 
 
-class SeatTable(_SandboxKeys):
+class SeatTable(_SharedKeys):
     """One `[seats.…]` table. A tuning key that is None is left to the top of the file."""
 
     host: Annotated[str, _one_of(HOST_NAMES)]
@@ -118,7 +128,6 @@ class SeatTable(_SandboxKeys):
     server: str | None = _text()
     command: _Command = ()
     run: _Switch | None = None
-    allow: _Words = ()
     subjects: _Switch = False
     write: _Switch = True
     url: Annotated[str, AfterValidator(_url)] | None = _text()
@@ -154,16 +163,6 @@ class SeatTable(_SandboxKeys):
             raise ValueError(f"names a folder that does not exist. It has {typo}")
         return folder
 
-    @field_validator("allow")
-    @classmethod
-    def _kinds_are_known(cls, allow: tuple[str, ...]) -> tuple[str, ...]:
-        if lookalike := lookalike_in("".join(allow)):
-            raise ValueError(f"has {lookalike}")
-        try:
-            return read_allow(allow)
-        except ValueError as error:
-            raise ValueError(f"has an unknown kind of tool: {error}") from None
-
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:
         if not self.is_run_by_us:
@@ -179,7 +178,7 @@ class SeatTable(_SandboxKeys):
         return self
 
 
-class TeamFile(_SandboxKeys):
+class TeamFile(_SharedKeys):
     """The whole file. Its seats are keyed by their names, such as `@builder`."""
 
     notify: _Command = ()
@@ -230,7 +229,10 @@ class TeamFile(_SandboxKeys):
 def read_team_file(path: Path) -> TeamFile:
     if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
         raise ConfigError(f"{path} is over the limit of 1 MiB")
-    text = read_text(path)
+    return parse_team_file(read_text(path), path)
+
+
+def parse_team_file(text: str, path: Path) -> TeamFile:
     try:
         return TeamFile.model_validate(tomllib.loads(text), context=path.parent)
     except ValidationError as error:

@@ -9,7 +9,7 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -28,20 +28,6 @@ TEAM_FILE = "wake.toml"
 # The programs that we can start ourselves, and with them every value of `host` and `--host`.
 RUNNABLE = ("claude-code", "codex", "gemini", "opencode")
 HOST_NAMES = (*RUNNABLE, "openclaw", "tmux", "acp", "exec", "wait", "print")
-# The values of `allow`: ACP's kinds of tool, and all of them.
-KINDS = (
-    "read",
-    "edit",
-    "delete",
-    "move",
-    "search",
-    "execute",
-    "think",
-    "fetch",
-    "switch_mode",
-    "other",
-)
-ALL = "all"
 
 PORT_NAME = "mail"  # in team.json. It is named for the URL on it that users keep
 TEAM_RECORD = "team.json"
@@ -251,11 +237,3 @@ def _team_here() -> Team | None:
         return team_around(Path.cwd())
     except FileNotFoundError:  # the folder that we run in has been deleted
         return None
-
-
-def read_allow(given: Iterable[str]) -> tuple[str, ...]:
-    """The kinds of tool that a user has listed. Raises `ValueError` on an unknown one."""
-    kinds = tuple(kind.strip() for each in given for kind in each.split(","))
-    if not set(kinds) <= {*KINDS, ALL}:
-        raise ValueError(f"expected {', '.join(KINDS)} or {ALL}")
-    return kinds

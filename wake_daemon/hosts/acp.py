@@ -1,6 +1,7 @@
 """The adapters that give a wake to an agent which the supervisor runs."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -11,10 +12,11 @@ from wake_daemon.agents.sandboxing import Sandboxes, default_in_force
 from wake_daemon.agents.supervisor import Supervisor
 from wake_daemon.config.access import Access, read_names, read_paths
 from wake_daemon.config.arguments import CommandArguments, PathArgument
+from wake_daemon.config.rules import read_rules
 from wake_daemon.config.settings import load_settings
-from wake_daemon.config.teams import RUNNABLE, TEAM_FILE, read_allow
-from wake_daemon.errors import HandoverFailed
-from wake_daemon.fields import Json
+from wake_daemon.config.teams import RUNNABLE, TEAM_FILE
+from wake_daemon.errors import HandoverFailed, Refused
+from wake_daemon.fields import Json, strings
 from wake_daemon.hosts.base import Adapter, Host
 from wake_daemon.hosts.handover import Handover
 from wake_daemon.hosts.resources import Resources
@@ -59,6 +61,7 @@ class AcpAdapter(SupervisedAdapter):
     command: CommandArguments = Field(default_factory=list)  # if empty, that program's own
     cwd: PathArgument | None = None
     allow: list[str] = Field(default_factory=list)
+    deny: list[str] = Field(default_factory=list)
     readable: list[PathArgument] = Field(default_factory=list)
     writable: list[PathArgument] = Field(default_factory=list)
     env: Annotated[tuple[str, ...], AfterValidator(read_names)] = ()
@@ -70,10 +73,10 @@ class AcpAdapter(SupervisedAdapter):
             raise ValueError(f"expected one of {', '.join(RUNNABLE)}")
         return agent
 
-    @field_validator("allow")
+    @field_validator("allow", "deny")
     @classmethod
-    def _kinds_are_known(cls, allow: list[str]) -> list[str]:
-        return sorted(read_allow(allow))
+    def _rules_can_be_read(cls, rules: list[str]) -> list[str]:
+        return sorted(read_rules(rules))
 
     @field_validator("readable", "writable")
     @classmethod
@@ -92,7 +95,7 @@ class AcpAdapter(SupervisedAdapter):
         readable, writable = read_paths(self.readable, folder), read_paths(self.writable, folder)
         access = Access(self.sandbox, readable, writable, self.env)
         launch = Launch(self.agent, tuple(self.command), folder, access)
-        return AgentConfig(seat, self.graph, launch, frozenset(self.allow))
+        return AgentConfig(seat, self.graph, launch, frozenset(self.allow), frozenset(self.deny))
 
     def problems(self) -> list[str]:
         return Sandboxes(default_in_force(load_settings())).problems(self.config_for(seat=""))
@@ -102,12 +105,14 @@ def run_host(agent: str | None) -> Host:
     """The `Host` that runs a known agent or, for None, the command that the user gives."""
 
     def settings(options: ConnectOptions, site: Site) -> Json:
-        kinds = {kind.strip() for each in options.allow for kind in each.split(",")}
+        # To forget `deny` would widen what the agent may do, so only `--deny ""` clears it.
+        deny = filter(None, options.deny or strings(site.earlier.get("deny")))
         return {
             "agent": agent,
             "command": list(options.command) or None,
             "cwd": str(site.folder),
-            "allow": sorted(kinds) or None,
+            "allow": _given_rules("--allow", options.allow),
+            "deny": _given_rules("--deny", deny),
             "sandbox": options.access.sandbox,
             "readable": list(map(str, options.access.readable)) or None,
             "writable": list(map(str, options.access.writable)) or None,
@@ -117,6 +122,13 @@ def run_host(agent: str | None) -> Host:
     return Host(
         AcpAdapter, needs_command=not agent, takes_command=True, takes_allow=True, settings=settings
     )
+
+
+def _given_rules(option: str, given: Iterable[str]) -> list[str] | None:
+    try:
+        return sorted(set(read_rules(given))) or None
+    except ValueError as error:
+        raise Refused(f"{option} {error}") from None
 
 
 HOST = run_host(None)

@@ -17,7 +17,8 @@ class ConnectOptions:
     command: Sequence[str] = ()
     subjects: bool = False
     run: bool = False  # we start the agent, and speak the Agent Client Protocol to it
-    allow: Sequence[str] = ()  # the kinds of tool that such an agent may use unasked
+    allow: Sequence[str] = ()  # the rules for what such an agent may do unasked
+    deny: Sequence[str] = ()  # and for what it may never do
     access: Access = USUAL_ACCESS  # its sandbox
 
 

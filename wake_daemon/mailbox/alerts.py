@@ -24,25 +24,6 @@ def send_alerts(db: Graph, owner: str, alerts: Sequence[Alert], clock: Clock) ->
         send_once(db, owner, first.kind, f"{first.about}/{first.at}", words, clock)
 
 
-def send_refusal_alert(
-    db: Graph, owner: str, seat: str, kind: str, allowance: str, clock: Clock
-) -> None:
-    """Say, once for a seat and a kind of tool, which value of `--allow` a request lacked."""
-    what = f"a tool of the kind `{kind}`"
-    if allowance != kind:
-        what += " on a settings file, or on a file that it did not name,"
-    remedy = f"run `wake-daemon connect {seat} --allow {allowance}`, with its other --allow too"
-    node = rows.get_node(db, seat, "AgentIdentity")
-    if node and node.properties.get("inTeam"):
-        remedy = f'add "{allowance}" to its `allow` in wake.toml, and start `up` again'
-    words = (
-        f"{seat} was refused a tool: {kind}",
-        f"{seat} asked to use {what} and was refused. `wake-daemon transcript {seat}` shows what it"
-        f" wanted. To permit that, {remedy}. You are not told of this again.",
-    )
-    send_once(db, owner, "refused", f"{seat}/{kind}/{allowance}", words, clock)
-
-
 def send_once(
     db: Graph, owner: str, kind: str, about: str, words: tuple[str, str], clock: Clock
 ) -> None:
@@ -51,13 +32,18 @@ def send_once(
     message_id = f"MESSAGE:{uuid.uuid5(uuid.NAMESPACE_URL, name)}"
     if rows.get_node(db, message_id, "MESSAGE"):
         return
-    # The sender is no agent, so it gets no broadcasts and the heartbeat leaves it alone.
+    send(as_daemon(db, clock), alert_draft(owner, kind, *words), message_id)
+
+
+def alert_draft(owner: str, kind: str, subject: str, body: str) -> Draft:
+    return Draft(owner, subject, body, priority="high", tags=["alert", f"alert:{kind}"])
+
+
+def as_daemon(db: Graph, clock: Clock) -> Caller:
+    """The sender of alerts. It is no agent, so it gets no broadcasts and no heartbeat."""
     identity = {"name": rows.owner(ALERT_SENDER), "accountType": "system", "userId": None}
     rows.add_node(db, ALERT_SENDER, "AgentIdentity", identity)
-    subject, body = words
-    daemon = Caller(db, ALERT_SENDER, clock, reply_policy="open")
-    draft = Draft(owner, subject, body, priority="high", tags=["alert", f"alert:{kind}"])
-    send(daemon, draft, message_id)
+    return Caller(db, ALERT_SENDER, clock, reply_policy="open")
 
 
 def _words(db: Graph, owner: str, alerts: Sequence[Alert], now: int) -> tuple[str, str] | None:

@@ -20,6 +20,8 @@ Completed or Failed, and reply with the result (add_message, with inReplyTo).
 - To hand work on, call add_message with task {{"state": "Submitted"}}. Say all that is needed, as \
 the others cannot see your conversation. Do not wait for the answer: it will wake you.
 - When you need a decision, write to {owner}. Only mail is sure to reach anyone.
+- If a tool is refused, go on without it and do not work around it: unless a rule forbids it, \
+{owner} is asked, and mail tells you the answer.
 - Call check_inbox once more before you end a turn."""
 
 # Enough to choose whom to ask. A seat is told its own role in full.

@@ -22,7 +22,8 @@ from wake_daemon.times import DAY, SECOND, format_time
 
 # A tag or a thread is also a node's id, so it must not take an id that something else may need.
 _RESERVED_ID = re.compile(
-    r"@|(AGENT|AGENT_TURN_PRESENCE|MESSAGE|WAKE_SUB|MCP_TOKEN|SCHEDULED_MAIL|role|human):"
+    r"@|(AGENT|AGENT_TURN_PRESENCE|MESSAGE|WAKE_SUB|WAKE_APPROVAL|MCP_TOKEN|SCHEDULED_MAIL"
+    r"|role|human):"
 )
 
 _MAX_REPLY_DEPTH = 20  # how many replies are followed back in search of the task that they answer

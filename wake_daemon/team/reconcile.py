@@ -20,6 +20,7 @@ from wake_daemon.hosts.manifest import editing
 from wake_daemon.hosts.sandboxes import sandboxes_for
 from wake_daemon.hosts.site import ConnectOptions, Site
 from wake_daemon.mailbox import seats, subscriptions
+from wake_daemon.mailbox.approvals import ADDED_RULES
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.process.clock import wall_clock
 from wake_daemon.storage.graph import rows
@@ -60,7 +61,13 @@ def read_checked(path: Path) -> TeamFile:
 def agents_of(wanted: TeamFile, graph: Path) -> list[AgentConfig]:
     """What the supervisor is to run."""
     return [
-        AgentConfig(seat, graph, _launch(wanted, table), frozenset(table.allow))
+        AgentConfig(
+            seat,
+            graph,
+            _launch(wanted, table),
+            frozenset(wanted.allow + table.allow),
+            frozenset(wanted.deny + table.deny),
+        )
         for seat, table in wanted.seats.items()
         if table.is_run_by_us
     ]
@@ -75,6 +82,7 @@ def reconcile(
             "modelFamily": table.family or None,
             "role": table.role or None,
             "inTeam": True,
+            ADDED_RULES: None,  # from this start on, the file has them
         }
         _set_seat(db, seat, properties)
     _let_write_to_each_other(db, [OWNER, *wanted.seats])
@@ -91,7 +99,7 @@ def reconcile(
             reports.append(report)
     for seat in dropped:
         if any(each.id == seat for each in rows.identities(db)):  # a removed seat stays removed
-            _set_seat(db, seat, {"role": None, "inTeam": None})
+            _set_seat(db, seat, {"role": None, "inTeam": None, ADDED_RULES: None})
     return reports
 
 
@@ -110,7 +118,9 @@ def _launch(wanted: TeamFile, table: SeatTable) -> Launch:
 def _choices(table: SeatTable) -> Choices:
     """A seat that we only wake, as the options of `connect`."""
     target, server = table.target or None, table.server or None
-    options = ConnectOptions(target, server, table.command, table.subjects, allow=table.allow)
+    options = ConnectOptions(
+        target, server, table.command, table.subjects, allow=table.allow, deny=table.deny
+    )
     return Choices(table.host, options, table.cwd)
 
 

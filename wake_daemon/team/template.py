@@ -33,7 +33,13 @@ _TOP = """\
 # Each table below is a seat. Its host is the program that the agent lives in. Also of use:
 #   cwd = "../a-worktree"   where it works; the default is this folder
 #   run = false             you open the agent yourself, and `up` sets up its hooks
-# An agent may use the kinds of tool in `allow`, and no others. "execute" lets it run commands.
+#
+# An agent may do what `allow` lists, unless `deny` lists it. For anything else it is refused, and
+# `wake-daemon approvals` asks you. "execute" is any command, and "execute(pytest *)" only some.
+# It runs in a sandbox, where it can write only its own folder. Its commands have the network.
+#   readable = ["~/data"]   more that it may read; `writable` is the same for writing
+#   env = ["DATABASE_URL"]  more of your variables
+#   sandbox = false         no sandbox, so it has all that you have
 """
 
 _NO_AGENT = """
@@ -59,5 +65,6 @@ def first_team_file(hosts: list[str]) -> str:
     names = list(_ROLES)[: max(len(hosts), 2)]
     for name, host in zip(names, cycle(hosts)):
         text += f'\n[seats.{name}]\nhost = "{host}"\nrole = "{_ROLES[name]}"\n'
-        text += 'allow = ["read", "search", "edit"]\n'
+        text += 'allow = ["read", "search", "edit", "execute"]\n'
+        text += 'deny = ["execute(git push *)"]\n'
     return text

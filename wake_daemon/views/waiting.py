@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from wake_daemon.fields import Json, clip, counted, mapping, short_id
+from wake_daemon.mailbox import approvals
 from wake_daemon.scheduling.inputs.task_state import TASK_FIELDS, read_task
 from wake_daemon.storage.graph import activity, rows, turn_queries
 from wake_daemon.times import format_time
@@ -69,10 +70,11 @@ def whose_move(snapshot: Snapshot, task: OpenTask, *, is_stalled: bool) -> Troub
 
 
 def waiting_tasks(snapshot: Snapshot, only: str | None = None) -> Iterator[Wait]:
-    """The tasks that wait for the owner, gathered, and then the others that have stalled.
+    """The approvals and the tasks that wait for the owner, and then the tasks that have stalled.
 
-    With `only`, just those that wait for that seat.
+    With `only`, just those that concern that seat.
     """
+    yield from _approvals(snapshot, only)
     owner, stalled = snapshot.owner, {task.id for task in snapshot.stalled_tasks()}
     found = (
         activity.tasks_waiting_for(snapshot.db, owner) if owner and only in (None, owner) else []
@@ -116,6 +118,15 @@ def dead_turn(snapshot: Snapshot, seat: str) -> Wait | None:
     else:
         remedy = f"No follow-up comes, as they are off. To wake it, run {wake}."
     return Wait(Trouble(cause, remedy), seat, is_fault=holds_mail and not times)
+
+
+def _approvals(snapshot: Snapshot, only: str | None) -> Iterator[Wait]:
+    askers = [each.seat for each in approvals.waiting(snapshot.db)]
+    if askers := [seat for seat in askers if only in (None, snapshot.owner, seat)]:
+        verb, seats = "waits" if len(askers) == 1 else "wait", _some(sorted(set(askers)))
+        cause = f"{counted(len(askers), 'request')} of {seats} {verb} for approval"
+        remedy = "Run `wake-daemon approvals`, and then `approve` or `refuse` for each."
+        yield Wait(Trouble(cause, remedy), snapshot.owner, is_fault=False)
 
 
 def _stalled(snapshot: Snapshot, tasks: Sequence[OpenTask]) -> Wait:

@@ -138,8 +138,9 @@ def _check_options(name: str, host: Host, options: ConnectOptions) -> None:
         raise Refused(f"--host {name} takes no --server")
     if options.target and not host.target:
         raise Refused(f"--host {name} takes no --target")
-    if options.allow and not host.takes_allow:
-        raise Refused("--allow is for an agent that we run: use --run, or --host acp")
+    if (options.allow or options.deny) and not host.takes_allow:
+        option = "--allow" if options.allow else "--deny"
+        raise Refused(f"{option} is for an agent that we run: use --run, or --host acp")
     if options.access != USUAL_ACCESS and not host.takes_allow:
         raise Refused("Only an agent that we run has a sandbox: use --run, or --host acp")
     if host.needs_command and not options.command:
