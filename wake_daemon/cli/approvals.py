@@ -18,7 +18,6 @@ from wake_daemon.mailbox.alerts import as_daemon
 from wake_daemon.mailbox.approvals import Approval
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.process.clock import wall_clock
-from wake_daemon.scheduling.inputs.identities import normalise
 from wake_daemon.storage.graph import rows
 
 app = typer.Typer()
@@ -101,7 +100,7 @@ def _as_owner(actor: str | None) -> Iterator[Caller]:
     """
     settings = load_settings()
     for seat in filter(None, (settings.acting_seat, actor)):
-        if normalise(seat) != settings.owner:
+        if not settings.is_owner(seat):
             raise Refused(f"Only the owner may approve or refuse, and this command acts as {seat}")
     with graph(write=True) as db:
         if settings.owner and rows.get_node(db, settings.owner, "AgentIdentity"):
