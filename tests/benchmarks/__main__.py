@@ -21,6 +21,7 @@ NAMES = [
     "seeing",
     "up",
     "prompt",
+    "sandbox",
 ]
 SIDE_BY_SIDE = ("latency", "burst")
 

@@ -46,7 +46,7 @@ class Box:
         return subprocess.check_output(["sh", "-ec", line], **options).strip()
 
     def start(self, line):
-        command, variables = confine(self.spec, ["/bin/sh", "-ec", line], self.env)
+        command, variables, _ = confine(self.spec, ["/bin/sh", "-ec", line], self.env)
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         return subprocess.Popen(command, env=variables, text=True, start_new_session=True, **pipes)
 

@@ -3,7 +3,8 @@
 import pytest
 
 from tests.support.processes import eventually
-from wake_daemon.sandbox.access import HostNeeds
+from wake_daemon.sandbox.access import HostNeeds, plan_sandbox
+from wake_daemon.sandbox.placeholders import sweep
 
 COMMIT = "echo 2 > new; touch notes.swp; git add -A; git commit -qm second"
 
@@ -45,6 +46,14 @@ def test_the_placeholders_of_a_killed_sandbox_go_with_the_next(box):
     box.ok("true")
     assert box.files() == []
     assert list(box.home.glob(".cache/wake-daemon/*/run-*")) == []
+
+
+def test_the_placeholders_of_a_killed_sandbox_can_be_swept_up(box):
+    box.change(guarded=[box.project / "tools/notify.sh"])
+    with box.shell() as succeeds:
+        succeeds.process.kill()
+    sweep(plan_sandbox(box.spec, box.env)[0])
+    assert box.files() == []
 
 
 def test_what_the_owner_puts_in_a_placeholder_stays(box):

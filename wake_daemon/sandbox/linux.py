@@ -7,6 +7,7 @@ so each folder on the way to a guarded path is mounted on itself too.
 
 import os
 from enum import Enum, auto
+from itertools import chain
 from pathlib import Path
 
 from wake_daemon.sandbox.policy import Policy, links_along, real
@@ -59,7 +60,7 @@ class Mounts:
 
     def kind_of(self, path: Path) -> Mount | None:
         """That of the nearest mount at or above a path."""
-        return next(filter(None, map(self._kinds.get, (path, *path.parents))), None)
+        return next(filter(None, map(self._kinds.get, chain([path], path.parents))), None)
 
     def guard(self, asked: Path) -> Path | None:
         """Keep a path as it is. Returns the path to mount on, which the caller must see exists."""

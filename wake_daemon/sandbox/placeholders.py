@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from wake_daemon.sandbox.policy import Policy, is_within, real
+
 _OPENCODE = b'{"$schema": "https://opencode.ai/config.json"}\n'  # it would add that key itself
 _FILES = {
     ".claude.json": b"{}\n",
@@ -48,6 +50,16 @@ def holding(path: Path, git_excludes: tuple[Path, Path] | None) -> Iterator[None
                     _set_ignored(path, git_excludes, ignored=False)
                 finally:
                     os.close(held)
+
+
+def sweep(policy: Policy) -> None:
+    """Remove the placeholders that a killed warden left, unless another sandbox holds them."""
+    writable = [real(each) for each in policy.writable]
+    for guarded in map(real, policy.guarded):
+        path = next(filter(os.path.lexists, (guarded, *guarded.parents)))
+        if is_within(path.parent, writable) and _is_placeholder(path):
+            with suppress(OSError), holding(path, policy.git_excludes):
+                pass
 
 
 def _make(path: Path) -> None:

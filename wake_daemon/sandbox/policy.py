@@ -1,7 +1,10 @@
 """What a sandboxed command may see and change. All that is not named here is out of its reach.
 
-The warden loads this module at each start of an agent, so it imports little.
+The warden loads this module at each start of an agent, so it imports little. It is asked about
+hundreds of paths, and so works on their text where `pathlib` would be slow.
 """
+
+# ruff: noqa: PTH114, PTH118
 
 import os
 from collections.abc import Iterable, Iterator
@@ -31,7 +34,7 @@ class Policy(NamedTuple):
 
 
 def is_within(path: Path, folders: Iterable[Path]) -> bool:
-    return any(path.is_relative_to(each) for each in folders)
+    return any(path.parts[: len(each.parts)] == each.parts for each in folders)
 
 
 def real(path: Path) -> Path:
@@ -41,12 +44,12 @@ def real(path: Path) -> Path:
 
 def links_along(path: Path) -> Iterator[Path]:
     """Each symbolic link that is followed on the way to an absolute path."""
-    reached, remaining, followed = Path("/"), list(reversed(path.parts)), 0
+    reached, remaining, followed = "/", list(reversed(path.parts)), 0
     while remaining and followed < _MOST_LINKS:
-        step = Path(os.path.normpath(reached / remaining.pop()))
-        if os.path.islink(step):  # noqa: PTH114 (`Path.is_symlink` raises in a closed folder)
-            yield step
-            remaining += reversed(step.readlink().parts)
+        step = os.path.normpath(os.path.join(reached, remaining.pop()))
+        if os.path.islink(step):
+            yield Path(step)
+            remaining += reversed(Path(step).readlink().parts)
             followed += 1
         else:
             reached = step
