@@ -63,10 +63,13 @@ def test_no_other_command_slips_in():
         *("cd sub && pytest", "sudo pytest", "bash -c 'pytest; rm x'", "./bash -c pytest"),
         *("ls tests/a /etc", "ls tests/$X", "ls tests/a >/dev/null /etc", "pytest > out"),
         *("", "# pytest", "pytest '", "pytest (", "pytest\0", "pytest \ud800", None, ["pytest", 1]),
+        "cat|" * 12_000,
+        "cat" + "".join(f" >{number}" for number in range(51)),
         "pytest " + "x" * MAX_CHARACTERS,
         "pytest " + "$(pytest " * 300 + ")" * 300,
     ]
     all_get(OPEN, lines, NARROW)
+    all_get(OPEN, lines[-3:], [*NARROW, "edit"])
 
 
 @pytest.mark.parametrize("allow", [NARROW, ["execute"], ["all"]])
@@ -85,7 +88,11 @@ def test_deny_sees_through_honest_variants(allow):
 
 
 def test_plain_execute_allows_whatever_deny_cannot_mean():
-    lines = ["echo git push", "$VENV/bin/pytest $X > out", "A=$(date); [ -f x ] && sh build.sh"]
+    lines = [
+        "echo git push ${A:-'é'}",
+        "$VENV/bin/pytest $X > out",
+        "A=$(date); [ -f x ] && sh build.sh",
+    ]
     all_get(ALLOWED, lines, ["execute"], NO_PUSH)
     all_get(ALLOWED, ["git log '", None], ["execute"])
     no_force = ["execute(git push --force*)"]

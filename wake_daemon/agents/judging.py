@@ -16,6 +16,7 @@ from wake_daemon.config.rules import ALL, EXECUTE, KINDS, patterns_in
 from wake_daemon.fields import Json, dig, mapping, strings
 from wake_daemon.mailbox.approvals import ToolRequest
 
+_MAX_WRITTEN_FILES = 50  # in one line, since each takes many looks at the disk
 _KNOWN_BY_PATHS = ("read", "search", "edit", "delete", "move")
 # A rule for one of these would allow far more than the request that it was made for.
 _TOO_WIDE = (ALL, EXECUTE, "other", "switch_mode")
@@ -138,10 +139,11 @@ def _patterns_allow(call: Json, config: AgentConfig, own_files: Collection[Path]
     if not patterns_in(config.allow):
         return False
     line = _line(call, config)
-    may_edit = "edit" in config.allow - config.deny
+    files = set(line.written)
+    may_edit = "edit" in config.allow - config.deny and len(files) <= _MAX_WRITTEN_FILES
     may_write = all(
         may_edit and not word.expansion and _is_ordinary(word.text, config.launch.folder, own_files)
-        for word in set(line.written)
+        for word in files
     )
     return line.is_clear and may_write and bool(line.commands) and not _unmatched(line, config)
 

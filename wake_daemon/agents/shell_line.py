@@ -5,6 +5,7 @@ So the text that it takes for plain is checked too, and a line with any doubt is
 """
 
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
 MAX_CHARACTERS = 50_000
+# On broken text the parser's time can grow with the square of its length, or of its pipes.
+_MAX_PIPES = 1000
+_MAX_PARSE_SECONDS = 0.25
 _MAX_TREE_DEPTH = 200
 _MAX_NESTED_SHELLS = 4
 
@@ -69,9 +73,10 @@ class ShellLine:
 
 
 def read_line(text: str, depth: int = 0) -> ShellLine:
-    if len(text) > MAX_CHARACTERS or depth > _MAX_NESTED_SHELLS:
-        return ShellLine(is_clear=False)
     source = text.encode(errors="replace")
+    is_too_large = len(text) > MAX_CHARACTERS or text.count("|") > _MAX_PIPES
+    if is_too_large or depth > _MAX_NESTED_SHELLS or not _parses_in_time(source):
+        return ShellLine(is_clear=False)
     root = _parser().parse(source).root_node
     line = ShellLine(is_clear=not (root.has_error or _UNREAD_CHARACTERS.search(text)))
     reader = _Reader(source, line)
@@ -222,7 +227,7 @@ def _hides_a_command(node: "Node") -> bool:
     if node.type == "command_substitution":
         return _text(node).lstrip("$ ").startswith("`") and "\\" in _text(node)
     if node.type == "expansion":  # within double quotes, single quotes in it protect nothing
-        return bool(re.search("['`]", _text(node)))
+        return bool(re.search(r"`|'[^']*\$\(", _text(node)))
     if node.type != "heredoc_redirect":
         return False
     parts = {each.type: each for each in node.children}
@@ -261,6 +266,17 @@ def _joined(words: list[Word], between: str = "") -> Word:
 
 def _text(node: "Node") -> str:
     return (node.text or b"").decode(errors="replace")
+
+
+def _parses_in_time(source: bytes) -> bool:
+    """Try the parser on text that is fed in pieces, and that ends early when the time is up."""
+    deadline = time.thread_time() + _MAX_PARSE_SECONDS
+
+    def piece(at: int, _point: object) -> bytes:
+        return source[at : at + 256] if time.thread_time() < deadline else b""
+
+    _parser().parse(piece)
+    return time.thread_time() < deadline
 
 
 @cache
