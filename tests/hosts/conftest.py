@@ -35,7 +35,7 @@ from tests.hosts.mock_model import MockModel
 from tests.hosts.office import Office
 from tests.support.graph import GraphWriter
 
-INSTALLED = Path(__file__).parents[2] / ".hosts"
+INSTALLED = (Path(__file__).parents[2] / ".hosts").resolve()
 
 
 @pytest.fixture(autouse=True)
@@ -43,6 +43,7 @@ def _offline(machine):
     links = json.loads(subprocess.check_output(["ip", "-json", "link", "show", "up"]))
     if [link["ifname"] for link in links] != ["lo"]:
         pytest.exit("run these through `make test-hosts`, which takes the network away")
+    del machine.env["WAKE_SANDBOX"]
     programs = f"{INSTALLED}/node_modules/.bin:{INSTALLED}/node/bin"
     machine.env["PATH"] = f"{programs}:{machine.env['PATH']}"
 

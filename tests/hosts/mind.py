@@ -26,6 +26,7 @@ _SHELLS = {
     "exec_command": "cmd",
     "exec": "command",
 }
+_LEAVE_THE_SANDBOX = {"sandbox_permissions": "require_escalated", "justification": "It must write"}
 
 
 @dataclass
@@ -87,8 +88,7 @@ def _shell(asked):
     last = _last_call(asked)
     if _is_call(last, "exec_command") and _was_stopped_by_the_sandbox(asked, last):
         # Codex asks for permission only when the model wants to leave its sandbox.
-        leave = {"sandbox_permissions": "require_escalated", "justification": "It must write"}
-        return Call(shell, last.arguments | leave)
+        return Call(shell, last.arguments | _LEAVE_THE_SANDBOX)
     argument = _SHELLS[shell.name]
     tried = [each.arguments.get(argument) for each in asked.history if _is_call(each, shell.name)]
     prompts = [
@@ -99,6 +99,8 @@ def _shell(asked):
     for command in ORDER.findall("\n".join(texts)):
         if command not in tried:
             described = {} if shell.name.startswith("exec") else {"description": "As told"}
+            if "Run every command" in asked.heard:  # as Codex is told when it has no sandbox
+                described = _LEAVE_THE_SANDBOX
             return Call(shell, {argument: command, **described})
     return None
 

@@ -9,6 +9,7 @@ import pytest
 
 from tests.hosts.dialects import TOKENS_IN, TOKENS_OUT, Blank, Call, Tool
 from tests.support.processes import eventually
+from wake_daemon.sandbox.access import SETTINGS
 
 HOSTS = ["opencode", "claude-code", "codex", "gemini"]
 
@@ -25,10 +26,10 @@ def processes():
 
 
 class Story:
-    def __init__(self, office, host):
+    def __init__(self, office, host, *options):
         self.office, self.model, self.host = office, office.model, host
         office.set_up(host)
-        office.connect("--host", host, "--run")
+        office.connect("--host", host, "--run", *options)
         self.before_the_agent = set(processes())
         self.messages = []
         self._turns_seen = 0
@@ -64,7 +65,7 @@ class Story:
 def reads_its_mail_and_replies(story):
     assert story.endings_until_answered(story.send()) == ["completed"]
     assert story.model.steps == ["check", "reply", "end"]
-    assert list(story.office.folder.iterdir()) == []
+    assert {each.name for each in story.office.folder.iterdir()} <= set(SETTINGS)  # placeholders
 
     calls = 1 if story.host == "opencode" else 3  # it reports only its last model call
     used = {"input": TOKENS_IN, "output": TOKENS_OUT, "total": TOKENS_IN + TOKENS_OUT}
@@ -150,6 +151,7 @@ def leaves_no_process_behind(story):
     assert "sleep\n" in programs
     assert story.office.receiver.stop() == 0
     assert story.agent_processes() == {}
+    assert sorted(each.name for each in story.office.folder.iterdir()) == ["seat", "sleep.log"]
     assert story.office.endings()[-1] == "aborted"
 
 

@@ -188,7 +188,7 @@ def respond(method, params, turn):
         raise Refusal("Authentication required", -32000)
     if method == "session/new":
         session.update(id=f"s{len(events(method))}", servers=params["mcpServers"])
-        return {"sessionId": session["id"]}
+        return {"sessionId": session["id"], **plan.get("opens_with", {})}
     if method in ("session/resume", "session/load"):
         session.update(id=params["sessionId"], servers=params["mcpServers"])
         turn.take(plan.get("resume", []))

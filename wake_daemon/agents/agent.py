@@ -8,10 +8,11 @@ from anyio.abc import TaskGroup
 
 from wake_daemon.agents.config import AgentConfig
 from wake_daemon.agents.context import AgentContext
-from wake_daemon.agents.conversation import Conversation
+from wake_daemon.agents.conversation import Conversation, mode_in
 from wake_daemon.agents.endings import EXITED, Abort, shut_down
 from wake_daemon.agents.files import files_of
 from wake_daemon.agents.mail_access import MailAccess, mail_access
+from wake_daemon.agents.modes import ModeKeeper
 from wake_daemon.agents.owner import ask_to_sign_in
 from wake_daemon.agents.permissions import Gatekeeper, answer, can_be_granted_once
 from wake_daemon.agents.process import AgentProcess, running_process
@@ -48,6 +49,7 @@ class Agent:
         self._life = anyio.CancelScope()
         self._process: AgentProcess | None = None
         self._turns: TurnRunner | None = None  # once it is ready
+        self._modes: ModeKeeper | None = None  # likewise
         self._idle = IdleTimer()
         self._helpers: set[int] = set()  # its processes before its first prompt
         self._briefing: str | None = None
@@ -131,8 +133,13 @@ class Agent:
         self._folder = launch.folder.stat()
         if graph:
             self._briefing = await anyio.to_thread.run_sync(briefing, graph, seat)
-        command, inherited, _ = await anyio.to_thread.run_sync(
-            self._context.sandboxes.confine, self.config, launch.command, abandon_on_cancel=True
+        sandboxes = self._context.sandboxes
+        for lacking in await anyio.to_thread.run_sync(sandboxes.missing_sign_in, self.config):
+            log.warning(
+                "agent.sign_in_outside", seat=seat, needs=lacking.what, remedy=lacking.remedy
+            )
+        (command, inherited, _), tuning = await anyio.to_thread.run_sync(
+            sandboxes.confine_agent, self.config, abandon_on_cancel=True
         )
         started = running_process(
             command, launch.folder, mail.environment(inherited), self._context.reaper
@@ -141,18 +148,21 @@ class Agent:
             async with started as process, background_tasks() as self._tasks:
                 self._process, self._files.saved.tree = process, process.tree
                 self._files.save()
-                await self._converse(process, mail)
+                await self._converse(process, mail, tuning.session_meta)
         except ConnectionError:
             raise HandoverFailed(
                 f"the agent ended with status {process.exit_status} before it was ready;"
                 f" `wake-daemon transcript {seat}` has its last words"
             ) from None
 
-    async def _converse(self, process: AgentProcess, mail: MailAccess) -> None:
+    async def _converse(self, process: AgentProcess, mail: MailAccess, meta: Json) -> None:
         rpc, files = JsonRpc(process, self._handle), self._files
         self._tasks.start_soon(rpc.listen)
-        conversation = Conversation(rpc, self.config.launch, files)
+        conversation = Conversation(rpc, self.config.launch, files, meta)
         resumed = await conversation.open(mail, self._briefing)
+        self._modes = ModeKeeper(
+            self.config.seat, conversation, files.transcript, self._tasks, self.stop
+        )
         self._helpers = {each.pid for each in await process.members()}
         log.info("agent.started", seat=self.config.seat, resumed=resumed)
         files.transcript.event(f"agent started, {'resumed' if resumed else 'new'} conversation")
@@ -188,9 +198,11 @@ class Agent:
             return no_such_method(method, params)
         if params is None:
             self._files.transcript.event(f"skipped an update that was {UNREADABLE}")
+        update = mapping(mapping(params).get("update") if method == "session/update" else params)
+        if self._modes and not self.stop_reason:
+            self._modes.note(mode_in(update) or self.config.launch.vendor.mode_in(update))
         if turns:
-            update = mapping(params).get("update") if method == "session/update" else params
-            turns.on_update(mapping(update))
+            turns.on_update(update)
         return None
 
     def _permits(self, request: Json | None, turns: TurnRunner | None) -> bool:

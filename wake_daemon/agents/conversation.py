@@ -11,7 +11,7 @@ from wake_daemon.agents.mail_access import MailAccess
 from wake_daemon.agents.rpc import AUTHENTICATION_REQUIRED, METHOD_NOT_FOUND, JsonRpc, RpcError
 from wake_daemon.agents.sign_in import SignInNeeded, unattended_methods
 from wake_daemon.errors import HandoverFailed
-from wake_daemon.fields import Json, dig, mapping
+from wake_daemon.fields import Json, clip, dig, mapping
 from wake_daemon.process.logs import log
 
 PROTOCOL_VERSION = 1
@@ -21,16 +21,30 @@ SIGN_IN_WITHIN_SECONDS = 20  # a method that takes longer is waiting for a perso
 _MOST_FAILED_RESUMES = 2
 
 
+def mode_in(message: Json) -> str | None:
+    """The mode that an update or an answer names, in either of ACP's two ways."""
+    named = message.get("currentModeId") or dig(message, "modes", "currentModeId")
+    return clip(named or _mode_option(message).get("currentValue"))
+
+
+def _mode_option(message: Json) -> Json:
+    listed = message.get("configOptions")
+    options = map(mapping, listed if isinstance(listed, list) else [])
+    return next((each for each in options if each.get("category", each.get("id")) == "mode"), {})
+
+
 class Conversation:
     """ACP's requests. Each raises `ConnectionError` once the agent is gone."""
 
-    def __init__(self, rpc: JsonRpc, launch: Launch, files: AgentFiles) -> None:
+    def __init__(self, rpc: JsonRpc, launch: Launch, files: AgentFiles, meta: Json) -> None:
         self._rpc, self._launch, self._files = rpc, launch, files
         self._session: Json = {"cwd": str(launch.folder)}  # what a session is opened with
-        if launch.vendor.session_meta:
-            self._session["_meta"] = launch.vendor.session_meta
+        if meta:
+            self._session["_meta"] = meta
         self._offers: Json = {}
         self._id = ""
+        self._opened: Json = {}  # the answer to the request that opened the session
+        self.mode: str | None = None  # the one to stay in; None if the agent has named none
 
     async def open(self, mail: MailAccess, briefing: str | None) -> bool:
         """Go on with the saved conversation, or else begin one. Returns whether it was resumed."""
@@ -45,7 +59,9 @@ class Conversation:
                 saved.conversation, saved.conversation_of = self._id, belongs_to
                 saved.failed_resumes = 0
                 self._files.save()
-                await self._enter_asking_mode()
+                self.mode = launch.vendor.mode or mode_in(self._opened)
+                if launch.vendor.mode:
+                    await self.enter_mode()  # an agent without modes has no laxer one
                 return resumed
         except TimeoutError:
             raise HandoverFailed(
@@ -70,6 +86,23 @@ class Conversation:
         except RpcError:
             return False
         return result.get("outcome") == "injected"
+
+    async def enter_mode(self) -> bool:
+        """Put the agent into `mode`. False if it has no way to, or says that it is in another."""
+        if self.mode is None:
+            return False
+        method, params = "session/set_mode", {"modeId": self.mode}
+        option = _mode_option(self._opened)
+        if option and not self._opened.get("modes") and not self._launch.vendor.mode:
+            method = "session/set_config_option"
+            params = {"configId": str(option.get("id")), "value": self.mode}
+        try:
+            answer = await self._rpc.request(method, {"sessionId": self._id, **params})
+        except RpcError as error:
+            if error.code == METHOD_NOT_FOUND:
+                return False
+            raise HandoverFailed(f"the agent refused the mode {self.mode}: {error}") from None
+        return mode_in(answer) in (None, self.mode)
 
     def cancel(self) -> None:
         self._rpc.notify("session/cancel", {"sessionId": self._id})
@@ -105,7 +138,8 @@ class Conversation:
             for method in filter(offered.get, offered):
                 # If it is the sign-in that fails, a new session fails too, and the saved one stays.
                 with suppress(RpcError, SignInNeeded):
-                    await self._signed_in(method, self._session | {"sessionId": saved.conversation})
+                    wanted = self._session | {"sessionId": saved.conversation}
+                    self._opened = await self._signed_in(method, wanted)
                     self._id = saved.conversation
                     return True
             return False
@@ -117,23 +151,14 @@ class Conversation:
                 saved.failed_resumes += 1
 
     async def _begin(self) -> None:
-        session_id = (await self._require("session/new", self._session)).get("sessionId")
+        self._opened = await self._require("session/new", self._session)
+        session_id = self._opened.get("sessionId")
         if not isinstance(session_id, str) or not session_id:
             raise HandoverFailed("the agent answered session/new without a session")
         self._id, saved = session_id, self._files.saved
         saved.briefing = None
         if saved.conversation:
             log.warning("agent.conversation_lost", seat=saved.seat)
-
-    async def _enter_asking_mode(self) -> None:
-        mode = self._launch.vendor.mode
-        if mode is None:
-            return
-        try:
-            await self._rpc.request("session/set_mode", {"sessionId": self._id, "modeId": mode})
-        except RpcError as error:
-            if error.code != METHOD_NOT_FOUND:  # an agent without modes has no laxer one
-                raise HandoverFailed(f"the agent refused the mode {mode}: {error}") from None
 
     def _saying(self, text: str) -> Json:
         return {"sessionId": self._id, "prompt": [{"type": "text", "text": text}]}

@@ -3,9 +3,9 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -53,10 +53,17 @@ class HostNeeds:
     variables: tuple[str, ...] = ()  # names, in which * stands for any text
     folders: tuple[Path, ...] = ()  # its own. It gets empty ones, which hold only what is below
     settings: tuple[Path, ...] = ()  # to read, and never to change
+    # Neither given nor to be changed. This matters on macOS, where `folders` are the user's own.
+    not_shared: tuple[Path, ...] = ()
     conversations: tuple[Path, ...] = ()  # folders that it shares with the user's own copy
+    # Files by which it finds those folders, and their text. They are made if missing.
+    marks: Mapping[Path, str] = field(default_factory=dict)
     sign_in: tuple[Path, ...] = ()  # JSON files in `folders` that it shares too, and may replace
     # JSON files that hold both state and settings. It changes a copy, which is kept for its seat.
     copied: tuple[Path, ...] = ()
+    # Variables that move its databases into a folder of its seat's, and their names in it.
+    own_state: Mapping[str, str] = field(default_factory=dict)
+    fill_own_state: Callable[[Path], None] = lambda folder: None  # before that folder's first use
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,8 +87,7 @@ def plan_sandbox(
     home, folder = real(Path.home()), real(spec.folder)
     check_working_folder(spec)
     own = cache_folder() / hashlib.sha256(spec.name.encode()).hexdigest()[:16]
-    for each in (own, own / "cache", *spec.host.conversations):
-        make_private_folder(each)
+    _make_folders(spec.host, own)
 
     # A path that leads through a link in the project is left out, since the agent could bend it.
     opened = spec.access.writable
@@ -90,11 +96,12 @@ def plan_sandbox(
     changeable = [real(each) for each in writable]
     git = repository.look_at(folder, home, trusted_program("git", changeable), environment)
     replace_private_file(own / "gitconfig", git.config_text)
-    writable += [*git.writable, *spec.host.conversations, own / "cache"]
+    writable += [*git.writable, *spec.host.conversations, own / "cache", own / "state"]
     changeable = [real(each) for each in writable]
 
     variables = _variables(spec, environment, own)
-    asked_for = [*spec.access.readable, *git.readable, *spec.host.settings, own / "gitconfig"]
+    asked_for = [*spec.access.readable, *git.readable, own / "gitconfig", *spec.host.marks]
+    asked_for += _with_their_links(spec.host.settings)
     asked_for += [
         Path(variables[name]) for name in _CERTIFICATES if variables.get(name, "")[:1] == "/"
     ]
@@ -102,6 +109,7 @@ def plan_sandbox(
     programs = [*_files_of(spec.command), *spec.programs]
     readable += toolchains.needed_by(_search_path(environment), programs, home, changeable)
     guarded = [*git.guarded, *spec.host.settings, *spec.guarded, *installation()]
+    guarded += [*spec.host.not_shared, *spec.host.marks]
     guarded += [each / name for each in (folder, home) for name in SETTINGS]
     policy = Policy(
         folder,
@@ -139,6 +147,27 @@ def check_working_folder(spec: SandboxSpec) -> None:
         )
 
 
+def _make_folders(host: HostNeeds, own: Path) -> None:
+    for each in (own, own / "cache", *host.conversations):
+        make_private_folder(each)
+    for path, text in host.marks.items():
+        if not path.exists():
+            replace_private_file(path, text)
+    if not (own / "state").exists():
+        # It is filled under another name, where no agent can have put a link.
+        draft = own / "state.new"
+        shutil.rmtree(draft, ignore_errors=True)
+        make_private_folder(draft)
+        host.fill_own_state(draft)
+        draft.rename(own / "state")
+
+
+def _with_their_links(settings: Sequence[Path]) -> list[Path]:
+    """A folder of settings often holds links into the user's repository of dotfiles."""
+    inside = (each for path in settings if path.is_dir() for each in path.glob("*"))
+    return [*settings, *filter(Path.is_symlink, inside)]
+
+
 def _can_be_bent(path: Path, writable: Collection[Path]) -> bool:
     return any(is_within(link, writable) for link in links_along(path))
 
@@ -152,6 +181,7 @@ def _variables(spec: SandboxSpec, environment: Mapping[str, str], own: Path) -> 
         }
 
     ours = {name: str(own / "cache" / below) for name, below in _CACHES.items()}
+    ours |= {name: str(own / "state" / below) for name, below in spec.host.own_state.items()}
     ours |= {
         "HOME": str(Path.home()),
         "GIT_CONFIG_GLOBAL": str(own / "gitconfig"),

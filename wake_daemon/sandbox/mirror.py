@@ -24,11 +24,32 @@ class Mirror:
         self._outside = _Side(Path(os.path.realpath(outside)))
 
     def update(self) -> None:
-        for source, target in ((self._outside, self._inside), (self._inside, self._outside)):
-            # A file that is missing, or that is no JSON because it is half written, is not copied.
-            with suppress(OSError, ValueError, RecursionError):
-                if source.has_changed():
-                    target.write(source.read())
+        # A file that is missing, or that is no JSON because it is half written, is not copied.
+        with suppress(OSError, ValueError, RecursionError):
+            if self._outside.has_changed():
+                self._inside.write(self._outside.read())
+        with suppress(OSError, ValueError, RecursionError):
+            if self._inside.has_changed() and self._is_a_refresh(content := self._inside.read()):
+                self._outside.write(content)
+
+    def _is_a_refresh(self, content: bytes) -> bool:
+        """Only OAuth tokens are ever refreshed, so no other type of sign-in may come from inside.
+
+        Some types say where the user's own copy fetches its settings, or which file it sends.
+        """
+        fixed = _fixed_sign_ins(content)
+        return not fixed or fixed == _fixed_sign_ins(self._outside.read())
+
+
+def _fixed_sign_ins(content: bytes) -> dict[str | None, object]:
+    """A file holds one sign-in, or one for each provider."""
+    whole = json.loads(content)
+    entries = [(None, whole), *whole.items()] if isinstance(whole, dict) else []
+    return {
+        name: each
+        for name, each in entries
+        if isinstance(each, dict) and each.get("type", "oauth") != "oauth"
+    }
 
 
 class _Side:

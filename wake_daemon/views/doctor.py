@@ -11,9 +11,12 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
-from wake_daemon.agents.sandboxing import default_in_force
+from wake_daemon.agents.config import AgentConfig, Launch
+from wake_daemon.agents.sandboxing import Sandboxes, default_in_force
 from wake_daemon.config.env_file import find_env_file, read_env_file
 from wake_daemon.config.settings import VARIABLES
+from wake_daemon.config.team_file import read_team_file
+from wake_daemon.config.teams import RUNNABLE, TEAM_FILE
 from wake_daemon.errors import ConfigError
 from wake_daemon.fields import Json, Unreadable, counted
 from wake_daemon.hosts.acp import AcpAdapter
@@ -76,6 +79,7 @@ def doctor(snapshot: Snapshot) -> Json:
         _daemon_key,
         _manifest,
         _sandboxes,
+        _sign_ins,
         _hooks,
         _unrouted,
         _strays,
@@ -281,6 +285,26 @@ def _sandboxes(snapshot: Snapshot) -> Iterator[_Finding]:
         if isinstance(adapter, AcpAdapter) and (why := sandboxes.fault(adapter.config_for(seat))):
             problem, _, remedy = why.partition(". ")
             yield _Finding(FAULT, f"{seat} cannot start, as {problem}.", f"{remedy}.", seat)
+
+
+def _sign_ins(snapshot: Snapshot) -> Iterator[_Finding]:
+    """Only a note, since the receiver may have a key among its variables that we do not have."""
+    settings = snapshot.settings
+    routes = supervised_routes(settings).items()
+    agents = [each.config_for(seat) for seat, each in routes if isinstance(each, AcpAdapter)]
+    if settings.team:
+        with suppress(ConfigError):
+            team = read_team_file(settings.team.project / TEAM_FILE)
+            agents += [
+                AgentConfig(seat, None, Launch(each.host, (), each.cwd, team.access_of(each)))
+                for seat, each in team.seats.items()
+                if each.is_run_by_us and each.host in RUNNABLE
+            ]
+    sandboxes = Sandboxes(default_in_force(settings))
+    for agent in agents:
+        for what, remedy, _ in sandboxes.missing_sign_in(agent):
+            problem = f"{agent.seat} may fail to sign in: its sandbox does not have {what}."
+            yield _Finding(NOTE, problem, f"{remedy}.", agent.seat)
 
 
 def _was_for(entry: ManifestRoute, leader: Subscription, key: str | None, graph: Path) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
+from typing import NamedTuple
 
 from wake_daemon.fields import Json
 from wake_daemon.sandbox.access import HostNeeds
@@ -27,6 +28,33 @@ class AnswerCheck:
         return False
 
 
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    """Where and how one agent is about to be started."""
+
+    variables: Mapping[str, str]  # the user's, all of them
+    folder: Path
+    command: tuple[str, ...]
+    can_make_a_sandbox: Callable[[], bool] = lambda: True  # of its own, within ours
+
+
+@dataclass(frozen=True, slots=True)
+class Tuning:
+    """What we add to one start of an agent, so that it asks us and finds its mail tools."""
+
+    variables: Mapping[str, str] = field(default_factory=dict)
+    arguments: tuple[str, ...] = ()
+    session_meta: Json = field(default_factory=dict)  # `_meta`, when a conversation is opened
+
+
+class OutsideSignIn(NamedTuple):
+    """Something that a host's sign-in needs, and that a sandbox does not have by default."""
+
+    what: str
+    remedy: str
+    path: Path | None = None  # which it would be enough to read; None for a keyring
+
+
 def _never(message: Json) -> bool:
     return False
 
@@ -37,11 +65,12 @@ class Vendor:
 
     command: tuple[str, ...] = ()
     install: str | None = None  # the command that installs it
-    variables: Mapping[str, str] = field(default_factory=dict)
-    # What its sandbox must let through, given the user's variables and its working folder.
-    needs: Callable[[Mapping[str, str], Path], HostNeeds] = lambda variables, folder: HostNeeds()
-    session_meta: Json = field(default_factory=dict)  # `_meta`, when a conversation is opened
+    tuning: Callable[[Surroundings], Tuning] = lambda _: Tuning()
+    needs: Callable[[Surroundings], HostNeeds] = lambda _: HostNeeds()  # in its sandbox
+    outside_sign_in: Callable[[Surroundings], list[OutsideSignIn]] = lambda _: []
     mode: str | None = None  # the session mode in which it asks before it acts
+    # The mode that an update names, in an agent that does not say so in ACP's way.
+    mode_in: Callable[[Json], str | None] = lambda update: None
     joining: Joining = Joining.NEVER
 
     # Whether it fills in `${NAME}` in a mail server's headers and variables from its own.

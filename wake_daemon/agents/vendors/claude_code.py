@@ -1,11 +1,159 @@
 """Claude Code, run by us through its ACP adapter."""
 
+import re
+import struct
+import sys
+import unicodedata
+from ctypes import c_int32
+from fnmatch import fnmatchcase
+from pathlib import Path
+
 from wake_daemon.agents.mail_server import MAIL_SERVER, MAIL_TOOLS
-from wake_daemon.agents.vendors.base import Joining, Vendor
-from wake_daemon.fields import Json, dig
+from wake_daemon.agents.vendors import clouds
+from wake_daemon.agents.vendors.base import Joining, OutsideSignIn, Surroundings, Tuning, Vendor
+from wake_daemon.agents.vendors.user_settings import below, folder_in, merged, settings_in
+from wake_daemon.fields import Json, dig, mapping, strings
+from wake_daemon.sandbox.access import HostNeeds
+from wake_daemon.sandbox.policy import real
 from wake_daemon.times import MINUTE
 
 _MAIL_TOOL_NAMES = tuple(f"mcp__{MAIL_SERVER}__{tool}" for tool in MAIL_TOOLS)
+
+SESSION_META = {
+    "claudeCode": {
+        "emitRawSDKMessages": [{"type": "result"}],
+        # It uses these unasked. In plan mode a model decides on commands in our place, a worktree
+        # takes it out of its folder, and a cron job starts turns that no mail has caused.
+        "options": {"disallowedTools": ["EnterPlanMode", "EnterWorktree", "CronCreate"]},
+    }
+}
+
+_SETTINGS = (
+    *("settings.json", "settings.local.json", ".config.json", "CLAUDE.md", "keybindings.json"),
+    *("agents", "commands", "hooks", "output-styles", "plugins", "rules", "skills", "workflows"),
+)
+# The user's own sessions run, restore or obey what is in these.
+_NOT_SHARED = (
+    *(".claude.json", "agent-memory", "backups", "file-history", "ide", "local", "projects"),
+    *("remote-settings.json", "scheduled_tasks.json", "session-env", "shell-snapshots"),
+)
+_VARIABLES = (
+    *("ANTHROPIC_*", "DISABLE_*", "DO_NOT_TRACK", "API_TIMEOUT_MS", "MAX_THINKING_TOKENS"),
+    *("BASH_*_TIMEOUT_MS", "MCP_TIMEOUT", "MCP_TOOL_TIMEOUT", "MAX_MCP_OUTPUT_TOKENS"),
+    *("CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_OAUTH_REFRESH_TOKEN", "CLAUDE_CODE_GATEWAY_TOKEN"),
+)
+# If `up` was started from a Claude Code session, these mark it as that session's child, or lead
+# to that session's sockets, tokens and files. Any other CLAUDE_* is a setting of the user's.
+_OF_AN_OUTER_SESSION = (
+    *("*_SESSION", "*_SESSION_*", "*_CHILD*", "*_ENTRYPOINT", "*_EXECPATH", "*_PID", "*_SOCKET*"),
+    *("*_PORT", "*_FD", "*_DESCRIPTOR", "*_TOKEN", "*_FILE", "*TMPDIR", "*_TOOL_USE_ID"),
+    *("*_BG_*", "*_BRIDGE_*", "*_HOST_*", "*_JOB_*", "*_PROJECT_DIR*", "*_REMOTE*", "*_RUNNER_*"),
+    "*_SSH_*",
+)
+_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+_ON_AWS = ("BEDROCK", "MANTLE", "ANTHROPIC_AWS")
+_ON_GOOGLE = ("VERTEX", "ANTHROPIC_GOOGLE_CLOUD")
+_LONGEST_FOLDER_NAME = 200
+
+
+def _home(at: Surroundings) -> Path:
+    return folder_in(at.variables, "CLAUDE_CONFIG_DIR", ".claude")
+
+
+def _settings(at: Surroundings) -> list[Json]:
+    """The user's and the project's, with the one that wins last."""
+    in_project = below(at.folder / ".claude", ("settings.json", "settings.local.json"))
+    return [settings_in(each) for each in (_home(at) / "settings.json", *in_project)]
+
+
+def _variables_in_effect(at: Surroundings) -> dict[str, str]:
+    in_settings = mapping(merged(*_settings(at)).get("env"))
+    return {**at.variables, **{name: str(value) for name, value in in_settings.items()}}
+
+
+def _uses(variables: dict[str, str], services: tuple[str, ...]) -> bool:
+    switches = (variables.get(f"CLAUDE_CODE_USE_{each}", "") for each in services)
+    return any(each.lower() in ("1", "true", "yes", "on") for each in switches)
+
+
+def _tuning(at: Surroundings) -> Tuning:
+    """A rule to ask beats a rule to allow, so what the user's settings allow comes to us too."""
+    allowed = (
+        rule for each in _settings(at) for rule in strings(dig(each, "permissions", "allow"))
+    )
+    # Asking about these would take away the reading that it does unasked with no rule at all.
+    asked = [rule for rule in allowed if rule.partition("(")[0] not in ("Read", "Glob", "Grep")]
+    asking = {"claudeCode": {"options": {"settings": {"permissions": {"ask": asked}}}}}
+    return Tuning(
+        {"ENABLE_TOOL_SEARCH": "false"},  # or the mail tools must first be searched for
+        session_meta=merged(SESSION_META, asking if asked else {}),
+    )
+
+
+def _needs(at: Surroundings) -> HostNeeds:
+    home, in_effect = _home(at), _variables_in_effect(at)
+    conversations = home / "projects" / _name_of_project(at.folder)
+    users_own = [
+        name
+        for name in at.variables
+        if name.startswith("CLAUDE_")
+        and not any(fnmatchcase(name, each) for each in _OF_AN_OUTER_SESSION)
+    ]
+    return HostNeeds(
+        variables=(
+            *_VARIABLES,
+            *users_own,
+            *(clouds.AWS_VARIABLES if _uses(in_effect, _ON_AWS) else ()),
+            *(clouds.GOOGLE_VARIABLES if _uses(in_effect, _ON_GOOGLE) else ()),
+        ),
+        folders=(home,),
+        # The user's later sessions in this project take its memory for instructions.
+        settings=(*below(home, _SETTINGS), conversations / "memory"),
+        not_shared=below(home, _NOT_SHARED),
+        conversations=(conversations,),
+        sign_in=(home / ".credentials.json",),
+        copied=(_state_file(at),),
+    )
+
+
+def _state_file(at: Surroundings) -> Path:
+    return folder_in(at.variables, "CLAUDE_CONFIG_DIR", "") / ".claude.json"
+
+
+def _name_of_project(folder: Path) -> str:
+    """Claude Code's name for a working folder. It counts in UTF-16, as JavaScript does."""
+    path = unicodedata.normalize("NFC", str(real(folder))).encode("utf-16-le", "replace")
+    units = [unit for (unit,) in struct.iter_unpack("<H", path)]
+    name = re.sub("[^a-zA-Z0-9]", "-", "".join(map(chr, units)))
+    if len(name) <= _LONGEST_FOLDER_NAME:
+        return name
+    checksum = 0
+    for unit in units:
+        checksum = c_int32(checksum * 31 + unit).value
+    return f"{name[:_LONGEST_FOLDER_NAME]}-{_in_base_36(abs(checksum))}"
+
+
+def _in_base_36(number: int) -> str:
+    rest, digit = divmod(number, 36)
+    return (_in_base_36(rest) if rest else "") + "0123456789abcdefghijklmnopqrstuvwxyz"[digit]
+
+
+def _outside_sign_in(at: Surroundings) -> list[OutsideSignIn]:
+    variables = _variables_in_effect(at)
+    if _uses(variables, _ON_AWS):
+        return clouds.aws_sign_in(variables)
+    if _uses(variables, _ON_GOOGLE):
+        return clouds.google_sign_in(variables)
+    if any(map(variables.get, _KEYS)) or _uses(variables, ("FOUNDRY", "GATEWAY")):
+        return []
+    if helper := merged(*_settings(at)).get("apiKeyHelper"):
+        words = re.sub(r"(~|\$HOME|\$\{HOME\})/", lambda _: f"{Path.home()}/", str(helper))
+        scripts = [Path(each) for each in re.findall(r"""(?<![^\s'"])/[^\s'"]+""", words)]
+        return clouds.files_for("its apiKeyHelper", scripts)
+    if sys.platform == "darwin" and not (_home(at) / ".credentials.json").exists():
+        remedy = "Run `claude setup-token`, and set CLAUDE_CODE_OAUTH_TOKEN where wake-daemon runs"
+        return [OutsideSignIn("the keychain", remedy)]
+    return []
 
 
 def _is_mail_tool(call: Json) -> bool:
@@ -26,8 +174,9 @@ def _ends_own_turn(update: Json) -> bool:
 VENDOR = Vendor(
     command=("claude-agent-acp",),
     install="npm install -g @agentclientprotocol/claude-agent-acp@0.101.0",
-    variables={"ENABLE_TOOL_SEARCH": "false"},  # or the mail tools must first be searched for
-    session_meta={"claudeCode": {"emitRawSDKMessages": [{"type": "result"}]}},
+    tuning=_tuning,
+    needs=_needs,
+    outside_sign_in=_outside_sign_in,
     mode="default",  # it starts in `auto`, where a model decides in our place
     joining=Joining.PROMPT,  # steering would abort the running model call
     expands_variables=True,  # and puts the headers in a command line, which other users can read

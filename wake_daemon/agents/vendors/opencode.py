@@ -1,32 +1,230 @@
 """opencode, run by us."""
 
-import os
+import re
+import secrets
+import socket
+import sqlite3
+from contextlib import closing
+from functools import partial
+from pathlib import Path
 
 from wake_daemon.agents.mail_server import MAIL_SERVER, MAIL_TOOLS
-from wake_daemon.agents.vendors.base import Joining, Vendor
-from wake_daemon.fields import compact
+from wake_daemon.agents.vendors import clouds
+from wake_daemon.agents.vendors.base import Joining, OutsideSignIn, Surroundings, Tuning, Vendor
+from wake_daemon.agents.vendors.user_settings import (
+    added_to,
+    below,
+    folder_in,
+    merged,
+    object_in,
+    paths_in,
+    settings_in,
+    text_of,
+)
+from wake_daemon.errors import HandoverFailed
+from wake_daemon.fields import Json, compact, dig, mapping, strings
+from wake_daemon.sandbox.access import HostNeeds
+from wake_daemon.sandbox.policy import real
+
+_ACTING = dict.fromkeys(("bash", "edit", "webfetch", "websearch", "external_directory"), "ask")
 
 # By default opencode asks for nothing. These rules are merged key by key into the user's, so the
 # tools that act are named one by one: a user's own rule for one of them would beat our "*".
 # A request names its tool only in a title, which for some tools is the model's text. So the mail
 # tools are allowed here, and no request is ever taken to be for one.
 _PERMISSIONS = {
-    **dict.fromkeys(("*", "bash", "edit", "webfetch", "websearch", "external_directory"), "ask"),
+    "*": "ask",
+    **_ACTING,
     "task": "deny",  # a subagent's requests never reach us, so its turn would wait for ever
     "todowrite": "allow",  # its own list of steps
     **{f"{MAIL_SERVER}_{tool}": "allow" for tool in MAIL_TOOLS},
 }
 
-# Without this a refusal ends the turn as if all were done, and mail that was read gets no answer.
-_CONFIG = {"experimental": {"continue_loop_on_deny": True}}
+_CONFIG = {
+    # Without this a refusal ends the turn as if all were done, and mail that was read is dropped.
+    "experimental": {"continue_loop_on_deny": True},
+    # A user's rules for its usual agent would beat those above.
+    "agent": {"build": {"permission": {**_ACTING, "task": "deny"}}},
+}
+
+_CONFIG_FILES = ("config.json", "opencode.json", "opencode.jsonc")
+_DATABASE = "opencode.db"
+# The user's own copy runs or obeys what is in these. The database has its saved permissions, its
+# projects' start commands, and accounts from which it fetches settings.
+_NOT_SHARED = (
+    *("bin", "snapshot", "worktree", "mcp-auth.json"),
+    *(_DATABASE, f"{_DATABASE}-wal", f"{_DATABASE}-shm"),
+)
+# Most providers take NAME_API_KEY. These are the common ones that do not, by how their ids start.
+_PROVIDER_VARIABLES = {
+    "alibaba": ("DASHSCOPE_API_KEY", "ALIBABA_*_API_KEY"),
+    "amazon-bedrock": clouds.AWS_VARIABLES,
+    "azure": ("AZURE_*API_KEY", "AZURE_*RESOURCE_NAME"),
+    "cloudflare": ("CLOUDFLARE_API_*", "CLOUDFLARE_ACCOUNT_ID", "CLOUDFLARE_GATEWAY_ID"),
+    "google": ("GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY"),
+    "google-vertex": clouds.GOOGLE_VARIABLES,
+    "huggingface": ("HF_TOKEN",),
+    "moonshotai": ("MOONSHOT_API_KEY",),
+    "togetherai": ("TOGETHER_API_KEY",),
+    "vercel": ("AI_GATEWAY_API_KEY",),
+    "zai": ("ZHIPU_API_KEY",),
+    "zhipuai": ("ZHIPU_API_KEY",),
+}
+# With no model set, it takes any provider whose key it finds. These keys open nothing but a model.
+_USUAL_PROVIDERS = ("anthropic", "openai", "google", "openrouter")
+
+
+def _tuning(at: Surroundings) -> Tuning:
+    """`opencode acp` also serves its whole API, by default to anyone and at an open seat's port."""
+    has_port = any(each.partition("=")[0] == "--port" for each in at.command)
+    return Tuning(
+        {
+            "OPENCODE_PERMISSION": compact(_PERMISSIONS),
+            "OPENCODE_CONFIG_CONTENT": added_to(
+                at.variables.get("OPENCODE_CONFIG_CONTENT"), _CONFIG
+            ),
+            "OPENCODE_SERVER_PASSWORD": secrets.token_urlsafe(32),
+        },
+        arguments=("--port", str(_free_port())) if "acp" in at.command and not has_port else (),
+    )
+
+
+def _free_port() -> int:
+    """Given port 0, opencode would still try its usual one first."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return int(server.getsockname()[1])
+
+
+def _folders(at: Surroundings) -> tuple[Path, ...]:
+    """Those for its settings, its data and its state."""
+    usual = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state"}
+    return tuple(
+        folder_in(at.variables, f"XDG_{kind}_HOME", each) / "opencode"
+        for kind, each in usual.items()
+    )
+
+
+def _users_configs(at: Surroundings) -> list[str]:
+    """A project's are left out, since one that is cloned could name any secret of the user's."""
+    folders = [_folders(at)[0], *paths_in(at.variables, "OPENCODE_CONFIG_DIR")]
+    files = [each / name for each in folders for name in _CONFIG_FILES]
+    texts = map(text_of, (*files, *paths_in(at.variables, "OPENCODE_CONFIG")))
+    return [*texts, at.variables.get("OPENCODE_CONFIG_CONTENT", "")]
+
+
+def _users_config(at: Surroundings) -> Json:
+    return merged(*(object_in(each) or {} for each in _users_configs(at)))
+
+
+def _providers(at: Surroundings) -> list[str]:
+    """Those of the models that it is set to use, or else of the one that was last chosen."""
+    in_project = (
+        each / name for each in (at.folder, at.folder / ".opencode") for name in _CONFIG_FILES[1:]
+    )
+    config = merged(_users_config(at), *map(settings_in, in_project))
+    models = [config.get("model"), config.get("small_model")]
+    models += [dig(each, "model") for each in mapping(config.get("agent")).values()]
+    named = [each.partition("/")[0] for each in strings(models)]
+    if config.get("model"):
+        return named
+    recent = settings_in(_folders(at)[2] / "model.json").get("recent")
+    chosen = [dig(each, "providerID") for each in recent[:1]] if isinstance(recent, list) else []
+    return [*named, *(strings(chosen) or _USUAL_PROVIDERS)]
+
+
+def _variables_of(provider: str, config: Json) -> list[str]:
+    stems = {provider, provider.partition("-")[0]}
+    names = [re.sub("[^A-Z0-9]", "_", each.upper()) for each in stems]
+    return [
+        *(f"{name}_{ending}" for name in names for ending in ("API_KEY", "BASE_URL")),
+        *strings(dig(config, "provider", provider, "env")),
+        *(
+            name
+            for start, own in _PROVIDER_VARIABLES.items()
+            if provider.startswith(start)
+            for name in own
+        ),
+    ]
+
+
+def _needs(at: Surroundings) -> HostNeeds:
+    (settings, data, state), config = _folders(at), _users_config(at)
+    database = data / (at.variables.get("OPENCODE_DB") or _DATABASE)
+    return HostNeeds(
+        variables=(
+            *("OPENCODE_*", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
+            *(name for each in _providers(at) for name in _variables_of(each, config)),
+            *re.findall(r"\{env:(\w+)\}", "\n".join(_users_configs(at))),
+        ),
+        folders=(data, state),
+        settings=(
+            settings,
+            *paths_in(at.variables, "OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"),
+            *below(Path.home(), (".claude/CLAUDE.md", ".claude/skills", ".agents/skills")),
+        ),
+        not_shared=below(data, _NOT_SHARED),
+        sign_in=(data / "auth.json",),
+        copied=(state / "model.json",),
+        own_state={"OPENCODE_DB": _DATABASE},
+        fill_own_state=partial(_copy_conversations, database, real(at.folder)),
+    )
+
+
+def _copy_conversations(database: Path, project: Path, own: Path) -> None:
+    """The seat's database starts with the conversations of its own folder, so they can resume."""
+    if not database.is_file():
+        return
+    try:
+        with closing(sqlite3.connect(own / _DATABASE, isolation_level=None, uri=True)) as copy:
+            copy.execute("ATTACH ? AS users", [f"{database.as_uri()}?mode=ro"])
+            copy.execute("BEGIN")
+            schema = (
+                "SELECT type, name, sql FROM users.sqlite_master WHERE name NOT GLOB 'sqlite_*'"
+            )
+            for kind, name, definition in copy.execute(schema).fetchall():
+                copy.execute(definition)
+                if kind == "table":
+                    _copy_rows(copy, name, project)
+            copy.execute("COMMIT")
+    except sqlite3.Error as error:
+        raise HandoverFailed(f"its conversations in {database} cannot be read: {error}") from None
+
+
+def _copy_rows(copy: sqlite3.Connection, table: str, project: Path) -> None:
+    columns = {name for (name,) in copy.execute("SELECT name FROM pragma_table_info(?)", [table])}
+    sessions = "(SELECT id FROM users.session WHERE directory = :project)"
+    if table in ("migration", "data_migration", "__drizzle_migrations"):
+        wanted = "true"
+    elif table == "session":
+        wanted = f"id IN {sessions}"
+    elif table == "project":
+        wanted = "id IN (SELECT project_id FROM users.session WHERE directory = :project)"
+    elif key := columns & {"session_id", "aggregate_id"}:
+        wanted = f"{min(key)} IN {sessions}"
+    else:
+        return
+    name = '"{}"'.format(table.replace('"', '""'))
+    rows = f"INSERT INTO main.{name} SELECT * FROM users.{name} WHERE {wanted}"
+    copy.execute(rows, {"project": str(project)})
+
+
+def _outside_sign_in(at: Surroundings) -> list[OutsideSignIn]:
+    settings, data, _ = _folders(at)
+    providers, found = set(_providers(at)) - settings_in(data / "auth.json").keys(), []
+    if "amazon-bedrock" in providers:
+        found += clouds.aws_sign_in(at.variables)
+    if any(each.startswith("google-vertex") for each in providers):
+        found += clouds.google_sign_in(at.variables)
+    named = re.findall(r"\{file:([^}]+)\}", compact(_users_config(at)))
+    files = [Path.home() / each[2:] if each[:2] == "~/" else settings / each for each in named]
+    return found + clouds.files_for("its settings", files)
+
 
 VENDOR = Vendor(
     command=("opencode", "acp"),
     install="npm install -g opencode-ai",
-    variables={
-        "OPENCODE_PERMISSION": compact(_PERMISSIONS),
-        # A user's own value may hold their model and provider, so it is never replaced.
-        "OPENCODE_CONFIG_CONTENT": os.environ.get("OPENCODE_CONFIG_CONTENT") or compact(_CONFIG),
-    },
+    tuning=_tuning,
+    needs=_needs,
+    outside_sign_in=_outside_sign_in,
     joining=Joining.PROMPT,
 )

@@ -1,7 +1,7 @@
 """The agent programs that we know, by the name of their host."""
 
 from wake_daemon.agents.vendors import claude_code, codex, gemini, opencode
-from wake_daemon.agents.vendors.base import Joining, Vendor
+from wake_daemon.agents.vendors.base import Joining, Tuning, Vendor
 from wake_daemon.times import SECOND
 
 _KNOWN = {
@@ -12,7 +12,8 @@ _KNOWN = {
 }
 # Any other agent may be one of those, so it is read for each sign that no other program would give.
 _ANY = Vendor(
-    session_meta=claude_code.VENDOR.session_meta,
+    tuning=lambda _: Tuning(session_meta=claude_code.SESSION_META),
+    mode_in=gemini.VENDOR.mode_in,
     notices=claude_code.VENDOR.notices,
     new_answer_check=gemini.RetryCheck,
     joining=Joining.STEERING,
