@@ -56,7 +56,7 @@ class HostNeeds:
     # Neither given nor to be changed. This matters on macOS, where `folders` are the user's own.
     not_shared: tuple[Path, ...] = ()
     conversations: tuple[Path, ...] = ()  # folders that it shares with the user's own copy
-    # Files by which it finds those folders, and their text. They are made if missing.
+    # Files that it must find and may not write, and the text that they are made with if missing.
     marks: Mapping[Path, str] = field(default_factory=dict)
     sign_in: tuple[Path, ...] = ()  # JSON files in `folders` that it shares too, and may replace
     # JSON files that hold both state and settings. It changes a copy, which is kept for its seat.
@@ -151,8 +151,8 @@ def _make_folders(host: HostNeeds, own: Path) -> None:
     for each in (own, own / "cache", *host.conversations):
         make_private_folder(each)
     for path, text in host.marks.items():
-        if not path.exists():
-            replace_private_file(path, text)
+        with suppress(FileExistsError), path.open("x") as file:
+            file.write(text)
     if not (own / "state").exists():
         # It is filled under another name, where no agent can have put a link.
         draft = own / "state.new"

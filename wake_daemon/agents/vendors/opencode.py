@@ -4,6 +4,7 @@ import re
 import secrets
 import socket
 import sqlite3
+import stat
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -48,6 +49,13 @@ _CONFIG = {
 }
 
 _CONFIG_FILES = ("config.json", "opencode.json", "opencode.jsonc")
+_SETTINGS = (
+    *("AGENTS.md", "tui.json", "tui.jsonc", "package.json", "node_modules"),
+    *("agent", "command", "mode", "plugin", "skill", "tool"),
+    *("agents", "commands", "modes", "plugins", "skills", "tools"),
+)
+# It writes this .gitignore into each folder of settings that has none, and exits if it cannot.
+_IGNORED = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore"
 _DATABASE = "opencode.db"
 # The user's own copy runs or obeys what is in these. The database has its saved permissions, its
 # projects' start commands, and accounts from which it fetches settings.
@@ -150,24 +158,39 @@ def _variables_of(provider: str, config: Json) -> list[str]:
 def _needs(at: Surroundings) -> HostNeeds:
     (settings, data, state), config = _folders(at), _users_config(at)
     database = data / (at.variables.get("OPENCODE_DB") or _DATABASE)
+    with_settings = [settings, *paths_in(at.variables, "OPENCODE_CONFIG_DIR")]
+    in_project = at.folder / ".opencode"
     return HostNeeds(
         variables=(
             *("OPENCODE_*", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
             *(name for each in _providers(at) for name in _variables_of(each, config)),
             *re.findall(r"\{env:(\w+)\}", "\n".join(_users_configs(at))),
         ),
-        folders=(data, state),
+        folders=(*with_settings, data, state),
         settings=(
-            settings,
-            *paths_in(at.variables, "OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"),
+            *(path for each in with_settings for path in _settings_within(each)),
+            *paths_in(at.variables, "OPENCODE_CONFIG"),
             *below(Path.home(), (".claude/CLAUDE.md", ".claude/skills", ".agents/skills")),
         ),
         not_shared=below(data, _NOT_SHARED),
+        marks={in_project / ".gitignore": _IGNORED} if _is_users_own(in_project) else {},
         sign_in=(data / "auth.json",),
         copied=(state / "model.json",),
         own_state={"OPENCODE_DB": _DATABASE},
         fill_own_state=partial(_copy_conversations, database, real(at.folder)),
     )
+
+
+def _settings_within(folder: Path) -> list[Path]:
+    """Its settings may name any file beside them, so all of those count."""
+    found = {*below(folder, (*_CONFIG_FILES, *_SETTINGS)), *folder.glob("*")}
+    return sorted(found)
+
+
+def _is_users_own(folder: Path) -> bool:
+    """Whether it is a plain folder, and not another sandbox's placeholder."""
+    mode = folder.lstat().st_mode if folder.exists() else 0
+    return stat.S_ISDIR(mode) and not mode & stat.S_ISVTX
 
 
 def _copy_conversations(database: Path, project: Path, own: Path) -> None:
