@@ -103,6 +103,13 @@ def test_the_team_file_is_changed_in_place_or_not_at_all(tmp_path, text):
     assert new.count("\r\n") == (new.count("\n") if "\r" in text else 0)
 
 
+def test_a_new_key_stays_above_the_comment_on_the_next_seat(tmp_path):
+    path, rest = tmp_path / "wake.toml", '\n# About b\n[seats.b]\nhost = "print"\n'
+    path.write_text(f'[seats.a]\nhost = "codex"\n{rest}')
+    add_to_team_file(path, "@a", ["edit"])
+    assert path.read_text() == f'[seats.a]\nhost = "codex"\nallow = ["edit"]\n{rest}'
+
+
 async def test_always_adds_to_the_route_of_a_connected_seat(seat, desk, script, team, monkeypatch):
     too_long = "make " + "x" * approvals.MAX_DETAIL_CHARACTERS
     script.write([ask(too_long), ask("make")], [ask("make"), ask("make"), ask("make all")])

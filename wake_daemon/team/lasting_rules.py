@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import tomlkit
+from tomlkit.items import Table
 
 from wake_daemon.config.settings import Settings
 from wake_daemon.config.team_file import parse_team_file, read_team_file
@@ -44,6 +45,8 @@ def add_to_team_file(path: Path, seat: str, rules: Sequence[str]) -> None:
     missing = [rule for rule in rules if rule not in table.allow]
     if "allow" in keys:
         keys["allow"].extend(missing)
+    elif isinstance(keys, Table):
+        _add_after_last_key(keys, missing)
     else:
         keys["allow"] = missing
     text = document.as_string().replace("\n", "\r\n") if has_crlf else document.as_string()
@@ -52,6 +55,15 @@ def add_to_team_file(path: Path, seat: str, rules: Sequence[str]) -> None:
     except ConfigError as error:
         raise Refused(f"The rule was not added, as it would be a mistake: {error}") from None
     _overwrite(path, old, codecs.BOM_UTF8 * old.startswith(codecs.BOM_UTF8) + text.encode())
+
+
+def _add_after_last_key(table: Table, allow: list[str]) -> None:
+    """tomlkit would add it below the comments that follow, which are about the next seat."""
+    body = table.value.body
+    end = 1 + max(place for place, (key, _) in enumerate(body) if key)
+    comments, body[end:] = body[end:], []
+    table["allow"] = allow
+    body += comments
 
 
 def _overwrite(path: Path, old: bytes, new: bytes) -> None:
