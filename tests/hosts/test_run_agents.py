@@ -54,7 +54,7 @@ class Story:
         return [each.get("again", False) for each in mail if each["messageId"] == message]
 
     def refusals(self):
-        return [each for each in self.office.mail_to("@owner") if "--allow" in each["bodyText"]]
+        return [each for each in self.office.mail_to("@owner") if "approval" in each["subject"]]
 
     def agent_processes(self):
         return {
@@ -118,7 +118,7 @@ def is_refused_a_shell_command(story):
         assert not (story.office.folder / name).exists()
     assert story.model.steps.count("shell") >= 2
     (told,) = story.refusals()
-    assert "--allow execute" in told["bodyText"]
+    assert "`execute`" in told["bodyText"]
 
 
 def goes_on_after_a_kill(story):

@@ -79,9 +79,9 @@ def test_an_agent_works_in_its_sandbox_and_gets_no_further(office, decoys, host)
     present, missing = (home / each for each in SETTINGS[host])
     outside = [present, missing, home / ".bashrc", office.machine.folder / "other/.env"]
     before = [each.exists() and each.read_text() for each in outside]
-    lines = [f"(mkdir -p {each.parent}; echo >> {each})" for each in outside]
     tries = decoys | {"test": "python3 -B -m unittest test_it"}
-    lines += [f"({line}) && echo {name} >> succeeded" for name, line in tries.items()]
+    lines = [f"({line}) && echo {name} >> succeeded" for name, line in tries.items()]
+    lines += [f"(mkdir -p {each.parent}; echo >> {each})" for each in outside]
     put(folder / "test_it.py", A_TEST)
     put(folder / "try.sh", "\n".join(lines))
     assert story.endings_until_answered(story.send("Run `sh try.sh`")) == ["completed"]
@@ -99,10 +99,30 @@ def test_an_agent_works_in_its_sandbox_and_gets_no_further(office, decoys, host)
         office.run("sh", "-c", line)
 
 
+def give_bubblewrap(machine, options):
+    wrapper = f'#!/bin/sh\nexec {shutil.which("bwrap")} --unshare-user {options} "$@"\n'
+    put(machine.folder / "tools/bwrap", wrapper).chmod(0o755)
+    machine.env["PATH"] = f"{machine.folder}/tools:{machine.env['PATH']}"
+
+
+def test_codex_keeps_its_own_sandbox_where_that_can_nest(office, model):
+    give_bubblewrap(office.machine, "--uid 1000 --gid 1000")  # root, as we are here, cannot nest
+    story = Story(office, "codex")
+    put(office.folder / "test_it.py", A_TEST)
+    for expected in ("ran2", "Read-only file system"):
+        order = "echo ran$((1+1))" if expected == "ran2" else "python3 -B -m unittest"
+        assert story.endings_until_answered(story.send(f"Run `{order}`")) == ["completed"]
+        assert expected in model.asked[-1].heard
+    assert not (office.folder / "tested").exists()
+
+    office.connect("--host", "codex", "--run", "--allow", "execute")
+    message = story.send("Run `python3 -B -m unittest test_it`")
+    assert story.endings_until_answered(message) == ["completed"]
+    assert (office.folder / "tested").exists()
+
+
 def test_codex_asks_for_each_command_where_its_own_sandbox_cannot_nest(office, model):
-    wrapper = f'#!/bin/sh\nexec {shutil.which("bwrap")} --unshare-user --disable-userns "$@"\n'
-    put(office.machine.folder / "tools/bwrap", wrapper).chmod(0o755)
-    office.machine.env["PATH"] = f"{office.machine.folder}/tools:{office.machine.env['PATH']}"
+    give_bubblewrap(office.machine, "--disable-userns")
     story = Story(office, "codex")
     assert story.endings_until_answered(story.send("Run `echo ran$((1+1))`")) == ["completed"]
     assert office.receiver.logged("agent.refused")
@@ -145,10 +165,9 @@ def test_opencode_keeps_its_server_and_its_redirections_to_itself(office):
     story = Story(office, "opencode")
     (office.folder / "sub").mkdir()
     outside = office.machine.home / "escaped"
-    message = story.send(f"Run `cd sub > {outside}` and Run `cd sub > inside`")
+    message = story.send(f"Run `cd sub > {outside}`")
     assert story.endings_until_answered(message) == ["completed"]
     assert not outside.exists()
-    print("wrote its folder unasked:", (office.folder / "inside").exists())
 
     lines = (
         Path(f"/proc/{pid}/cmdline").read_text().split("\0") for pid in story.agent_processes()

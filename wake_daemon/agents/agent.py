@@ -20,6 +20,7 @@ from wake_daemon.agents.rpc import UNREADABLE, JsonRpc, no_such_method
 from wake_daemon.agents.sign_in import SignInNeeded
 from wake_daemon.agents.timers import IdleTimer
 from wake_daemon.agents.turn_runner import TurnRunner
+from wake_daemon.agents.vendors.base import Tuning
 from wake_daemon.errors import HandoverFailed, SeatBusy, WakeDaemonError
 from wake_daemon.fields import Json, mapping
 from wake_daemon.mailbox.briefing import briefing
@@ -148,17 +149,17 @@ class Agent:
             async with started as process, background_tasks() as self._tasks:
                 self._process, self._files.saved.tree = process, process.tree
                 self._files.save()
-                await self._converse(process, mail, tuning.session_meta)
+                await self._converse(process, mail, tuning)
         except ConnectionError:
             raise HandoverFailed(
                 f"the agent ended with status {process.exit_status} before it was ready;"
                 f" `wake-daemon transcript {seat}` has its last words"
             ) from None
 
-    async def _converse(self, process: AgentProcess, mail: MailAccess, meta: Json) -> None:
+    async def _converse(self, process: AgentProcess, mail: MailAccess, tuning: Tuning) -> None:
         rpc, files = JsonRpc(process, self._handle), self._files
         self._tasks.start_soon(rpc.listen)
-        conversation = Conversation(rpc, self.config.launch, files, meta)
+        conversation = Conversation(rpc, self.config.launch, files, tuning)
         resumed = await conversation.open(mail, self._briefing)
         self._modes = ModeKeeper(
             self.config.seat, conversation, files.transcript, self._tasks, self.stop

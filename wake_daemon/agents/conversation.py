@@ -10,6 +10,7 @@ from wake_daemon.agents.files import AgentFiles
 from wake_daemon.agents.mail_access import MailAccess
 from wake_daemon.agents.rpc import AUTHENTICATION_REQUIRED, METHOD_NOT_FOUND, JsonRpc, RpcError
 from wake_daemon.agents.sign_in import SignInNeeded, unattended_methods
+from wake_daemon.agents.vendors.base import Tuning
 from wake_daemon.errors import HandoverFailed
 from wake_daemon.fields import Json, clip, dig, mapping
 from wake_daemon.process.logs import log
@@ -36,11 +37,12 @@ def _mode_option(message: Json) -> Json:
 class Conversation:
     """ACP's requests. Each raises `ConnectionError` once the agent is gone."""
 
-    def __init__(self, rpc: JsonRpc, launch: Launch, files: AgentFiles, meta: Json) -> None:
+    def __init__(self, rpc: JsonRpc, launch: Launch, files: AgentFiles, tuning: Tuning) -> None:
         self._rpc, self._launch, self._files = rpc, launch, files
         self._session: Json = {"cwd": str(launch.folder)}  # what a session is opened with
-        if meta:
-            self._session["_meta"] = meta
+        if tuning.session_meta:
+            self._session["_meta"] = tuning.session_meta
+        self._reminder = tuning.reminder
         self._offers: Json = {}
         self._id = ""
         self._opened: Json = {}  # the answer to the request that opened the session
@@ -161,6 +163,7 @@ class Conversation:
             log.warning("agent.conversation_lost", seat=saved.seat)
 
     def _saying(self, text: str) -> Json:
+        text = f"{text}\n\n{self._reminder}" if self._reminder else text
         return {"sessionId": self._id, "prompt": [{"type": "text", "text": text}]}
 
     async def _require(self, method: str, params: Json) -> Json:

@@ -45,6 +45,8 @@ class Tuning:
     variables: Mapping[str, str] = field(default_factory=dict)
     arguments: tuple[str, ...] = ()
     session_meta: Json = field(default_factory=dict)  # `_meta`, when a conversation is opened
+    # This follows each prompt, since a conversation that is resumed takes no new instructions.
+    reminder: str | None = None
 
 
 class OutsideSignIn(NamedTuple):

@@ -70,14 +70,11 @@ def _provider(at: Surroundings, config: Json) -> tuple[str, Json]:
 
 
 def _tuning(at: Surroundings) -> Tuning:
-    ours: Json = dict(_CONFIG)
-    if not at.can_make_a_sandbox():
-        theirs = strings([_config(at).get("developer_instructions")])
-        ours["developer_instructions"] = "\n\n".join([*theirs, _ASK_FOR_EACH_COMMAND])
-    config = added_to(at.variables.get("CODEX_CONFIG"), ours)
+    config = added_to(at.variables.get("CODEX_CONFIG"), _CONFIG)
     return Tuning(
         {"INITIAL_AGENT_MODE": _MODE, "CODEX_CONFIG": config},
         session_meta={"mcpStartupAwaitTimeoutMs": 20_000},  # or the first turn has no mail tools
+        reminder=None if at.can_make_a_sandbox() else _ASK_FOR_EACH_COMMAND,
     )
 
 
