@@ -65,7 +65,8 @@ class Story:
 def reads_its_mail_and_replies(story):
     assert story.endings_until_answered(story.send()) == ["completed"]
     assert story.model.steps == ["check", "reply", "end"]
-    assert {each.name for each in story.office.folder.iterdir()} <= set(SETTINGS)  # placeholders
+    placeholders = {".git", *SETTINGS}
+    assert {each.name for each in story.office.folder.iterdir()} <= placeholders
 
     calls = 1 if story.host == "opencode" else 3  # it reports only its last model call
     used = {"input": TOKENS_IN, "output": TOKENS_OUT, "total": TOKENS_IN + TOKENS_OUT}
