@@ -127,7 +127,11 @@ def goes_on_after_a_kill(story):
     message = story.send()
     hold.reached()
     tree = story.agent_processes()
-    (top,) = (pid for pid in tree if tree[pid] == story.office.receiver.pid)
+    # The receiver's other child is the agent's mail server.
+    children = (pid for pid in tree if tree[pid] == story.office.receiver.pid)
+    (top,) = (
+        pid for pid in children if "sandbox.warden" in Path(f"/proc/{pid}/cmdline").read_text()
+    )
     os.kill(top, signal.SIGKILL)
     assert story.endings_until_answered(message) == ["aborted", "completed"]
     assert story.given(message)[-1] is True
