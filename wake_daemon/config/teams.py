@@ -88,7 +88,7 @@ class Team:
     @property
     def has_its_project(self) -> bool:
         """False once the project is no longer at its path."""
-        return os.path.exists(self.project / TEAM_FILE)  # noqa: PTH110
+        return os.path.isfile(self.project / TEAM_FILE)  # noqa: PTH113
 
     def has(self, seat: str) -> bool:
         return seat == OWNER or seat in self.seats

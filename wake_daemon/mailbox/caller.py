@@ -39,7 +39,7 @@ class Caller:
 def acting_as(settings: Settings, seat: str | None) -> Iterator[Caller]:
     """Open the graph for writing as `seat`, or else as the seat that the settings name."""
     name = seat or settings.acting_seat
-    if not name and Path(TEAM_FILE).exists():
+    if not name and Path(TEAM_FILE).is_file():
         raise Refused(
             f"No team has been started from this {TEAM_FILE}: run `wake-daemon up` first."
             " To act outside the team, pass --as @<seat>"

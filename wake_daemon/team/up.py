@@ -85,7 +85,7 @@ def find_project(here: Path) -> Path:
     A `wake.toml` further up is not enough, since it may be someone else's, and it names commands.
     One in a seat's `cwd` is only a copy, as in a git worktree, and must not start a second team.
     """
-    has_file = (here / TEAM_FILE).exists()
+    has_file = (here / TEAM_FILE).is_file()  # a sandbox's placeholder of that name is a folder
     team = teams.team_at(here) if has_file else teams.team_around(here)
     if team is None and has_file:
         return here

@@ -198,7 +198,7 @@ def take_snapshot(settings: Settings, now: int) -> Iterator[Snapshot]:
 
 def _refuse_team_without_graph(settings: Settings) -> None:
     """The usual advice for a missing graph is `init`, which would not help a team."""
-    is_project = Path(TEAM_FILE).exists() and not settings.graph_setting
+    is_project = Path(TEAM_FILE).is_file() and not settings.graph_setting
     if not (settings.team or is_project):
         return
     try:
