@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import uuid
+from pathlib import Path
 
 import pytest
 
@@ -140,12 +141,15 @@ def test_hooks_are_guarded_wherever_git_finds_them(box):
     assert box.succeeding(*(each for name in names for each in ways_to_change(name))) == []
 
 
-def test_a_submodules_settings_and_hooks_are_guarded(box):
+@pytest.mark.parametrize("place", ["project", "worktree"])
+def test_a_submodules_settings_and_hooks_are_guarded(box, place):
     box.make_repository()
-    box.outside(
-        "git clone -q . ../library; git -c protocol.file.allow=always submodule -q add ../library"
-    )
-    names = ("library/.git", ".git/modules/library/config", ".git/modules/library/hooks")
+    submodule = "git -c protocol.file.allow=always submodule -q"
+    box.outside(f"git clone -q . ../library; {submodule} add ../library; git commit -qm library")
+    box.outside(f"git worktree add -q ../worktree; cd ../worktree; {submodule} update --init")
+    box.change(folder=box.project.parent / place)
+    kept = box.outside("git -C library rev-parse --absolute-git-dir", box.spec.folder)
+    names = ("library/.git", f"{kept}/config", f"{kept}/hooks")
     assert box.succeeding(*(each for name in names for each in ways_to_change(name))) == []
 
 
@@ -159,10 +163,44 @@ def test_a_guarded_link_can_be_neither_bent_nor_written_through(box):
 def test_a_file_that_the_owner_saves_anew_is_guarded_again(box):
     box.put("code/project/wake.toml")
     with box.shell() as succeeds:
+        assert succeeds("exec 8<. 9<.claude; flock 8; flock 9")  # no lock of its own delays that
         box.put("code/project/draft", "saved\n").replace(box.project / "wake.toml")
         eventually(lambda: not succeeds("test -w wake.toml"))
         assert succeeds("grep saved wake.toml")
         assert not succeeds("rm wake.toml")
+
+
+def test_an_editor_can_save_a_guarded_file_slowly(box):
+    file = box.put("code/project/wake.toml")
+    with box.shell() as succeeds:
+        file.unlink()
+        eventually(file.exists)
+        file.write_text("saved\n")
+        eventually(lambda: succeeds("grep saved wake.toml && ! test -w wake.toml"))
+    assert file.read_text() == "saved\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("git config core.hooksPath .hooks", "other hooks"), ("rm -r ~/.cache", "was deleted")],
+)
+def test_the_sandbox_ends_when_its_policy_no_longer_holds(box, line, cause):
+    box.make_repository()
+    with box.shell() as succeeds:
+        box.outside("git config user.name Another")
+        eventually(lambda: not succeeds("test -w .git/config"))
+        box.outside(line)
+        assert cause in succeeds.process.stderr.read()
+
+
+def test_another_repository_that_is_opened_up_keeps_its_hooks_and_settings(box):
+    box.make_repository()
+    box.outside("git clone -q . ../library; mkdir ../data")
+    box.open_up(writable=(box.project.parent / "library", box.project.parent / "data"))
+    names = ("../library/.git/config", "../library/.git/hooks", "../library/.claude")
+    tries = [each for name in names for each in ways_to_change(name)]
+    allowed = ["touch ../library/new", 'test -z "$(ls -A ../data)"']
+    assert box.succeeding(*tries, *allowed) == allowed
 
 
 def test_a_link_that_the_agent_made_opens_nothing_at_the_next_start(box):
@@ -184,6 +222,12 @@ def test_a_program_that_the_agent_wrote_is_not_run_outside(box, monkeypatch):
 def test_the_home_folder_is_refused_as_a_working_folder(box):
     box.change(folder=box.home)
     with pytest.raises(Refused, match="holds your whole home folder"):
+        box.ok("true")
+
+
+def test_the_whole_system_is_refused_as_writable(box):
+    box.open_up(writable=(Path("/"),))
+    with pytest.raises(Refused, match="`writable` holds the system"):
         box.ok("true")
 
 

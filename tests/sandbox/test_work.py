@@ -1,5 +1,7 @@
 """Ordinary work still works in a sandbox, and leaves nothing of ours behind."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support.processes import eventually
@@ -29,6 +31,43 @@ def test_branches_and_stashes_work(box):
     assert box.outside("git log --format=%s").split() == ["second", "first"]
 
 
+@pytest.mark.parametrize(("place", "fixed"), [(".", ".claude/settings.json"), ("sub", "b")])
+def test_a_commit_does_not_undo_what_the_sandbox_could_not_check_out(box, place, fixed):
+    box.make_repository()
+    box.put("code/project/.git/hooks/pre-commit", "#!/bin/sh\ntouch sub/checked\n", 0o755)
+    box.outside(f"git switch -qc other; mkdir .claude; echo theirs > {fixed}; git add -A")
+    box.outside("git commit -qnm theirs; git switch -q main; echo '# mine' > wake.toml")
+    box.change(folder=box.project / place)
+    box.ok("git switch -q other; touch mine; git add -A; git commit -qm mine")
+    assert box.outside("git show --name-only --format=") == str(Path(place, "mine"))
+    assert (box.project / "sub/checked").exists()
+
+
+def test_another_repositorys_own_hooks_run(box):
+    box.make_repository()
+    hook = "printf '#!/bin/sh\\nfalse' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit"
+    box.ok(f"git clone -q . /tmp/copy; cd /tmp/copy; {hook}; ! git commit --allow-empty -m no")
+
+
+def test_a_guarded_file_that_is_opened_up_can_be_changed_and_committed(box):
+    box.make_repository()
+    box.open_up(writable=(box.put("code/project/.mcp.json"),))
+    box.ok("sed -i s/secret/new/ .mcp.json; git add -A; git commit -qm new")
+    assert box.outside("git show HEAD:.mcp.json") == "new"
+
+
+@pytest.mark.parametrize("inner", [None, "git clone -q . inner", "git worktree add -q inner"])
+def test_placeholders_are_ignored_by_the_repository_that_has_them(box, inner):
+    folder = box.project / "inner" if inner else box.project
+    if inner:
+        box.make_repository()
+        box.outside(inner)
+        box.change(guarded=[folder / ".git", folder / "extra", folder / ".mcp.json"])
+    with box.shell():
+        assert (folder / ".mcp.json").exists()
+        assert box.outside("git init -q; git status --porcelain", folder) == ""
+
+
 def test_no_placeholder_is_seen_by_git_or_stays(box):
     box.make_repository()
     before = box.files(), (box.project / ".git/info/exclude").read_text()
@@ -37,6 +76,15 @@ def test_no_placeholder_is_seen_by_git_or_stays(box):
             assert box.outside("git status --porcelain") == ""
         assert not first("mkdir -p .claude && touch .claude/settings.json")
     assert (box.files(), (box.project / ".git/info/exclude").read_text()) == before
+
+
+def test_sandboxes_share_the_placeholder_that_replaces_a_deleted_one(box):
+    placeholder = box.project / ".claude"
+    with box.shell() as first, box.shell() as second:
+        placeholder.rmdir()
+        guarded = "test -d .claude && ! test -w .claude"
+        eventually(lambda: first(guarded) and second(guarded))
+    assert box.files() == []
 
 
 def test_the_placeholders_of_a_killed_sandbox_go_with_the_next(box):
@@ -57,10 +105,12 @@ def test_the_placeholders_of_a_killed_sandbox_can_be_swept_up(box):
 
 
 def test_what_the_owner_puts_in_a_placeholder_stays(box):
-    with box.shell():
+    box.make_repository()
+    with box.shell(), box.shell():
         box.put("code/project/.claude/settings.json")
         box.put("code/project/.mcp.json")
-    assert box.files() == [".claude", ".claude/settings.json", ".mcp.json"]
+        eventually(lambda: box.outside("git status --porcelain") == "?? .claude/\n?? .mcp.json")
+    assert {".claude/settings.json", ".mcp.json"} <= set(box.files())
 
 
 def test_toolchains_in_the_home_folder_run_without_their_tokens(box):
@@ -76,6 +126,8 @@ def test_toolchains_in_the_home_folder_run_without_their_tokens(box):
     bins = (".pyenv/shims", ".nvm/versions/node/v22/bin", ".cargo/bin", ".local/bin")
     box.env["PATH"] += "".join(f":{box.home / each}" for each in bins)
     secrets = (".cargo/credentials.toml", ".local/share/keyrings/login", ".npmrc")
+    secrets += ("code/other/conf/db.yml", "code/other/ssl/server.key")
+    box.env["PATH"] += f":{box.put('code/other/bin/script').parent}"
     refused = [*(f"cat {box.put(name)}" for name in secrets), "touch ~/.cargo/bin/cargo"]
     programs = ["python", "node", "rustup", "uv", "lint"]
     assert box.succeeding(*programs, *refused) == programs

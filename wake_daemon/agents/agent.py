@@ -27,6 +27,8 @@ from wake_daemon.mailbox.briefing import briefing
 from wake_daemon.process.lifecycle import background_tasks
 from wake_daemon.process.logs import log
 from wake_daemon.process.tree import born_at
+from wake_daemon.sandbox.placeholders import sweep
+from wake_daemon.sandbox.policy import Policy
 
 RECEIVER_STOPPED = shut_down("the receiver stopped")
 
@@ -54,6 +56,7 @@ class Agent:
         self._idle = IdleTimer()
         self._helpers: set[int] = set()  # its processes before its first prompt
         self._briefing: str | None = None
+        self._policy: Policy | None = None  # of its sandbox
         self._folder: os.stat_result | None = None  # the folder that its process was started in
 
     @property
@@ -118,6 +121,8 @@ class Agent:
         """Apply the time limits, after `elapsed` more milliseconds awake."""
         if self._turns is None or self._process is None or self._is_stopping:
             return
+        if self._files.is_behind:
+            self._files.save()
         if self._process.exit_status is not None:  # one of its children keeps the pipe open
             self.stop(EXITED)
         elif self._turns.is_working:
@@ -139,7 +144,7 @@ class Agent:
             log.warning(
                 "agent.sign_in_outside", seat=seat, needs=lacking.what, remedy=lacking.remedy
             )
-        (command, inherited, _), tuning = await anyio.to_thread.run_sync(
+        (command, inherited, self._policy), tuning = await anyio.to_thread.run_sync(
             sandboxes.confine_agent, self.config, abandon_on_cancel=True
         )
         started = running_process(
@@ -178,6 +183,8 @@ class Agent:
         transcript = self._files.transcript
         if self._turns:
             await self._turns.abort(why)
+        if self._policy:  # on a busy machine its warden may have been killed before it cleared up
+            await anyio.to_thread.run_sync(sweep, self._policy)
         transcript.event(f"agent stopped: {why.note}")
         if self._process and (self.failure or why == EXITED):
             transcript.speech(self._process.last_words)

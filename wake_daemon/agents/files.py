@@ -37,6 +37,7 @@ class AgentFiles:
     def __init__(self, path: Path, saved: SavedAgent, clock: Clock) -> None:
         self._path, self.saved = path, saved
         self.transcript = Transcript(path.with_suffix(".log"), clock)
+        self.is_behind = False  # the last save failed
 
     def save(self) -> None:
         """A failure is only logged, since the agent can work without this file."""
@@ -44,7 +45,11 @@ class AgentFiles:
             self._path.parent.mkdir(mode=0o700, exist_ok=True)
             replace_private_file(self._path, json.dumps(asdict(self.saved)))
         except OSError as error:
-            log.warning("agent.not_saved", seat=self.saved.seat, error=str(error))
+            if not self.is_behind:
+                log.warning("agent.not_saved", seat=self.saved.seat, error=str(error))
+            self.is_behind = True
+        else:
+            self.is_behind = False
 
 
 def files_of(receiver_dir: Path, seat: str, graph: Path | None, clock: Clock) -> AgentFiles:

@@ -12,7 +12,7 @@ from wake_daemon.agents.vendors.base import OutsideSignIn, Surroundings, Tuning
 from wake_daemon.config.settings import Settings
 from wake_daemon.errors import WakeDaemonError
 from wake_daemon.process.locks import is_locked
-from wake_daemon.sandbox.access import SandboxSpec, check_working_folder
+from wake_daemon.sandbox.access import SandboxSpec
 from wake_daemon.sandbox.confine import Confined, can_nest, confine, working_sandbox
 from wake_daemon.sandbox.policy import is_within, real
 from wake_daemon.sandbox.toolchains import SYSTEM
@@ -40,9 +40,7 @@ class Sandboxes:
         if not self.covers(config):
             return None
         try:
-            spec = self._spec(config, ())
-            working_sandbox(spec)
-            check_working_folder(spec)
+            working_sandbox(self._spec(config, ()))
         except WakeDaemonError as error:
             return str(error)
         return None

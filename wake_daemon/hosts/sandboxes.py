@@ -30,7 +30,7 @@ def sandboxes_for(settings: Settings, manifest: Path, *, by_default: bool) -> Sa
         for entry in load_manifest(manifest)[0]["routes"].values() if manifest.exists() else ():
             config, noted = mapping(entry.get("adapterConfig")), mapping(entry.get(FIELD))
             folder = Path(expand_home(config.get("cwd") or noted.get("folder") or ".")).absolute()
-            paths += [folder / name for name in SETTINGS]
+            paths += [folder / name for name in (".git", *SETTINGS)]
             paths += _named_by(strings(config.get("command") or noted.get("command")), folder)
         return paths
 

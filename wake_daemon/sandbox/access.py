@@ -13,7 +13,7 @@ from wake_daemon.config.access import USUAL_ACCESS, Access
 from wake_daemon.config.paths import cache_folder, installation, private_folders
 from wake_daemon.errors import Refused
 from wake_daemon.process.files import make_private_folder, replace_private_file
-from wake_daemon.sandbox import repository, toolchains
+from wake_daemon.sandbox import commits, repository, toolchains
 from wake_daemon.sandbox.policy import Policy, is_beyond_reach, is_within, links_along, real
 
 # In a folder where a person may start a host or `up`, each of these says what is then run.
@@ -51,7 +51,8 @@ class HostNeeds:
     """What an agent program needs of its user's files and variables. A path may be missing."""
 
     variables: tuple[str, ...] = ()  # names, in which * stands for any text
-    folders: tuple[Path, ...] = ()  # its own. It gets empty ones, which hold only what is below
+    # Its own folders. In the sandbox they hold only what the following fields put in them.
+    folders: tuple[Path, ...] = ()
     settings: tuple[Path, ...] = ()  # to read, and never to change
     # Neither given nor to be changed. This matters on macOS, where `folders` are the user's own.
     not_shared: tuple[Path, ...] = ()
@@ -85,38 +86,41 @@ def plan_sandbox(
 ) -> tuple[Policy, dict[str, str]]:
     """The policy and the variables. This makes the seat's own folders, and runs git."""
     home, folder = real(Path.home()), real(spec.folder)
-    check_working_folder(spec)
     own = cache_folder() / hashlib.sha256(spec.name.encode()).hexdigest()[:16]
     _make_folders(spec.host, own)
 
-    # A path that leads through a link in the project is left out, since the agent could bend it.
-    opened = spec.access.writable
-    places = [folder, *map(real, opened)]
-    writable = [folder, *(each for each in opened if not _can_be_bent(each, places))]
-    changeable = [real(each) for each in writable]
-    git = repository.look_at(folder, home, trusted_program("git", changeable), environment)
-    replace_private_file(own / "gitconfig", git.config_text)
-    writable += [*git.writable, *spec.host.conversations, own / "cache", own / "state"]
+    # The agent could point a link in its own folders at a secret, so no path may lead through one.
+    places = [folder, *map(real, spec.access.writable)]
+    opened = [each for each in spec.access.writable if not _has_link_in(each, places)]
+    git_program = trusted_program("git", places)
+    git = repository.look_at(folder, home, git_program, environment)
+    writable = [folder, *opened, *git.writable, *spec.host.conversations]
+    writable += [own / "cache", own / "state"]
     changeable = [real(each) for each in writable]
 
+    guarded = [*git.guarded, *_fixed_paths(spec, opened, home)]
+    tops = dict.fromkeys(real(each.parent) for each in guarded if each.name == ".git")
+    for top in tops.keys() - {folder}:
+        if is_within(top, changeable) and (top / ".git").exists():
+            other = repository.look_at(top, home, git_program, environment)
+            guarded += other.guarded
+            git.excludes += other.excludes
+
     variables = _variables(spec, environment, own)
-    asked_for = [*spec.access.readable, *git.readable, own / "gitconfig", *spec.host.marks]
-    asked_for += _with_their_links(spec.host.settings)
-    asked_for += [
-        Path(variables[name]) for name in _CERTIFICATES if variables.get(name, "")[:1] == "/"
-    ]
-    readable = [each for each in asked_for if is_beyond_reach(each, changeable)]
+    replace_private_file(own / "gitconfig", repository.config_text(git.settings))
+    if git.tree:
+        hooks = commits.install_hooks(git.tree, own / "hooks", changeable, guarded)
+        variables["GIT_CONFIG_PARAMETERS"] += f" {hooks}"
+    readable = [*git.readable, own / "gitconfig", own / "hooks", *_asked_to_read(spec, variables)]
+    readable = [each for each in readable if is_beyond_reach(each, changeable)]
     programs = [*_files_of(spec.command), *spec.programs]
     readable += toolchains.needed_by(_search_path(environment), programs, home, changeable)
-    guarded = [*git.guarded, *spec.host.settings, *spec.guarded, *installation()]
-    guarded += [*spec.host.not_shared, *spec.host.marks]
-    guarded += [each / name for each in (folder, home) for name in SETTINGS]
     policy = Policy(
         folder,
         own,
         readable=[*toolchains.SYSTEM, *readable],
         writable=writable,
-        guarded=[*guarded, home / ".claude.json"],
+        guarded=list(dict.fromkeys(guarded)),
         hidden=[*private_folders(), *spec.secrets],
         scratch=[Path.home(), Path("/tmp"), Path("/var/tmp"), *spec.host.folders],
         mirrored=[(each, each) for each in spec.host.sign_in]
@@ -140,11 +144,36 @@ def check_working_folder(spec: SandboxSpec) -> None:
             f"its working folder {folder} holds your whole home folder, which no sandbox could then"
             " protect. Give it a folder of its own"
         )
+    if is_within(Path("/usr/bin"), map(real, spec.access.writable)):
+        raise Refused("its `writable` holds the system's own programs. Name only what it needs")
     if folder in map(real, hidden):
         raise Refused(
             f"its working folder {folder} holds the graph or wake-daemon's state, which an agent"
             " must not reach. Give it another folder"
         )
+
+
+def _fixed_paths(spec: SandboxSpec, opened: Collection[Path], home: Path) -> list[Path]:
+    """What must stay as it is, apart from the files that git itself names."""
+    repositories = [each for each in opened if os.path.lexists(each / ".git")]
+    projects = [real(spec.folder), *repositories, home]
+    # A folder of data is not littered with placeholders.
+    in_others = [each / name for each in opened for name in SETTINGS]
+    return [
+        *(each / ".git" for each in repositories),
+        *(each / name for each in projects for name in SETTINGS),
+        *filter(os.path.lexists, in_others),
+        *(*spec.host.settings, *spec.host.not_shared, *spec.host.marks, home / ".claude.json"),
+        *(*spec.guarded, *installation()),
+    ]
+
+
+def _asked_to_read(spec: SandboxSpec, variables: Mapping[str, str]) -> list[Path]:
+    certificates = (variables.get(name, "") for name in _CERTIFICATES)
+    return [
+        *(*spec.access.readable, *spec.host.marks, *_with_their_links(spec.host.settings)),
+        *(Path(each) for each in certificates if each.startswith("/")),
+    ]
 
 
 def _make_folders(host: HostNeeds, own: Path) -> None:
@@ -168,7 +197,7 @@ def _with_their_links(settings: Sequence[Path]) -> list[Path]:
     return [*settings, *filter(Path.is_symlink, inside)]
 
 
-def _can_be_bent(path: Path, writable: Collection[Path]) -> bool:
+def _has_link_in(path: Path, writable: Collection[Path]) -> bool:
     return any(is_within(link, writable) for link in links_along(path))
 
 
@@ -210,7 +239,7 @@ def _interpreter_of(script: Path) -> Path | None:
 
 
 def _kept_copy(original: Path, own: Path) -> Path:
-    """The seat's copy of a file. It starts again from the user's whenever that is the newer."""
+    """The seat's copy of a file. It is copied afresh if the user's own has changed since."""
     copy = own / original.name
     with suppress(FileNotFoundError):
         if not copy.exists() or original.stat().st_mtime > copy.stat().st_mtime:

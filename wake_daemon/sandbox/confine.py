@@ -19,7 +19,12 @@ from wake_daemon.errors import WakeDaemonError
 from wake_daemon.fields import printable
 from wake_daemon.process.files import make_private_folder
 from wake_daemon.sandbox import macos, toolchains
-from wake_daemon.sandbox.access import SandboxSpec, plan_sandbox, trusted_program
+from wake_daemon.sandbox.access import (
+    SandboxSpec,
+    check_working_folder,
+    plan_sandbox,
+    trusted_program,
+)
 from wake_daemon.sandbox.policy import Policy, real
 
 _START_WARDEN = (
@@ -64,7 +69,10 @@ class Confined(NamedTuple):
 
 
 def confine(spec: SandboxSpec, command: Sequence[str], environment: Mapping[str, str]) -> Confined:
-    """Start the result in a session of its own, so that it cannot reach our terminal."""
+    """The command line that runs `command` in the sandbox, with its variables.
+
+    The caller must start it in a session of its own, so that it cannot reach our terminal.
+    """
     program = working_sandbox(spec)
     policy, variables = plan_sandbox(spec, environment)
     if sys.platform == "darwin":
@@ -74,6 +82,7 @@ def confine(spec: SandboxSpec, command: Sequence[str], environment: Mapping[str,
 
 def working_sandbox(spec: SandboxSpec) -> str:
     """The program that makes the sandbox. Raises `NoSandbox` unless it passes the probe."""
+    check_working_folder(spec)
     name = "sandbox-exec" if sys.platform == "darwin" else "bwrap"
     program = trusted_program(name, [real(each) for each in (spec.folder, *spec.access.writable)])
     if program is None:
@@ -92,7 +101,8 @@ def working_sandbox(spec: SandboxSpec) -> str:
 def can_nest(program: str) -> bool:
     """Whether an agent can make a sandbox of its own within ours. On macOS it never can."""
     namespaces = ["--unshare-user", "--unshare-pid", "--unshare-net"]
-    inner = [program, *namespaces, "--ro-bind", "/", "/", "--proc", "/proc", "true"]
+    # It mounts no /proc, since Codex does without one where that is refused.
+    inner = [program, *namespaces, "--ro-bind", "/", "/", "true"]
     with tempfile.TemporaryDirectory() as folder:
         return sys.platform != "darwin" and _run_bare(program, Path(folder), inner).returncode == 0
 
@@ -126,7 +136,7 @@ def _run_bare(program: str, folder: Path, command: list[str]) -> subprocess.Comp
         folder,
         *toolchains.needed_by([], [Path(program)], Path.home(), []),
     ]
-    policy = Policy(work, own, readable, [work], [], [folder / "hidden"], [Path("/tmp")], [], None)
+    policy = Policy(work, own, readable, [work], [], [folder / "hidden"], [Path("/tmp")], [], [])
     wrapped = _wrapped(program, policy, command)
     try:
         return subprocess.run(

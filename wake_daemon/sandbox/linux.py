@@ -12,8 +12,8 @@ from pathlib import Path
 
 from wake_daemon.sandbox.policy import Policy, links_along, real
 
-# The network is the one namespace that is shared. So is the machine's name, which some hosts use
-# to encrypt their sign-in.
+# The sandbox shares only the network and the machine's name with us. Some hosts use that name to
+# encrypt their sign-in.
 _ISOLATION = (
     *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-cgroup-try"),
     *("--cap-drop", "ALL", "--die-with-parent", "--proc", "/proc", "--dev", "/dev"),
@@ -21,7 +21,7 @@ _ISOLATION = (
 
 
 class Mount(Enum):
-    """What a path is in the sandbox. Where a policy names one path twice, the later one wins."""
+    """What a path is in the sandbox. If a policy names a path twice, the later of these wins."""
 
     SCRATCH = auto()
     READ = auto()
@@ -59,11 +59,11 @@ class Mounts:
         return [path for path, kind in self._kinds.items() if kind is Mount.HIDDEN]
 
     def kind_of(self, path: Path) -> Mount | None:
-        """That of the nearest mount at or above a path."""
+        """The kind of the nearest mount at or above a path."""
         return next(filter(None, map(self._kinds.get, chain([path], path.parents))), None)
 
     def guard(self, asked: Path) -> Path | None:
-        """Keep a path as it is. Returns the path to mount on, which the caller must see exists."""
+        """Keep a path as it is. Returns the path to mount on, which may need a placeholder."""
         for link in links_along(asked):
             if self.kind_of(link) is Mount.WRITE and link not in self.guarded_links:
                 self._pin_folders_above(link)
@@ -93,8 +93,11 @@ class Mounts:
                 mounts[path] = (
                     ["--tmpfs", path] if path.is_dir() else ["--ro-bind", "/dev/null", path]
                 )
-            else:
-                mounts[path] = ["--bind" if kind is Mount.WRITE else "--ro-bind", path, path]
+            elif kind is Mount.READ:
+                mounts[path] = ["--ro-bind", path, path]
+            # A file in a writable folder needs no mount, and one would keep it from being replaced.
+            elif path.is_dir() or self.kind_of(path.parent) is not Mount.WRITE:
+                mounts[path] = ["--bind", path, path]
         policy = self._policy
         for link in (
             link

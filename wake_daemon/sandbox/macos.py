@@ -18,6 +18,7 @@ _SERVICES = (
     "com.apple.bsd.dirhelper",
     "com.apple.logd",
     "com.apple.networkd",
+    "com.apple.ocspd",
     "com.apple.system.logger",
     "com.apple.system.notification_center",
     "com.apple.system.opendirectoryd.libinfo",
@@ -30,6 +31,9 @@ _BASE = """\
 (allow process-exec process-fork)
 (allow signal process-info* (target same-sandbox))
 (allow sysctl-read ipc-posix-sem ipc-posix-shm pseudo-tty system-socket)
+(deny sysctl-read (sysctl-name-prefix "kern.procargs"))
+(allow sysctl-write (sysctl-name "kern.grade_cputype"))
+(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
 (allow file-read-metadata)
 (allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
 (allow file-read* file-write-data file-ioctl
@@ -37,6 +41,7 @@ _BASE = """\
     (literal "/dev/dtracehelper") (subpath "/dev/fd"))
 (allow file-read* file-write* file-ioctl
     (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))
+(allow file-ioctl (regex #"^/dev/ttys[0-9]+"))
 (allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
 (allow network-bind network-inbound (local ip))
 """
@@ -70,6 +75,8 @@ def profile(policy: Policy) -> str:
     # Renaming a folder above a guarded path would take the path away from its rule.
     above = sorted({folder for each in guarded for folder in each.parents})
     lines += [f"(deny file-write-unlink (literal {_quoted(each)}))" for each in above]
+    sockets = _quoted(real(temporary_folder(policy)))
+    lines.append(f"(allow network-bind network-inbound network-outbound (subpath {sockets}))")
     return _BASE + "".join(f"{line}\n" for line in lines)
 
 

@@ -29,8 +29,8 @@ class Policy(NamedTuple):
     scratch: list[Path]
     # A file in a scratch folder, and the file outside that it is kept equal to.
     mirrored: list[tuple[Path, Path]]
-    # The top of the working tree, and git's own list of the files to ignore in it.
-    git_excludes: tuple[Path, Path] | None
+    # The top of each working tree, and git's own list of the files to ignore in it.
+    git_excludes: list[tuple[Path, Path]]
 
 
 def is_within(path: Path, folders: Iterable[Path]) -> bool:

@@ -19,10 +19,19 @@ _KEPT_SECTIONS = ("filter.lfs.",)
 # branch would write to the guarded `config`, and a clean-up would write to other worktrees.
 FORCED = (
     *("commit.gpgsign=false", "tag.gpgsign=false", "branch.autosetupmerge=false"),
-    *("gc.auto=0", "maintenance.auto=false"),
+    *("gc.auto=0", "maintenance.auto=false", "repack.updateserverinfo=false"),
 )
 _PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
 _ASK_WITHIN_SECONDS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Tree:
+    """A working tree's top, its git folder, and the folder from which git runs its hooks."""
+
+    top: Path
+    git_folder: Path
+    hooks: Path
 
 
 @dataclass(slots=True)
@@ -32,19 +41,20 @@ class Repository:
     readable: list[Path] = field(default_factory=list)
     writable: list[Path] = field(default_factory=list)
     guarded: list[Path] = field(default_factory=list)
-    excludes: tuple[Path, Path] | None = None
+    excludes: list[tuple[Path, Path]] = field(default_factory=list)  # as in `Policy`
+    tree: Tree | None = None
     settings: dict[str, str] = field(default_factory=dict)
 
-    @property
-    def config_text(self) -> str:
-        """The settings as a file of git's."""
-        lines = []
-        for name, value in self.settings.items():
-            section, *middle, key = name.split(".")
-            escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-            heading = " ".join([section, *(f'"{each}"' for each in middle)])
-            lines += [f"[{heading}]", f'\t{key} = "{escaped}"']
-        return "".join(f"{line}\n" for line in lines)
+
+def config_text(settings: Mapping[str, str]) -> str:
+    """Settings as a file of git's."""
+    lines = []
+    for name, value in settings.items():
+        section, *middle, key = name.split(".")
+        escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+        heading = " ".join([section, *(f'"{each}"' for each in middle)])
+        lines += [f"[{heading}]", f'\t{key} = "{escaped}"']
+    return "".join(f"{line}\n" for line in lines)
 
 
 def look_at(
@@ -87,12 +97,15 @@ def look_at(
 
     places = ask("rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir").splitlines()
     top, own, common = (real(folder / each) for each in places) if len(places) == 3 else (home,) * 3
-    if home.is_relative_to(top):  # there is none, or it is one that keeps the home folder's files
+    if home.is_relative_to(top):  # there is no repository, or only one for the user's dotfiles
+        found.excludes.append((folder, folder / ".git/info/exclude"))  # for a later `git init`
         return found
+    hooks = _path(values.get("core.hookspath") or str(common / "hooks"), top, home)
+    found.tree = Tree(top, own, hooks)
     # Without the rest of the tree, git would take all its files for deleted.
     found.readable.append(top)
     found.writable += [common, own]
-    found.excludes = (top, common / "info/exclude")
+    found.excludes.append((top, common / "info/exclude"))
     # With the list of worktrees read-only, git cannot prune those that it does not see.
     found.guarded += (
         [top / ".git", common / "worktrees", own / "gitdir"]
@@ -100,13 +113,13 @@ def look_at(
         else [common / "worktrees"]
     )
     found.guarded += [each / name for each in {own, common} for name in _GUARDED]
-    found.guarded += _of_submodules(common, folder)
+    found.guarded += [path for each in {own, common} for path in _of_submodules(each, folder)]
     for origin, name, value in entries:
         file = top / origin.removeprefix("file:")
         if name == "core.hookspath" and value:
-            hooks = _path(value, top, home)
+            named = _path(value, top, home)
             # Husky's `_` holds only stubs, which run the scripts in the folder above.
-            found.guarded.append(hooks.parent if hooks.name == "_" else hooks)
+            found.guarded.append(named.parent if named.name == "_" else named)
         elif re.fullmatch(r"include\.path|includeif\..*\.path", name) and value:
             found.guarded.append(_path(value, file.parent, home))
     return found

@@ -20,9 +20,13 @@ SYSTEM = [
 _SYSTEM_BINS = ("/usr/bin", "/usr/sbin", "/bin", "/sbin")
 # What an installation keeps beside its `bin`. The folder is not opened whole, because it may be a
 # project that has its `bin` on the PATH, or may hold a token, as ~/.cargo does.
-_BESIDE_BIN = (
-    *("bin", "sbin", "shims", "lib", "lib32", "lib64", "libexec", "include", "conf", "ssl"),
-    *("pyvenv.cfg", "version", "versions", "installs", "plugins", "tools", "pyenv.d", "rbenv.d"),
+_BESIDE_BIN = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "pyvenv.cfg")
+# These may hold a project's secrets, so they count only beside a sign of a version manager, of
+# conda or of a JDK.
+_SIGNS_OF_A_TOOLCHAIN = ("shims", "conda-meta", "jmods", "lib/modules")
+_IN_A_TOOLCHAIN = (
+    *("shims", "conf", "ssl", "version", "versions", "installs", "plugins", "tools"),
+    *("pyenv.d", "rbenv.d"),
 )
 # A launcher, and where under the home folder it keeps the toolchains that it runs.
 _LAUNCHED_FROM = {
@@ -94,12 +98,14 @@ def _installation_around(folder: Path, home: Path) -> Iterator[Path]:
         yield root
     elif folder.name in ("bin", "sbin", "shims", "condabin"):
         yield from (root / name for name in _BESIDE_BIN)
+        if any(_has(root, name) for name in _SIGNS_OF_A_TOOLCHAIN):
+            yield from (root / name for name in _IN_A_TOOLCHAIN)
         if root.name != ".local":  # there it holds every program's data, keyrings too
             yield root / "share"
 
 
 def _links_in(folder: Path) -> list[Path]:
-    """Those that lead out of the folder."""
+    """The links in a folder that lead out of it."""
     with suppress(OSError), os.scandir(folder) as entries:
         links = [Path(entry.path) for entry in entries if entry.is_symlink()]
         return [link for link in links if len(link.readlink().parts) > 1]

@@ -11,18 +11,21 @@ It runs as `python -IS`, so it can import only the standard library and this fol
 import fcntl
 import json
 import os
+import re
 import shutil
 import signal
 import socket
+import stat
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from wake_daemon.sandbox import kernel, placeholders
+from wake_daemon.sandbox import kernel
 from wake_daemon.sandbox.linux import Mounts
 from wake_daemon.sandbox.mirror import Mirror
+from wake_daemon.sandbox.placeholders import Placeholders
 from wake_daemon.sandbox.policy import Policy, real
 
 _CHECK_EVERY_SECONDS = 0.1
@@ -56,8 +59,10 @@ def _run(policy: Policy, bubblewrap: str, command: Sequence[str]) -> int:
         backing = {path: temporary / str(number) for number, path in enumerate(mounts.scratch)}
         for folder in backing.values():
             folder.mkdir(mode=0o700)
+        placeholders = Placeholders(policy)
+        stack.callback(placeholders.release_all)
         for path in filter(None, map(mounts.guard, _with_links_in_them(policy.guarded))):
-            stack.enter_context(placeholders.holding(path, policy.git_excludes))
+            placeholders.hold(path)
         mirrors = [
             Mirror(backing[real(inside.parent)] / inside.name, outside)
             for inside, outside in policy.mirrored
@@ -70,7 +75,7 @@ def _run(policy: Policy, bubblewrap: str, command: Sequence[str]) -> int:
 
         update_mirrors()
         stack.callback(update_mirrors)
-        watch = _Watch(mounts, policy, stack)
+        watch = _Watch(mounts, placeholders, temporary)
         arguments = [
             bubblewrap,
             *mounts.arguments(backing),
@@ -91,34 +96,50 @@ def _run(policy: Policy, bubblewrap: str, command: Sequence[str]) -> int:
                 if ended:
                     return ended.si_status + (0 if ended.si_code == os.CLD_EXITED else 128)
                 watch.guard_again(inner)
+                placeholders.release_filled()
                 update_mirrors()
 
 
 class _Watch:
-    """Notices when a guarded or hidden path has come to name another file than at the start."""
+    """Notices when a path that the sandbox rests on has come to name another file."""
 
-    def __init__(self, mounts: Mounts, policy: Policy, stack: ExitStack) -> None:
-        self._hidden, self._excludes, self._stack = mounts.hidden, policy.git_excludes, stack
+    def __init__(self, mounts: Mounts, placeholders: Placeholders, temporary: Path) -> None:
+        self._placeholders, self._irreplaceable = placeholders, [*mounts.hidden, temporary]
         self._files: dict[Path, int] = {}
-        for path in (*mounts.guarded, *mounts.guarded_links, *mounts.hidden):
+        for path in (*mounts.guarded, *mounts.guarded_links, *self._irreplaceable):
             self._note(path)
 
     def guard_again(self, pid: int) -> None:
         for path, file in self._files.items():
+            before = os.fstat(file)
             with suppress(FileNotFoundError):
-                if os.path.samestat(path.lstat(), os.fstat(file)):
+                if os.path.samestat(path.lstat(), before):
                     continue
-            if path not in self._hidden:
-                self._stack.enter_context(placeholders.holding(path, self._excludes))
-                self._note(path)
-            if path in self._hidden or not kernel.mount_read_only(pid, [path]):
+            if path in self._irreplaceable:
+                raise _CannotGuard(f"{path} was deleted or replaced")
+            was_file = stat.S_ISREG(before.st_mode)
+            is_git_config = was_file and path.name in ("config", "config.worktree")
+            led_to = _leads_in(file) if is_git_config else None
+            self._placeholders.hold(path, as_file=was_file)
+            self._note(path)
+            if not kernel.mount_read_only(pid, [path]):
                 raise _CannotGuard(f"{path} was replaced, and could not be guarded again")
+            if is_git_config and _leads_in(self._files[path]) != led_to:
+                raise _CannotGuard(f"{path} now names other hooks or settings to guard")
 
     def _note(self, path: Path) -> None:
         """The file is kept open, so that no file that replaces it gets its inode's number."""
         if path in self._files:
             os.close(self._files[path])
         self._files[path] = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+
+
+def _leads_in(git_config: int) -> list[bytes] | None:
+    """The lines that say where git finds hooks and further settings, in an open file."""
+    if not stat.S_ISREG(os.fstat(git_config).st_mode):
+        return None
+    text = Path(f"/proc/self/fd/{git_config}").read_bytes()
+    return re.findall(rb"(?im)^\s*(?:hooks)?path\s*=.*", text)
 
 
 @contextmanager

@@ -67,15 +67,22 @@ class SeatShell:
     def _run(
         self, confined: Confined, *, capture: bool = False
     ) -> subprocess.CompletedProcess[str]:
-        return subprocess.run(
+        pipe = subprocess.PIPE if capture else None
+        with subprocess.Popen(
             confined.command,
             cwd=self.agent.launch.folder,
             env=confined.variables,
-            capture_output=capture,
+            stdout=pipe,
+            stderr=pipe,
             errors="replace",
             start_new_session=self.is_sandboxed,
-            check=False,
-        )
+        ) as process:
+            try:
+                output = process.communicate()
+            except KeyboardInterrupt:  # `subprocess.run` would kill the warden before it clears up
+                process.terminate()
+                output = process.communicate()
+        return subprocess.CompletedProcess(confined.command, process.returncode, *output)
 
 
 def _agent_of(settings: Settings, seat: str) -> AgentConfig:
