@@ -7,6 +7,7 @@ import pytest
 from tests.agents.seat import until
 from tests.support.desk import ACCEPTED
 from wake_daemon.agents import permissions
+from wake_daemon.agents.files import read_saved, saved_path
 from wake_daemon.agents.tool_calls import ToolCalls
 from wake_daemon.storage.graph import rows
 
@@ -197,3 +198,14 @@ async def test_a_bad_last_answer_is_told_from_having_no_more_to_say(seat, script
     seat.serve(agent=agent)
     for _, ending in turns:
         assert (await seat.turn())["terminalState"] == ending
+
+
+async def test_an_agents_file_is_saved_once_it_can_be(seat, team):
+    path = saved_path(seat.desk.folder, "@builder", team.raw.path)
+    path.mkdir(parents=True)  # so that no file can take its place
+    await seat.turn()
+    await seat.passes(minutes=2)
+    path.rmdir()
+    await until(path.exists)
+    assert read_saved(path).tree is not None
+    assert len(seat.logged("agent.not_saved")) == 1
