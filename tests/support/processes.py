@@ -10,7 +10,7 @@ import threading
 import time
 from pathlib import Path
 
-from tests.support.forks import run_forked
+from tests.support.forks import Fork, run_forked
 from tests.support.sink import PATIENCE
 
 PROGRAM = str(Path(sys.executable).with_name("wake-daemon"))
@@ -49,10 +49,10 @@ def free_port():
     return holder.getsockname()[1]
 
 
-class Service(subprocess.Popen):
-    def __init__(self, command, **options):
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        super().__init__(command, text=True, **pipes | options)
+class _Logging:
+    """A running process whose log lines are collected."""
+
+    def _follow_log(self):
         self.lines = []
         self._reader = threading.Thread(target=self._collect, daemon=True)
         self._reader.start()
@@ -70,11 +70,6 @@ class Service(subprocess.Popen):
         assert len(self.logged(event)) >= count, self.lines
         return self.logged(event)[count - 1]
 
-    def freeze(self):
-        """Sending SIGSTOP is not enough: the process runs on until the signal reaches it."""
-        self.send_signal(signal.SIGSTOP)
-        os.waitpid(self.pid, os.WUNTRACED)
-
     def finish(self):
         self.wait(PATIENCE)
         self._reader.join(PATIENCE)
@@ -85,8 +80,26 @@ class Service(subprocess.Popen):
         return self.finish()
 
 
+class Service(_Logging, subprocess.Popen):
+    def __init__(self, command, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        super().__init__(command, text=True, **pipes | options)
+        self._follow_log()
+
+    def freeze(self):
+        """Sending SIGSTOP is not enough: the process runs on until the signal reaches it."""
+        self.send_signal(signal.SIGSTOP)
+        os.waitpid(self.pid, os.WUNTRACED)
+
+
+class ForkedService(_Logging, Fork):
+    def __init__(self, command, **options):
+        super().__init__(command, **options)
+        self._follow_log()
+
+
 class Machine:
-    """With `may_fork`, a short command skips its imports. Services and hooks never do."""
+    """With `may_fork`, a short command and `up` skip their imports. No other service does."""
 
     def __init__(self, folder, may_fork=False):
         self._may_fork = may_fork
@@ -140,7 +153,8 @@ class Machine:
 
     def spawn(self, *arguments, **env):
         command = [*self.program, *map(str, arguments)]
-        self._services.append(Service(command, env=self.environment(**env), cwd=self.cwd))
+        kind = ForkedService if self._may_fork and command == [PROGRAM, "up"] else Service
+        self._services.append(kind(command, env=self.environment(**env), cwd=self.cwd))
         return self._services[-1]
 
     def let_stops_finish(self):
