@@ -2,14 +2,14 @@
 
 import pytest
 
-from wake_daemon.agents.judging import Verdict, as_request, judge
+from wake_daemon.agents.judging import Ruling, as_request, judge
 from wake_daemon.agents.shell_line import MAX_CHARACTERS
 from wake_daemon.config.rules import read_rules
 from wake_daemon.errors import Refused
 from wake_daemon.hosts.acp import HOST, AcpAdapter
 from wake_daemon.hosts.site import ConnectOptions, Site
 
-ALLOWED, DENIED, OPEN = Verdict.ALLOWED, Verdict.DENIED, Verdict.OPEN
+ALLOWED, DENIED, OPEN = Ruling.ALLOWED, Ruling.DENIED, Ruling.OPEN
 NARROW = ["execute(pytest *)", "execute(git *)", "execute(cat *)", "execute(ls tests/*)"]
 NO_PUSH = ["execute(git push *)"]
 

@@ -1,6 +1,8 @@
 """`surface.txt` lists what programs may rely on. A line goes only with a step in the changelog."""
 
 import inspect
+import re
+from collections import Counter
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -63,3 +65,9 @@ def test_the_public_surface_is_as_listed():
     # What was required may become optional. Both of its lines are then listed.
     relaxed = {f"{line} required" for line in listed} & set(listed)
     assert set(surface()) == set(listed) - relaxed
+
+
+def test_no_two_classes_have_one_name():
+    sources = Path(wake_daemon.__file__).parent.rglob("*.py")
+    names = [name for each in sources for name in re.findall(r"(?m)^class (\w+)", each.read_text())]
+    assert [name for name, count in Counter(names).items() if count > 1] == []

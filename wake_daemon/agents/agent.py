@@ -28,7 +28,7 @@ from wake_daemon.process.lifecycle import background_tasks
 from wake_daemon.process.logs import log
 from wake_daemon.process.tree import born_at
 from wake_daemon.sandbox.placeholders import sweep
-from wake_daemon.sandbox.policy import Policy
+from wake_daemon.sandbox.policy import SandboxPolicy
 
 RECEIVER_STOPPED = shut_down("the receiver stopped")
 
@@ -56,7 +56,7 @@ class Agent:
         self._idle = IdleTimer()
         self._helpers: set[int] = set()  # its processes before its first prompt
         self._briefing: str | None = None
-        self._policy: Policy | None = None  # of its sandbox
+        self._policy: SandboxPolicy | None = None  # of its sandbox
         self._folder: os.stat_result | None = None  # the folder that its process was started in
 
     @property

@@ -30,14 +30,14 @@ class LongLine(NamedTuple):
     tail: bytes
 
 
-class Message(NamedTuple):
+class RpcMessage(NamedTuple):
     """One message. If it is not whole, its `fields` hold no more than its id and its method."""
 
     fields: Json
     is_whole: bool = True
 
 
-def messages_in(line: bytes | LongLine) -> Iterator[Message]:
+def messages_in(line: bytes | LongLine) -> Iterator[RpcMessage]:
     if isinstance(line, bytes):
         yield from _search(line.decode(errors="replace"))
         return
@@ -49,7 +49,7 @@ def messages_in(line: bytes | LongLine) -> Iterator[Message]:
         yield from _search(tail)
 
 
-def _search(text: str) -> Iterator[Message]:
+def _search(text: str) -> Iterator[RpcMessage]:
     position = false_starts = 0
     while false_starts < _MOST_FALSE_STARTS and (found := _OBJECT_START.search(text, position)):
         start = found.start()
@@ -66,10 +66,10 @@ def _search(text: str) -> Iterator[Message]:
         else:
             # Among other output, an object must say that it is a message, or it may be a log's.
             if "jsonrpc" in fields or (start == 0 and not text[position : position + 80].strip()):
-                yield Message(fields)
+                yield RpcMessage(fields)
 
 
-def _outline(head: str, tail: str) -> Message | None:
+def _outline(head: str, tail: str) -> RpcMessage | None:
     """The id and the method of a message, which may stand before its body or after it."""
     before, after = _FIELDS_BEFORE_BODY.search(head), _FIELDS_AFTER_BODY.search(tail)
     if before is None:
@@ -78,4 +78,4 @@ def _outline(head: str, tail: str) -> Message | None:
         fields = load(f'{{{before[1]}"{before[2]}":null{after[1] if after else ""}}}')
     except Unreadable:
         return None
-    return Message(fields, is_whole=False) if "jsonrpc" in fields else None
+    return RpcMessage(fields, is_whole=False) if "jsonrpc" in fields else None

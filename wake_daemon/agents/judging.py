@@ -15,6 +15,7 @@ from wake_daemon.agents.shell_line import Command, ShellLine, read_line
 from wake_daemon.config.rules import ALL, EXECUTE, KINDS, patterns_in
 from wake_daemon.fields import Json, dig, mapping, strings
 from wake_daemon.mailbox.approvals import ToolRequest
+from wake_daemon.sandbox.access import SETTINGS
 
 _MAX_WRITTEN_FILES = 50  # in one line, since each takes many looks at the disk
 _KNOWN_BY_PATHS = ("read", "search", "edit", "delete", "move")
@@ -23,17 +24,7 @@ _TOO_WIDE = (ALL, EXECUTE, "other", "switch_mode")
 _CHANGES_FILES = ("edit", "delete", "move")
 
 # An agent that may write one of these can give itself any other permission.
-_SETTINGS = (
-    ".claude",
-    ".claude.json",
-    ".codex",
-    ".gemini",
-    ".mcp.json",
-    ".opencode",
-    "opencode.json",
-    "opencode.jsonc",
-    "wake.toml",
-)
+_SETTINGS = (*SETTINGS, ".claude.json")
 
 # The forms that agents give to an MCP tool in a call's `name`, which unlike its title is theirs.
 _MAIL_TOOL_NAMES = tuple(
@@ -43,7 +34,7 @@ _MAIL_TOOL_NAMES = tuple(
 )
 
 
-class Verdict(Enum):
+class Ruling(Enum):
     """What the rules say of a request. One that they leave open is for the owner to decide."""
 
     ALLOWED = auto()
@@ -51,19 +42,19 @@ class Verdict(Enum):
     OPEN = auto()
 
 
-def judge(call: Json, config: AgentConfig, own_files: Collection[Path]) -> Verdict:
+def judge(call: Json, config: AgentConfig, own_files: Collection[Path]) -> Ruling:
     """`own_files` are the receiver's, which are guarded like the hosts' settings."""
     if _is_mail_tool(call, config):
-        return Verdict.ALLOWED
+        return Ruling.ALLOWED
     kind = kind_of(call)
     if config.deny & {ALL, kind}:
-        return Verdict.DENIED
+        return Ruling.DENIED
     if kind == EXECUTE and (doubt := _denial(call, config)):
         return doubt
     missing = missing_allowance(call, config, own_files)
     if missing is None or (missing == EXECUTE and _patterns_allow(call, config, own_files)):
-        return Verdict.ALLOWED
-    return Verdict.OPEN
+        return Ruling.ALLOWED
+    return Ruling.OPEN
 
 
 def missing_allowance(call: Json, config: AgentConfig, own_files: Collection[Path]) -> str | None:
@@ -118,7 +109,7 @@ def _line(call: Json, config: AgentConfig) -> ShellLine:
     return ShellLine(is_clear=False) if command is None else read_line(command)
 
 
-def _denial(call: Json, config: AgentConfig) -> Verdict | None:
+def _denial(call: Json, config: AgentConfig) -> Ruling | None:
     """None if no pattern of `deny` can match. A line that might hide a match is left open."""
     patterns = patterns_in(config.deny)
     if not patterns:
@@ -129,9 +120,9 @@ def _denial(call: Json, config: AgentConfig) -> Verdict | None:
         commands = read_line(str(call.get("title", ""))).commands
     pairs = [(pattern, command) for pattern in patterns for command in commands]
     if any(denies(*pair) for pair in pairs):
-        return Verdict.DENIED
+        return Ruling.DENIED
     if not line.is_clear or any(denies(*pair, if_expanded=True) for pair in pairs):
-        return Verdict.OPEN
+        return Ruling.OPEN
     return None
 
 
@@ -161,7 +152,7 @@ def _rules_for(call: Json, config: AgentConfig, own_files: Collection[Path]) -> 
     exact = map(exact_rule, _unmatched(_line(call, config), config))
     rules = tuple(dict.fromkeys(filter(None, exact)))
     widened = replace(config, allow=config.allow.union(rules))
-    return rules if judge(call, widened, own_files) is Verdict.ALLOWED else ()
+    return rules if judge(call, widened, own_files) is Ruling.ALLOWED else ()
 
 
 def _is_mail_tool(call: Json, config: AgentConfig) -> bool:

@@ -11,7 +11,7 @@ from anyio.abc import TaskGroup
 from wake_daemon.agents.config import AgentConfig
 from wake_daemon.agents.context import AgentContext
 from wake_daemon.agents.judging import (
-    Verdict,
+    Ruling,
     as_request,
     judge,
     kind_of,
@@ -42,10 +42,10 @@ class Gatekeeper:
 
     def permits(self, call: Json, config: AgentConfig, tasks: TaskGroup) -> bool:
         verdict = judge(call, config, self._context.own_files)
-        if verdict is Verdict.DENIED:
+        if verdict is Ruling.DENIED:
             self.note_refusal(call, config, "a rule in `deny` forbids it")
-        if verdict is not Verdict.OPEN:
-            return verdict is Verdict.ALLOWED
+        if verdict is not Ruling.OPEN:
+            return verdict is Ruling.ALLOWED
         request = as_request(call, config, self._context.own_files)
         if config.graph and self._is_approved(call, request, config, config.graph):
             return True
@@ -83,7 +83,7 @@ class Gatekeeper:
             with closing(open_graph(graph, write=True, patience=_GRANT_PATIENCE_SECONDS)) as db:
                 if added := approvals.added_rules(db, config.seat):
                     widened = replace(config, allow=config.allow.union(added))
-                    if judge(call, widened, self._context.own_files) is Verdict.ALLOWED:
+                    if judge(call, widened, self._context.own_files) is Ruling.ALLOWED:
                         return True
                 if not approvals.use_grant(db, request):
                     return False

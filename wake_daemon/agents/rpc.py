@@ -12,7 +12,7 @@ from itertools import count
 
 import anyio
 
-from wake_daemon.agents.framing import MAX_LINE_BYTES, Message, messages_in
+from wake_daemon.agents.framing import MAX_LINE_BYTES, RpcMessage, messages_in
 from wake_daemon.agents.process import AgentProcess
 from wake_daemon.fields import Json, clip, mapping, printable
 from wake_daemon.process.logs import log
@@ -72,7 +72,7 @@ class JsonRpc:
             if not answer.done():
                 answer.set_exception(ConnectionError())
 
-    def _receive(self, received: Message) -> None:
+    def _receive(self, received: RpcMessage) -> None:
         message, is_whole = received
         method, message_id = message.get("method"), message.get("id")
         if method is not None:

@@ -20,7 +20,7 @@ _SHORT_ID = re.compile(r"(MESSAGE:)?[0-9a-f]{8}[0-9a-f-]{0,28}")
 
 
 @dataclass(frozen=True, slots=True)
-class Access:
+class MessageAccess:
     """A message that the caller may read, with the caller's receipt if it has one."""
 
     node: rows.Row
@@ -113,14 +113,14 @@ def require_message(db: Graph, message_id: str) -> rows.Row:
     return node
 
 
-def access(caller: Caller, message_id: str, *, any_message: bool = False) -> Access:
+def access(caller: Caller, message_id: str, *, any_message: bool = False) -> MessageAccess:
     """Look up a message. The caller must be allowed to read it, unless `any_message` is set."""
     node = require_message(caller.db, message_id)
     seats = mail.addressees(caller.db, message_id)
     is_sender = node.properties.get("from") == caller.seat
     is_recipient = caller.seat in seats or (BROADCAST in seats and not is_sender)
     receipts = rows.edges_between(caller.db, message_id, "DELIVERED_TO", caller.seat)
-    found = Access(node, receipts[0] if receipts else None, is_sender, is_recipient)
+    found = MessageAccess(node, receipts[0] if receipts else None, is_sender, is_recipient)
     if is_sender or is_recipient or any_message:
         return found
     if not found.is_broadcast and any(holds(caller, "CAN_READ_INBOX_OF", seat) for seat in seats):

@@ -5,7 +5,13 @@ from dataclasses import replace
 from wake_daemon.errors import Refused
 from wake_daemon.fields import Json, mapping
 from wake_daemon.mailbox import limits
-from wake_daemon.mailbox.access import Access, access, require_message, resolve_id, resolve_thread
+from wake_daemon.mailbox.access import (
+    MessageAccess,
+    access,
+    require_message,
+    resolve_id,
+    resolve_thread,
+)
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.results import Message, Page, Summary
 from wake_daemon.mailbox.trust import holds, resolve_address
@@ -52,7 +58,7 @@ def get_message(caller: Caller, message_id: str) -> Message:
         return _as_scheduled(waiting) if waiting else as_message(access(caller, message_id))
 
 
-def as_message(found: Access) -> Message:
+def as_message(found: MessageAccess) -> Message:
     message_id, stored, marks = found.node.id, found.node.properties, found.marks.properties
     state = mapping(stored.get("task")).get("state")
     return Message(

@@ -12,7 +12,7 @@ from datetime import datetime
 
 from wake_daemon.errors import Refused
 from wake_daemon.fields import Json, mapping
-from wake_daemon.mailbox.access import Access, access, require_message
+from wake_daemon.mailbox.access import MessageAccess, access, require_message
 from wake_daemon.mailbox.caller import Caller
 from wake_daemon.mailbox.limits import check_choice
 from wake_daemon.mailbox.marking import mark_own_copy_read
@@ -128,7 +128,7 @@ def expire_overdue(db: Graph, now: int) -> int:
     return len(overdue)
 
 
-def _check_move(found: Access, is_assignee: bool, state: str, new_state: str) -> None:
+def _check_move(found: MessageAccess, is_assignee: bool, state: str, new_state: str) -> None:
     roles = [
         role for role, held in zip(_MOVES, (found.is_sender, is_assignee), strict=True) if held
     ]

@@ -1,8 +1,7 @@
 """Turning a command and a policy into a confined command.
 
-    access -> Policy -> confine -> linux (bubblewrap, started by the warden) or macos (sandbox-exec)
-
-`access` works out what an agent gets, with the help of `toolchains` and `repository`. `confine`
-gives the command to run, and tries the sandbox first. On Linux that command is the `warden`, a
-small process that stays outside the sandbox and does what bubblewrap cannot do alone.
+`access` works out an agent's `SandboxPolicy`, with the help of `toolchains`, `repository` and
+`commits`. `confine` tries the sandbox, and then gives the command to run. On macOS that is
+`sandbox-exec`, with the profile from `macos`. On Linux it is the `warden`, a small process that
+starts bubblewrap with the mounts from `linux`, stays outside, and does what bubblewrap cannot.
 """

@@ -14,7 +14,7 @@ from wake_daemon.config.paths import cache_folder, installation, private_folders
 from wake_daemon.errors import Refused
 from wake_daemon.process.files import make_private_folder, replace_private_file
 from wake_daemon.sandbox import commits, repository, toolchains
-from wake_daemon.sandbox.policy import Policy, is_beyond_reach, is_within, links_along, real
+from wake_daemon.sandbox.policy import SandboxPolicy, is_beyond_reach, is_within, links_along, real
 
 # In a folder where a person may start a host or `up`, each of these says what is then run.
 SETTINGS = (
@@ -83,7 +83,7 @@ class SandboxSpec:
 
 def plan_sandbox(
     spec: SandboxSpec, environment: Mapping[str, str]
-) -> tuple[Policy, dict[str, str]]:
+) -> tuple[SandboxPolicy, dict[str, str]]:
     """The policy and the variables. This makes the seat's own folders, and runs git."""
     home, folder = real(Path.home()), real(spec.folder)
     own = cache_folder() / hashlib.sha256(spec.name.encode()).hexdigest()[:16]
@@ -115,7 +115,7 @@ def plan_sandbox(
     readable = [each for each in readable if is_beyond_reach(each, changeable)]
     programs = [*_files_of(spec.command), *spec.programs]
     readable += toolchains.needed_by(_search_path(environment), programs, home, changeable)
-    policy = Policy(
+    policy = SandboxPolicy(
         folder,
         own,
         readable=[*toolchains.SYSTEM, *readable],

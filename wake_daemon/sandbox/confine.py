@@ -25,7 +25,7 @@ from wake_daemon.sandbox.access import (
     plan_sandbox,
     trusted_program,
 )
-from wake_daemon.sandbox.policy import Policy, real
+from wake_daemon.sandbox.policy import SandboxPolicy, real
 
 _START_WARDEN = (
     "import sys; sys.path.append(sys.argv.pop(1));"
@@ -65,7 +65,7 @@ class Confined(NamedTuple):
 
     command: list[str]
     variables: dict[str, str]
-    policy: Policy | None  # None without a sandbox
+    policy: SandboxPolicy | None  # None without a sandbox
 
 
 def confine(spec: SandboxSpec, command: Sequence[str], environment: Mapping[str, str]) -> Confined:
@@ -136,7 +136,9 @@ def _run_bare(program: str, folder: Path, command: list[str]) -> subprocess.Comp
         folder,
         *toolchains.needed_by([], [Path(program)], Path.home(), []),
     ]
-    policy = Policy(work, own, readable, [work], [], [folder / "hidden"], [Path("/tmp")], [], [])
+    policy = SandboxPolicy(
+        work, own, readable, [work], [], [folder / "hidden"], [Path("/tmp")], [], []
+    )
     wrapped = _wrapped(program, policy, command)
     try:
         return subprocess.run(
@@ -155,7 +157,7 @@ def _run_bare(program: str, folder: Path, command: list[str]) -> subprocess.Comp
         return subprocess.CompletedProcess(wrapped, 1, "", type(error).__name__)
 
 
-def _wrapped(program: str, policy: Policy, command: Sequence[str]) -> list[str]:
+def _wrapped(program: str, policy: SandboxPolicy, command: Sequence[str]) -> list[str]:
     if sys.platform == "darwin":
         make_private_folder(macos.temporary_folder(policy))
         return [program, "-p", macos.profile(policy), *command]

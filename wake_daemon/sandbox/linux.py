@@ -10,7 +10,7 @@ from enum import Enum, auto
 from itertools import chain
 from pathlib import Path
 
-from wake_daemon.sandbox.policy import Policy, links_along, real
+from wake_daemon.sandbox.policy import SandboxPolicy, links_along, real
 
 # The sandbox shares only the network and the machine's name with us. Some hosts use that name to
 # encrypt their sign-in.
@@ -32,7 +32,7 @@ class Mount(Enum):
 class Mounts:
     """The mounts of one sandbox, by real path."""
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: SandboxPolicy) -> None:
         self._policy = policy
         self._kinds = {real(each): Mount.SCRATCH for each in policy.scratch}
         self._kinds |= {real(each): Mount.WRITE for each in policy.writable if each.exists()}

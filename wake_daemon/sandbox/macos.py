@@ -8,7 +8,7 @@ their settings guarded.
 import json
 from pathlib import Path
 
-from wake_daemon.sandbox.policy import Policy, real
+from wake_daemon.sandbox.policy import SandboxPolicy, real
 
 # Names, users, time zones, logging, and the checking of certificates. The keychain, the pasteboard
 # and the services that start programs are not among them.
@@ -47,11 +47,11 @@ _BASE = """\
 """
 
 
-def temporary_folder(policy: Policy) -> Path:
+def temporary_folder(policy: SandboxPolicy) -> Path:
     return policy.own_folder / "tmp"
 
 
-def profile(policy: Policy) -> str:
+def profile(policy: SandboxPolicy) -> str:
     shared = {Path.home(), Path("/tmp"), Path("/var/tmp")}  # these would be the user's own
     host_files = [
         *(each for each in policy.scratch if each not in shared),

@@ -17,7 +17,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
-from wake_daemon.sandbox.policy import Policy, is_within, real
+from wake_daemon.sandbox.policy import SandboxPolicy, is_within, real
 
 _OPENCODE = b'{"$schema": "https://opencode.ai/config.json"}\n'  # it would add that key itself
 _FILES = {
@@ -38,7 +38,7 @@ _FILE_MODE, _FOLDER_MODE = stat.S_ISVTX | 0o600, stat.S_ISVTX | 0o700
 class Placeholders:
     """The placeholders that one sandbox holds."""
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: SandboxPolicy) -> None:
         self._policy, self._locks = policy, policy.own_folder.parent / "locks"
         self._held: dict[Path, TextIO] = {}  # each with a shared lock, which shows it is in use
 
@@ -107,7 +107,7 @@ class Placeholders:
             yield
 
 
-def sweep(policy: Policy) -> None:
+def sweep(policy: SandboxPolicy) -> None:
     """Remove the placeholders that a killed warden left, unless another sandbox holds them."""
     placeholders, writable = Placeholders(policy), [real(each) for each in policy.writable]
     for guarded in map(real, policy.guarded):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 _MOST_LINKS = 40  # as in the kernel
 
 
-class Policy(NamedTuple):
+class SandboxPolicy(NamedTuple):
     """Where two paths overlap, the longer one counts."""
 
     folder: Path  # where the command starts

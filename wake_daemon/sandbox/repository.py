@@ -41,7 +41,7 @@ class Repository:
     readable: list[Path] = field(default_factory=list)
     writable: list[Path] = field(default_factory=list)
     guarded: list[Path] = field(default_factory=list)
-    excludes: list[tuple[Path, Path]] = field(default_factory=list)  # as in `Policy`
+    excludes: list[tuple[Path, Path]] = field(default_factory=list)  # as in `SandboxPolicy`
     tree: Tree | None = None
     settings: dict[str, str] = field(default_factory=dict)
 

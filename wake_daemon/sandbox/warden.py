@@ -26,7 +26,7 @@ from wake_daemon.sandbox import kernel
 from wake_daemon.sandbox.linux import Mounts
 from wake_daemon.sandbox.mirror import Mirror
 from wake_daemon.sandbox.placeholders import Placeholders
-from wake_daemon.sandbox.policy import Policy, real
+from wake_daemon.sandbox.policy import SandboxPolicy, real
 
 _CHECK_EVERY_SECONDS = 0.1
 _STOP_SIGNALS = {signal.SIGTERM, signal.SIGHUP, signal.SIGINT}
@@ -52,7 +52,7 @@ def main() -> None:
     os._exit(status)
 
 
-def _run(policy: Policy, bubblewrap: str, command: Sequence[str]) -> int:
+def _run(policy: SandboxPolicy, bubblewrap: str, command: Sequence[str]) -> int:
     mounts = Mounts(policy)
     with ExitStack() as stack:
         temporary = stack.enter_context(_temporary_folder(policy.own_folder))
@@ -216,8 +216,8 @@ def _with_links_in_them(paths: Sequence[Path]) -> Iterator[Path]:
             yield from [each for each in path.iterdir() if each.is_symlink()]
 
 
-def _decoded(fields: list[Any]) -> Policy:
+def _decoded(fields: list[Any]) -> SandboxPolicy:
     def paths(value: Any) -> Any:
         return Path(value) if isinstance(value, str) else value and [paths(each) for each in value]
 
-    return Policy(*paths(fields))
+    return SandboxPolicy(*paths(fields))

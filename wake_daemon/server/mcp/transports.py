@@ -126,7 +126,7 @@ def _server(
         except (WakeDaemonError, sqlite3.Error) as error:
             raise ToolError(str(error)) from None  # no other exception keeps its text
 
-    server = _Server(
+    server = _MailServer(
         offered,
         name="wake-daemon",
         instructions=instructions,
@@ -140,7 +140,7 @@ def _server(
     return server
 
 
-class _Server(MCPServer):
+class _MailServer(MCPServer):
     def __init__(self, offered: ToolSet, **options: Any) -> None:
         super().__init__(**options)
         self._offered = offered
