@@ -102,7 +102,9 @@ def test_a_check_does_not_read_finished_work(team, steps, last_turn):
         team.send(team.bob, "@ann")
         take_turn(last_turn)
         costs.append([steps(lambda seat=seat: team.check(seat)) for seat in (team.ann, team.bob)])
-    assert max(large - small for small, large in zip(*costs, strict=True)) <= 60
+    # A round's dead turn costs about 60 steps, and random ids a few. Reading each of the 60 further
+    # tasks, at several steps each, would cost far more.
+    assert max(large - small for small, large in zip(*costs, strict=True)) <= 100
 
 
 def test_a_heartbeat_without_targets_does_not_read_the_seats(team, steps, tmp_path, logs):
