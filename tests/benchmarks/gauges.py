@@ -1,13 +1,14 @@
-"""Readings of another process, from /proc."""
+"""Readings of another process, on Linux."""
 
 import re
 import statistics
+import time
 from pathlib import Path
 
 
 def cpu_seconds(pid):
-    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+    """From the process's CPU clock, which unlike /proc also counts the threads that have ended."""
+    return time.clock_gettime(~pid << 3 | 2)  # the id that `clock_getcpuclockid` gives on Linux
 
 
 def peak_mb(pid):
