@@ -9,6 +9,7 @@ from pathlib import Path
 
 from wake_daemon.agents.config import AgentConfig
 from wake_daemon.agents.vendors.base import OutsideSignIn, Surroundings, Tuning
+from wake_daemon.config.paths import RECEIVER_LOCK
 from wake_daemon.config.settings import Settings
 from wake_daemon.errors import WakeDaemonError
 from wake_daemon.process.locks import is_locked
@@ -117,6 +118,6 @@ def note_default(settings: Settings) -> None:
 
 def default_in_force(settings: Settings) -> bool:
     """WAKE_SANDBOX as the running receiver has it or, if none runs, as we have it."""
-    if is_locked(settings.receiver_dir / "receiver.lock"):
+    if is_locked(settings.receiver_dir / RECEIVER_LOCK):
         return not (settings.receiver_dir / _OFF_MARK).exists()
     return settings.sandbox

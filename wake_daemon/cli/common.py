@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from wake_daemon.config.arguments import expand_home
+from wake_daemon.config.paths import expand_home
 from wake_daemon.config.settings import load_settings
 from wake_daemon.config.teams import OWNER
 from wake_daemon.errors import Refused

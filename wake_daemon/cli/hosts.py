@@ -22,7 +22,7 @@ from wake_daemon.cli.common import (
 )
 from wake_daemon.cli.wrapping import fit
 from wake_daemon.config.access import Access, read_names, read_paths
-from wake_daemon.config.arguments import expand_home
+from wake_daemon.config.paths import expand_home
 from wake_daemon.config.settings import RECEIVER_ADDRESS, load_settings
 from wake_daemon.config.teams import HOST_NAMES
 from wake_daemon.errors import Refused

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from wake_daemon.config.arguments import expand_home
+from wake_daemon.config.paths import expand_home
 
 
 @dataclass(frozen=True, slots=True)

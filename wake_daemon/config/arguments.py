@@ -1,18 +1,14 @@
 """The types of a command and a path that a user writes in a file, where no shell reads them."""
 
 from collections.abc import Sequence
-from os.path import expanduser
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from wake_daemon.config.paths import expand_home
+
 # Text that can be passed to a program: the operating system would end it at a NUL.
 Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
-
-
-def expand_home(path: str) -> str:
-    """`Path.expanduser` would raise on the name of an unknown user, and drop a trailing slash."""
-    return expanduser(path)  # noqa: PTH111
 
 
 def expand_command(command: Sequence[str]) -> list[str]:

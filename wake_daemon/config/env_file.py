@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from wake_daemon.config.paths import APP, config_folders, user_config_file
+from wake_daemon.config.paths import APP, config_folders, expand_home, user_config_file
 from wake_daemon.errors import ConfigError
 from wake_daemon.process.files import read_text
 
@@ -16,7 +16,7 @@ _REFERENCE = r"\$(?:(?P<bare>[A-Za-z_]\w*)|\{(?P<name>[^}:]*)(?::-(?P<default>[^
 
 
 def find_env_file() -> Path | None:
-    chosen = os.path.expanduser(os.environ.get("WAKE_ENV_FILE", "").strip())  # noqa: PTH111
+    chosen = expand_home(os.environ.get("WAKE_ENV_FILE", "").strip())
     if chosen:
         # `Path.is_file` would raise on a folder that we may not enter.
         if not os.path.isfile(chosen):  # noqa: PTH113

@@ -12,7 +12,8 @@ from pathlib import Path
 APP = "wake-daemon"
 
 GRAPH_NAME = "graph.sqlite"
-_OUR_FILES = (GRAPH_NAME, "daemon.lock", "receiver.lock")
+RECEIVER_LOCK = "receiver.lock"
+_OUR_FILES = (GRAPH_NAME, "daemon.lock", RECEIVER_LOCK)
 
 
 def config_home() -> Path:
@@ -34,9 +35,13 @@ def user_state() -> Path:
     return _in_use([_bases("XDG_STATE_HOME", "~/.local/state")[0] / APP, *_on_macos("~/Library")])
 
 
+def expand_home(path: str) -> str:
+    """`Path.expanduser` would raise for an unknown user or no home, and drop a trailing slash."""
+    return os.path.expanduser(path)  # noqa: PTH111
+
+
 def user_path(text: str) -> Path:
-    # `Path.expanduser` would raise on the name of an unknown user.
-    return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111
+    return _expanded(text).absolute()
 
 
 def default_state_dir() -> Path:
@@ -90,8 +95,7 @@ def _in_use(places: list[Path]) -> Path:
 
 
 def _expanded(path: str) -> Path:
-    # `Path.expanduser` would raise for an account that has no home.
-    return Path(os.path.expanduser(path))  # noqa: PTH111
+    return Path(expand_home(path))
 
 
 def _is_ours(folder: Path) -> bool:

@@ -35,7 +35,13 @@ from pydantic_settings import (
 
 from wake_daemon.config.env_file import default_manifest, find_env_file, read_env_file
 from wake_daemon.config.open_seat import find_open_seat
-from wake_daemon.config.paths import GRAPH_NAME, default_state_dir, receiver_dir_of, user_path
+from wake_daemon.config.paths import (
+    GRAPH_NAME,
+    default_state_dir,
+    expand_home,
+    receiver_dir_of,
+    user_path,
+)
 from wake_daemon.config.teams import OWNER, Team, find_team
 from wake_daemon.errors import ConfigError
 from wake_daemon.process.network import Address, parse_address
@@ -350,7 +356,7 @@ def _read_with_absolute_paths(env_file: Path) -> dict[str, str]:
     """A relative path is refused, since it would mean another file in each working folder."""
     in_file = read_env_file(env_file)
     for name in (*VARIABLES["WAKE_GRAPH_DB"], "WAKE_STATE_DIR", *_CERTIFICATES):
-        path = os.path.expanduser(in_file.get(name, "").strip())  # noqa: PTH111
+        path = expand_home(in_file.get(name, "").strip())
         if path and not path.startswith("/"):
             raise ConfigError(
                 f"{name} in {env_file} must be absolute, or commands would disagree on it:"

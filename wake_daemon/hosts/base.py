@@ -14,7 +14,7 @@ from typing import Annotated, ClassVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from wake_daemon.config.arguments import expand_home
+from wake_daemon.config.paths import expand_home
 from wake_daemon.fields import Json
 from wake_daemon.hosts.handover import Handover
 from wake_daemon.hosts.resources import Resources

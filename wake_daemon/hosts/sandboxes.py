@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from wake_daemon.agents.sandboxing import Sandboxes, default_in_force
-from wake_daemon.config.arguments import expand_home
 from wake_daemon.config.env_file import find_env_file
+from wake_daemon.config.paths import expand_home
 from wake_daemon.config.settings import Settings
 from wake_daemon.config.teams import TEAM_FILE
 from wake_daemon.errors import ConfigError

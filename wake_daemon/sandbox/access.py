@@ -99,8 +99,8 @@ def plan_sandbox(
     changeable = [real(each) for each in writable]
 
     guarded = [*git.guarded, *_fixed_paths(spec, opened, home)]
-    tops = dict.fromkeys(real(each.parent) for each in guarded if each.name == ".git")
-    for top in tops.keys() - {folder}:
+    tops = {real(each.parent) for each in guarded if each.name == ".git"}
+    for top in tops - {folder}:
         if is_within(top, changeable) and (top / ".git").exists():
             other = repository.look_at(top, home, git_program, environment)
             guarded += other.guarded

@@ -15,6 +15,7 @@ from wake_daemon.agents.mail_server import TeamMail
 from wake_daemon.agents.sandboxing import note_default
 from wake_daemon.agents.supervisor import Supervisor, supervising
 from wake_daemon.agents.turn_runner import TURN_SOURCE as AGENT_SOURCE
+from wake_daemon.config.paths import RECEIVER_LOCK
 from wake_daemon.config.settings import Settings
 from wake_daemon.delivery.receiver.handler import WakeHandler
 from wake_daemon.delivery.receiver.routes import Followers, Routes
@@ -67,7 +68,7 @@ async def running_receiver(
     make_private_folder(folder)
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
-        lock = stack.enter_context(holding_lock(folder / "receiver.lock", "receiver"))
+        lock = stack.enter_context(holding_lock(folder / RECEIVER_LOCK, "receiver"))
         note_default(settings)
         record = await enter(open_record(folder, clock))
         await enter(writing_turns(folder, clock))
